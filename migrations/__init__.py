@@ -1,0 +1,1 @@
+"""Schema upgrades, shipped in the wheel."""

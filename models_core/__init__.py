@@ -1,0 +1,1 @@
+"""Pure numerics: no web, database, queue or plotting library."""

@@ -1,0 +1,1 @@
+"""Analysis kinds: one request type, one result type and one pure function each."""

@@ -1,0 +1,101 @@
+"""The contract between an analysis kind and whatever runs it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
+
+from models_core.domain.model import StoredModel
+from models_core.domain.notices import InputError, Notice
+from models_core.domain.progress import Progress
+from models_core.domain.spec import Cell, Record, Spec
+from models_core.domain.table import Table
+
+Labels = Annotated[
+    dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=200)]],
+    Field(max_length=32),
+]
+
+
+class Request(Spec):
+    """A kind that reads a table declares `dataset`; one that reads a stored model declares `model_id`."""
+
+    seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same numbers.")
+    labels: Labels = Field(
+        default_factory=dict, description="Your own tags, to filter lists by.", examples=[{"line": "3"}]
+    )
+
+    def sources(self) -> tuple[str | None, str | None]:
+        """The ids of the dataset and the stored model to load."""
+        return getattr(self, "dataset", None), getattr(self, "model_id", None)
+
+
+class TableRequest(Request):
+    dataset: str | None = Field(None, max_length=100, description="Id of an uploaded dataset.")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A result table, for the terminal, the report and downloads."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[Cell | bool | None]]
+
+    @classmethod
+    def of(cls, title: str, records: Iterable[Any], *fields: str) -> "Sheet":
+        rows = [[getattr(record, name) for name in fields] for record in records]
+        return cls(title, [name.replace("_", " ") for name in fields], rows)
+
+
+class Result(Record):
+    summary: str = Field(description="The answer in plain words.")
+
+    @abstractmethod
+    def sheets(self) -> list[Sheet]:
+        """The tables that a person would read, the most important first."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    table: Table | None = None
+    model: StoredModel | None = None
+    model_id: str | None = None
+
+    def require_table(self) -> Table:
+        if self.table is None:
+            raise InputError("dataset_required", "This analysis needs data: give `dataset`.")
+        return self.table
+
+
+RequestT = TypeVar("RequestT", bound=Request)
+ResultT = TypeVar("ResultT", bound=Result)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[ResultT]):
+    """`models` are the new models, by the ids that the result gives them."""
+
+    result: ResultT
+    notices: list[Notice] = field(default_factory=list)
+    models: dict[str, StoredModel] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[RequestT, ResultT]):
+    """`check` raises InputError for whatever can be seen without computing; `run` does not rely on it.
+
+    `long` kinds wait in a queue of their own. `heavy_imports` are the modules that `run` imports late,
+    which a warm worker loads beforehand.
+    """
+
+    name: str
+    purpose: str
+    request: type[RequestT]
+    result: type[ResultT]
+    check: Callable[[Inputs, RequestT], object]
+    run: Callable[[Inputs, RequestT, Progress], Outcome[ResultT]]
+    long: bool = False
+    heavy_imports: tuple[str, ...] = ()

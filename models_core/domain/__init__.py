@@ -1,0 +1,1 @@
+"""The words that every method shares: tables, factors, responses, notices."""

@@ -1,0 +1,80 @@
+"""Turns a table's factor columns into a factor space."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models_core.domain.arrays import Flags, Floats
+from models_core.domain.factors import MAX_LEVELS, FactorSpec
+from models_core.domain.notices import InputError
+from models_core.domain.space import Factor, FactorSpace
+from models_core.domain.table import Table
+
+
+def is_constant(values: Floats) -> bool:
+    return bool(np.ptp(values) <= max(1e-13 * np.abs(values).max(), 1e-100))
+
+
+def is_categorical(table: Table, spec: FactorSpec) -> bool:
+    if spec.type is not None:
+        return spec.type == "categorical"
+    return spec.levels is not None or table.types[table.find(spec.name)] == "text"
+
+
+def level_indices(labels: Sequence[str | None]) -> tuple[list[str], Floats]:
+    """The sorted levels, and each row's index among them (NaN where missing)."""
+    levels = sorted({label for label in labels if label is not None})
+    position: dict[str | None, int] = {level: index for index, level in enumerate(levels)}
+    return levels, np.array([position.get(label, np.nan) for label in labels], dtype=float)
+
+
+def present_rows(table: Table, spec: FactorSpec) -> Flags:
+    if is_categorical(table, spec):
+        return np.array([label is not None for label in table.labels(spec.name)], dtype=bool)
+    return ~np.isnan(table.numbers(spec.name))
+
+
+def read_factors(table: Table, specs: Sequence[FactorSpec], used: Flags) -> tuple[FactorSpace, Floats]:
+    """The space that the used rows span, and those rows in coded units."""
+    factors, columns = zip(*(_read_factor(table, spec, used) for spec in specs), strict=True)
+    natural = np.column_stack(columns)
+    space = FactorSpace(factors=_coded_at_factorial_points(factors, natural))
+    return space, space.to_coded(natural)
+
+
+def _read_factor(table: Table, spec: FactorSpec, used: Flags) -> tuple[Factor, Floats]:
+    if is_categorical(table, spec):
+        labels = table.labels(spec.name)
+        levels, values = level_indices([labels[row] for row in np.flatnonzero(used)])
+        if len(levels) > MAX_LEVELS:
+            raise InputError(
+                "too_many_levels",
+                f"Factor '{spec.name}' has {len(levels)} levels; the limit is {MAX_LEVELS}.",
+            )
+        factor = Factor.with_levels(spec.name, levels)
+    else:
+        values = table.numbers(spec.name)[used]
+        factor = Factor.spanning(spec.name, values.min(), values.max(), spec.type or "continuous")
+    if is_constant(values):
+        raise InputError(
+            "constant_factor",
+            f"Factor '{spec.name}' is the same in every row, so its effect cannot be estimated. Leave it out.",
+        )
+    return factor.replace(unit=spec.unit), values
+
+
+def _coded_at_factorial_points(factors: Sequence[Factor], natural: Floats) -> tuple[Factor, ...]:
+    """In a central composite design ±1 is at the cube's corners, inside the axial runs."""
+    numeric = [index for index, factor in enumerate(factors) if not factor.levels]
+    levels = {index: np.unique(natural[:, index]) for index in numeric}
+    if len(numeric) < 2 or any(len(values) not in (3, 5) for values in levels.values()):
+        return tuple(factors)
+    off_centre = np.column_stack([natural[:, index] != np.median(levels[index]) for index in numeric])
+    axial = off_centre.sum(axis=1) == 1
+    recoded = list(factors)
+    for index, values in levels.items():
+        outermost = np.isin(natural[:, index], values[[0, -1]])
+        if len(values) == 5 and axial[outermost].all():
+            low, high = values[1], values[3]
+            recoded[index] = factors[index].replace(centre=(low + high) / 2, half_range=(high - low) / 2)
+    return tuple(recoded)

@@ -1,0 +1,79 @@
+"""What every stored model can do, and the shapes of a predict call."""
+
+from abc import abstractmethod
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import Field
+
+from models_core.domain.factors import MAX_FACTORS, FactorSpec
+from models_core.domain.notices import Notice
+from models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec
+from models_core.domain.spec import Cell, Record, Spec, Stored
+
+MAX_POINTS = 100_000
+
+
+class PredictRequest(Spec):
+    points: list[dict[str, Cell | None]] = Field(
+        min_length=1,
+        max_length=MAX_POINTS,
+        description="Settings, or for a risk model the measurements of parts.",
+        examples=[[{"time": 42.7, "temperature": 90.75, "catalyst": 2.26}]],
+    )
+    responses: list[Limits] | None = Field(
+        None,
+        max_length=MAX_RESPONSES,
+        description="Limits to use in place of those stored for these responses.",
+    )
+    factors: list[FactorSpec] | None = Field(
+        None, max_length=MAX_FACTORS, description="Wander (`sd`) to use in place of what is stored."
+    )
+
+
+class ResponsePrediction(Record):
+    """What one future part will measure."""
+
+    name: str
+    mean: float
+    sd: float | None = Field(description="Part-to-part standard deviation, wander included.")
+    prediction_lower: float | None = Field(description="Lower end of the 95% prediction interval.")
+    prediction_upper: float | None = Field(description="Upper end of the 95% prediction interval.")
+    probability: float | None = Field(description="Chance of being within its limits; null without limits.")
+
+
+class Prediction(Record):
+    responses: list[ResponsePrediction] = Field(default_factory=list)
+    probability: float | None = Field(None, description="Chance that every response is within its limits.")
+    extrapolated: bool = Field(description="The point lies outside what the data covered.")
+    risk: float | None = Field(None, description="From a risk model: the chance that the part fails.")
+
+
+class PredictResult(Record):
+    predictions: list[Prediction]
+    notices: list[Notice]
+
+
+class ModelDescription(Record):
+    """What a model takes and gives."""
+
+    type: str = Field(description="`process` or `risk`.")
+    factors: list[FactorSpec] = Field(description="Its inputs, with their ranges or levels.")
+    responses: list[ResponseSpec] = Field(description="Its outputs, with their stored limits.")
+
+
+class StoredModel(Stored):
+    """Subclasses narrow `type` to a literal and are listed in `models_core.stored`."""
+
+    format_version: Literal[1] = 1
+    type: str
+
+    @abstractmethod
+    def predict(self, request: PredictRequest) -> PredictResult: ...
+
+    @abstractmethod
+    def describe(self) -> ModelDescription: ...
+
+
+def new_model_id() -> str:
+    return uuid4().hex

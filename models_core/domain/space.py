@@ -1,0 +1,146 @@
+"""The factor space: the one place that converts between natural and coded units.
+
+A batch of settings is a matrix `x` with a column for each factor: coded values, or the level's index.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from models_core.domain.arrays import Flags, Floats, Ints
+from models_core.domain.factors import FactorType
+from models_core.domain.notices import InputError, find_name, quoted, suggestion
+from models_core.domain.spec import Cell, Setting, Stored
+from models_core.domain.table import label_of
+
+# Beyond this many half-ranges, high powers overflow; no model means anything there.
+FARTHEST_CODED = 1e12
+
+
+class Factor(Stored):
+    """`low` and `high` are the ends of the data; coded = (natural − centre) / half_range."""
+
+    name: str
+    type: FactorType = "continuous"
+    unit: str | None = None
+    low: float = 0.0
+    high: float = 1.0
+    centre: float = 0.0
+    half_range: float = 1.0
+    levels: tuple[str, ...] = ()
+
+    @classmethod
+    def spanning(cls, name: str, low: float, high: float, type: FactorType = "continuous") -> "Factor":
+        return cls(
+            name=name, type=type, low=low, high=high, centre=(low + high) / 2, half_range=(high - low) / 2
+        )
+
+    @classmethod
+    def with_levels(cls, name: str, levels: Sequence[str]) -> "Factor":
+        return cls(name=name, type="categorical", high=len(levels) - 1, levels=tuple(levels))
+
+    def code(self, value: Cell | None) -> float:
+        if self.levels:
+            label = label_of(value)
+            if label not in self.levels:
+                hint = suggestion(label, self.levels)
+                raise InputError("unknown_level", f"Factor '{self.name}' has no level '{label}'. {hint}")
+            return self.levels.index(label)
+        if value is None or isinstance(value, str):
+            raise InputError("not_numeric", f"Factor '{self.name}' needs a number, not {value!r}.")
+        coded = (value - self.centre) / self.half_range
+        if not abs(coded) <= FARTHEST_CODED:
+            raise InputError(
+                "out_of_range",
+                f"Factor '{self.name}' was run from {self.low:g} to {self.high:g}; {value:g} is too far away.",
+            )
+        return coded
+
+    def decode(self, coded: float) -> Cell:
+        if self.levels:
+            return self.levels[round(coded)]
+        # Rounding sheds the coding's float error, so that a step of 0.05 reads 2.35.
+        digits = 11 - int(np.floor(np.log10(self.half_range)))
+        return float(f"{round(float(self.centre + coded * self.half_range), digits):.15g}") + 0.0
+
+
+class FactorSpace(Stored):
+    factors: tuple[Factor, ...]
+
+    def __len__(self) -> int:
+        return len(self.factors)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.factors]
+
+    @cached_property
+    def categorical(self) -> Flags:
+        return np.array([bool(factor.levels) for factor in self.factors], dtype=bool)
+
+    @cached_property
+    def centres(self) -> Floats:
+        return np.array([factor.centre for factor in self.factors])
+
+    @cached_property
+    def half_ranges(self) -> Floats:
+        return np.array([factor.half_range for factor in self.factors])
+
+    @cached_property
+    def coded_ends(self) -> Floats:
+        """The ends of the data: a row of lows and a row of highs."""
+        return self.to_coded(np.array([[factor.low, factor.high] for factor in self.factors]).T)
+
+    def index(self, name: str) -> int:
+        return find_name(name, self.names, "factor")
+
+    def subset(self, keep: Sequence[int]) -> "FactorSpace":
+        return FactorSpace(factors=tuple(self.factors[index] for index in keep))
+
+    def to_coded(self, natural: Floats) -> Floats:
+        return (natural - self.centres) / self.half_ranges
+
+    def to_natural(self, x: Floats) -> Floats:
+        return self.centres + x * self.half_ranges
+
+    def encode(self, settings: Sequence[Mapping[str, Cell | None]]) -> Floats:
+        rows = [
+            [factor.code(setting[factor.name]) for factor in self.factors]
+            for setting in map(self._respelt, settings)
+        ]
+        return np.array(rows, dtype=float).reshape(len(rows), len(self))
+
+    def decode(self, point: Floats) -> Setting:
+        return {factor.name: factor.decode(value) for factor, value in zip(self.factors, point, strict=True)}
+
+    def _respelt(self, setting: Mapping[str, Cell | None]) -> Mapping[str, Cell | None]:
+        if list(setting) == self.names:
+            return setting
+        respelt = {self.names[self.index(name)]: value for name, value in setting.items()}
+        if len(respelt) < len(setting):
+            raise InputError("duplicate_name", f"A setting names one factor twice, among {quoted(setting)}.")
+        if missing := [name for name in self.names if name not in respelt]:
+            raise InputError("missing_factor", f"A setting gives no value for {quoted(missing)}.")
+        return respelt
+
+    @cached_property
+    def unit_owners(self) -> Ints:
+        """The factor behind each column of `to_unit`."""
+        widths = [len(factor.levels) if len(factor.levels) > 2 else 1 for factor in self.factors]
+        return np.repeat(np.arange(len(self)), widths)
+
+    def to_unit(self, x: Floats) -> Floats:
+        """What kernels see: the data's range as [0, 1], and any two levels a distance of 1 apart."""
+        low, high = self.coded_ends
+        scaled = (x - low) / (high - low)
+        if len(self.unit_owners) == len(self):
+            return scaled
+        return np.column_stack(
+            [
+                np.eye(len(factor.levels))[x[:, index].astype(int)] / np.sqrt(2)
+                if len(factor.levels) > 2
+                else scaled[:, index]
+                for index, factor in enumerate(self.factors)
+            ]
+        )

@@ -1,0 +1,1 @@
+"""The fitted process and the law of a future part."""

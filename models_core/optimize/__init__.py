@@ -1,0 +1,1 @@
+"""Regions, objectives and the search for the best setting."""
