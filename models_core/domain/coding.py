@@ -58,7 +58,7 @@ def _read_factor(table: Table, spec: FactorSpec, used: Flags) -> tuple[Factor, F
     if is_constant(values):
         raise InputError(
             "constant_factor",
-            f"Factor '{spec.name}' is the same in every row, so its effect cannot be estimated. Leave it out.",
+            f"Factor '{spec.name}' is the same in every row, so it can show no effect. Leave it out.",
         )
     return factor.replace(unit=spec.unit), values
 

@@ -67,7 +67,7 @@ def read_experiment(
         *_missing_notices("missing_setting", settings, "those rows are left out"),
         *_missing_notices(
             "missing_response",
-            {name: present.all(axis=1) for name, present in measured.items()},
+            {name: (~present).sum(axis=1) == 0 for name, present in measured.items()},
             "the other values of those rows still count",
         ),
         *level_notices(space, x),

@@ -53,7 +53,7 @@ class Factor(Stored):
         if not abs(coded) <= FARTHEST_CODED:
             raise InputError(
                 "out_of_range",
-                f"Factor '{self.name}' was run from {self.low:g} to {self.high:g}; {value:g} is too far away.",
+                f"Factor '{self.name}' was run from {self.low:g} to {self.high:g}; {value:g} is too far.",
             )
         return coded
 

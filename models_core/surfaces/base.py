@@ -52,7 +52,7 @@ class Residuals:
 
 
 class Surface(Stored):
-    """A future part at x is Student's t on `df`, centred on the mean, with scale² = variance + noise_variance.
+    """A future part at x is Student's t on `df` around the mean, with scale² = variance + noise_variance.
 
     `df` is 0 when the data leave nothing to estimate the noise from. Subclasses narrow `form` to a literal,
     store plain numbers, and rebuild factorisations in cached properties.
