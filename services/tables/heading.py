@@ -1,0 +1,162 @@
+"""Finds the column names among a file's first rows: below titles, above units, or nowhere."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+
+from models_core.domain.notices import InputError, Notice, quoted
+from services.tables.spellings import bare_unit, is_unit, is_value, is_word, tidy
+
+HEAD_ROWS = 60
+# So many columns are enough to tell a heading from data.
+_COLUMNS_JUDGED = 40
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Rows count from 1, so `last_row` is also how many rows come before the data."""
+
+    names: list[str]
+    units: list[str | None]
+    header_row: int
+    last_row: int
+    units_row: int | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+def find_heading(rows: list[Row], header_row: int | None) -> Heading:
+    if not any(cell.strip() for row in rows for cell in row):
+        raise InputError("empty_table", "The file holds no table. Save or export it again.")
+    head = _Head(rows)
+    if header_row is None:
+        header_row = head.likeliest_header()
+    elif header_row and not (header_row <= len(rows) and any(head.whole(header_row - 1))):
+        raise InputError("bad_header_row", f"Row {header_row} of the file is empty. Correct `header_row`.")
+    if header_row:
+        return head.heading_at(header_row - 1)
+    message = "The file has no row of names, so its columns are numbered. If it has one, give `header_row`."
+    return Heading(
+        [""] * head.width, [None] * head.width, 0, 0, None, [Notice(code="no_header", message=message)]
+    )
+
+
+class _Head:
+    def __init__(self, rows: list[Row]) -> None:
+        self._rows = rows
+        self.width = max(map(len, rows))
+        self._filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
+        lower = [rows[index] for index in self._filled[len(self._filled) // 2 :]]
+        used = [at for at in range(self.width) if any(at < len(row) and row[at].strip() for row in lower)]
+        half = _COLUMNS_JUDGED // 2
+        self._judged = sorted({*used[:half], *used[-half:]})
+        self._numeric = [at for at in self._judged if _mostly_values([_cell(row, at) for row in lower])]
+
+    def whole(self, index: int) -> Row:
+        return [tidy(_cell(self._rows[index], at)) for at in range(self.width)]
+
+    def _cells(self, index: int, columns: list[int]) -> Row:
+        return [cell for at in columns if (cell := _cell(self._rows[index], at))]
+
+    def _is_data(self, index: int) -> bool:
+        cells = self._cells(index, self._numeric)
+        return 2 * sum(map(is_value, cells)) > len(self._numeric) and not any(map(is_word, cells))
+
+    def _is_units(self, index: int) -> bool:
+        cells = self._cells(index, self._numeric)
+        return any(map(is_word, cells)) and 3 * sum(map(is_unit, cells)) >= 2 * len(cells)
+
+    def _score(self, index: int) -> tuple[int, int]:
+        words = set(filter(is_word, self._cells(index, self._numeric)))
+        return len(words), len(set(self._cells(index, self._judged)))
+
+    def likeliest_header(self) -> int:
+        """The row with the most different words above numbers; 0 if the file starts with data."""
+        pairs = pairwise(self._filled)
+        start = next((a for a, b in pairs if self._is_data(a) and self._is_data(b)), len(self._rows))
+        above = [index for index in self._filled if index < start]
+        if not above:
+            return start + 1 if self._has_own_labels(start) else 0
+        best = above[0]
+        for index in above[1:]:
+            if self._is_units(index) and index == best + 1 and self._score(best)[1] > 1:
+                continue
+            # Of equals, one set apart by a blank row is a note on the export.
+            apart = bool(self._numeric) and index - 1 not in self._filled and self._score(index)[0] > 0
+            if self._score(index) > self._score(best) or (apart and self._score(index) == self._score(best)):
+                best = index
+        return 0 if self._is_data(best) and not self._has_own_labels(best) else best + 1
+
+    def _has_own_labels(self, index: int) -> bool:
+        """Names may be numbers, such as wavelengths; the row then has a word that no other row has."""
+        others = {cell for row in self._filled if row != index for cell in self._cells(row, self._judged)}
+        return any(is_word(cell) and cell not in others for cell in self._cells(index, self._judged))
+
+    def heading_at(self, index: int) -> Heading:
+        names, last, units_row = self.whole(index), index, None
+        units: list[str | None] = [None] * self.width
+        notices = self._skipped_above(index)
+        if self._is_data(index):
+            message = (
+                f"Row {index + 1} was read as names, though it holds numbers. If not, set `header_row` to 0."
+            )
+            notices.append(Notice(code="numeric_names", message=message))
+        if self._continues(index, names):
+            last += 1
+            names = _joined(names, self.whole(last))
+        elif index - 1 in self._filled and self._score(index - 1)[1] > 1:
+            names = _joined(self.whole(index - 1), names)
+        if self._describes(last + 1):
+            last += 1
+            units, units_row = [bare_unit(cell) for cell in self.whole(last)], last + 1
+            message = f"Row {units_row} of the file was read as units: {quoted(filter(None, units))}."
+            notices.append(Notice(code="units_row", message=message))
+        return Heading(names, units, index + 1, last + 1, units_row, notices)
+
+    def _skipped_above(self, index: int) -> list[Notice]:
+        above = [
+            " ".join(filter(None, dict.fromkeys(self.whole(row))))[:60] for row in self._filled if row < index
+        ]
+        message = (
+            f"The column names are in row {index + 1} of the file. What is above them is not data: "
+            f"{quoted(above, 3)}. If that is wrong, give `header_row`."
+        )
+        return [Notice(code="rows_above_header", message=message)] if above else []
+
+    def _continues(self, index: int, names: Row) -> bool:
+        """Whether the next row names the columns of a group, as '1, 2, 3' under 'thickness'."""
+        if index + 1 not in self._filled or self._is_units(index + 1) or not self._numeric:
+            return False
+        judged, first = [names[at] for at in self._judged], self._judged[0]
+        has_groups = bool(names[first]) and ("" in judged or len(set(judged)) < len(judged))
+        return has_groups and _cell(self._rows[index + 1], first) in ("", names[first])
+
+    def _describes(self, index: int) -> bool:
+        if index not in self._filled:
+            return False
+        cells = self._cells(index, self._numeric)
+        all_words = len(cells) > 1 and all(map(is_word, cells))
+        return (self._is_units(index) or all_words) and not any(
+            is_value(cell) for cell in cells if cell != "1"
+        )
+
+
+def _cell(row: Row, at: int) -> str:
+    return row[at].strip() if at < len(row) else ""
+
+
+def _mostly_values(cells: Row) -> bool:
+    return sum(map(is_value, cells)) > sum(map(is_word, cells))
+
+
+def _joined(groups: Row, names: Row) -> Row:
+    """Names that cannot stand alone take their group's, which holds until the next group begins."""
+    counts = Counter(names)
+    carried = accumulate(groups, lambda previous, group: group or previous)
+    return [
+        own if not name
+        else name if name == group or (counts[name] == 1 and not is_value(name))
+        else f"{group} {name}".strip()
+        for own, group, name in zip(groups, carried, names, strict=True)
+    ]  # fmt: skip

@@ -1,0 +1,72 @@
+"""A table before and after its cells are understood."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from models_core.domain.arrays import Floats
+from models_core.domain.notices import Notice
+from models_core.domain.spec import Record
+from models_core.domain.table import ColumnType
+from services.tables.options import DecimalMark
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Role = Literal["factor", "response", "block", "bookkeeping"]
+
+
+class Column(Record):
+    """A dataset's column."""
+
+    name: str
+    type: ColumnType
+    missing: int = Field(description="How many of its cells hold no value.")
+    role: Role = Field(description="A suggestion, from its name and the pattern of its values.")
+    unit: str | None = Field(None, description="From a row of units, its name, or percent signs.")
+    low: float | None = Field(None, description="Its smallest number.")
+    high: float | None = Field(None, description="Its largest number.")
+
+
+class Reading(Record):
+    """How a file was read. What does not apply to its format is null."""
+
+    format: Literal["csv", "workbook", "parquet", "json"]
+    charset: str | None = None
+    delimiter: str | None = None
+    decimal: DecimalMark | None = None
+    sheet: str | None = None
+    sheets: list[str] = Field(default_factory=list, description="Every sheet of the workbook.")
+    header_row: int | None = Field(None, description="The file's row of column names, from 1; 0 if none.")
+    units_row: int | None = None
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """`cells` are text, unless the file itself says that all are numbers or times.
+
+    Where a file holds numbers among text, `stored` has them, with NaN at the other cells.
+    """
+
+    cells: "pl.Series"
+    stored: Floats | None = None
+    name: str = ""
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
+class RawTable:
+    columns: list[RawColumn]
+    reading: Reading
+    notices: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    """The columns of `frame` are Float64, String or Datetime; null is the only missing value."""
+
+    frame: "pl.DataFrame"
+    columns: list[Column]
+    reading: Reading
+    notices: list[Notice]

@@ -1,0 +1,110 @@
+"""From a file's bytes to a typed table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from models_core.domain.notices import InputError, Notice, find_name, listing, quoted
+from models_core.domain.table import ColumnType, label_of
+from services.tables.body import data_only
+from services.tables.column_types import typed
+from services.tables.delimited import read_delimited
+from services.tables.frames import type_of
+from services.tables.json_rows import JSON_START, read_json
+from services.tables.options import ReadOptions, TableLimits
+from services.tables.parquet import read_parquet
+from services.tables.parsed import Column, ParsedTable, RawColumn, RawTable
+from services.tables.roles import describe
+from services.tables.text import decode
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(data: bytes, options: ReadOptions, limits: TableLimits) -> ParsedTable:
+    table = typed(_raw(data, options, limits), options, {})
+    frame, notices = _frame(table.columns)
+    units = {column.name: column.unit for column in table.columns}
+    return ParsedTable(frame, describe(frame, units), table.reading, [*table.notices, *notices])
+
+
+def append_rows(
+    frame: pl.DataFrame,
+    data: bytes,
+    options: ReadOptions,
+    limits: TableLimits,
+    columns: Sequence[Column] = (),
+) -> ParsedTable:
+    """`frame` with the file's rows below it. Its `columns`, if given, pass on their units."""
+    raw = _raw(data, options, limits)
+    limits.check(frame.height + len(raw.columns[0].cells), frame.width)
+    raw = replace(raw, columns=_matched(raw.columns, frame.columns))
+    # A column that was empty until now takes the type of its first values.
+    required = {cells.name: type_of(cells.dtype) for cells in frame if cells.null_count() < frame.height}
+    table = typed(raw, options, required)
+    added, notices = _frame([_as_required(column, required) for column in table.columns])
+    if absent := sorted(set(frame.columns) - set(added.columns)):
+        message = f"The added rows have no {quoted(absent)}; those cells are missing."
+        notices.append(Notice(code="columns_absent", message=message))
+    joined = pl.concat([frame, added], how="diagonal_relaxed", rechunk=True)
+    units = {column.name: column.unit for column in (*table.columns, *columns) if column.unit}
+    return ParsedTable(joined, describe(joined, units), table.reading, [*table.notices, *notices])
+
+
+def _raw(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:
+    table = data_only(_cells(data, options, limits))
+    limits.check(len(table.columns[0].cells), len(table.columns))
+    return table
+
+
+def _cells(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:
+    if not data:
+        raise InputError("empty_table", "The file is empty. Save or export it again.")
+    if data.startswith(_WORKBOOK_STARTS):
+        from services.tables.workbook import read_workbook
+
+        return read_workbook(data, options, limits)
+    if data.startswith(b"PAR1\x15"):
+        return read_parquet(data, limits)
+    if JSON_START.match(data):
+        return read_json(data, limits)
+    return read_delimited(*decode(data, options.charset), options, limits)
+
+
+def _frame(columns: list[RawColumn]) -> tuple[pl.DataFrame, list[Notice]]:
+    """Null is the only missing value: NaN and infinity become it."""
+    frame, infinite = {}, []
+    for column in columns:
+        cells = column.cells
+        if cells.dtype.is_float() and not np.isfinite(cells.sum()):
+            if rows := (cells.is_infinite().arg_true() + 1).to_list():
+                infinite.append(f"'{column.name}' (row {listing(rows, 3)})")
+            cells = cells.set(~cells.is_finite(), None)
+        frame[column.name] = cells
+    message = f"Infinite values count as missing, in {listing(infinite)}."
+    return pl.DataFrame(frame), [Notice(code="unreadable_cells", message=message)] if infinite else []
+
+
+def _matched(columns: list[RawColumn], names: list[str]) -> list[RawColumn]:
+    known = set(names)
+    return [
+        column
+        if column.name in known
+        else replace(column, name=names[find_name(column.name, names, "column")])
+        for column in columns
+    ]
+
+
+def _as_required(column: RawColumn, required: Mapping[str, ColumnType]) -> RawColumn:
+    found = type_of(column.cells.dtype)
+    wanted = required.get(column.name, found)
+    if found == wanted:
+        return column
+    if wanted != "text":
+        raise InputError(
+            "column_type_differs",
+            f"Column '{column.name}' is of type {wanted}, but in the added rows it is {found}. Correct them.",
+        )
+    labels = [None if cell is None else label_of(cell) for cell in column.cells]
+    return replace(column, cells=pl.Series(labels, dtype=pl.String))

@@ -1,0 +1,79 @@
+"""Describes each column, and suggests its part in an analysis."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from services.tables.frames import type_of
+from services.tables.parsed import Column, Role
+from services.tables.spellings import unit_in_name
+
+_BLOCK = re.compile(r"(?i)blocks?|blk|区组")
+_BOOKKEEPING = re.compile(
+    r"(?i)(std|standard|run)[ ._]?(r?order|roder|no\.?|number)|runs?|order"
+    r"|(pt|point)[ ._]?type|center[ ._]?pt"
+    r"|pattern|type|id|index|row|no\.?|nr\.?|#|obs|trial|serial.*|sample|lot|rep(licate)?|notes?|comments?|remarks?"
+    r"|.*[ ._]id|unnamed: \d+|.*(序号|编号)|备注"
+)
+_RESPONSE = re.compile(
+    r"(?i)y[ _]?\d*|.*(yield|response|result|outcome|defect|scrap|收率|转化率).*|fail(ed)?|pass(ed)?"
+)
+_ROWS_JUDGED = 200
+_MOST_LEVELS = 7
+# An experiment has few columns; in a plant's log, nearly every one is a possible cause.
+_WIDEST_EXPERIMENT = 40
+
+
+def describe(frame: pl.DataFrame, units: Mapping[str, str | None]) -> list[Column]:
+    roles = _roles(frame)
+    return [_column(cells, role, units.get(cells.name)) for cells, role in zip(frame, roles, strict=True)]
+
+
+def _column(cells: pl.Series, role: Role, unit: str | None) -> Column:
+    kind, name = type_of(cells.dtype), cells.name
+    low, high = (cells.min(), cells.max()) if kind == "number" else (None, None)
+    return Column.model_validate(
+        {"name": name, "type": kind, "missing": cells.null_count(), "role": role}
+        | {"unit": unit or unit_in_name(name), "low": low, "high": high}
+    )
+
+
+def _roles(frame: pl.DataFrame) -> list[Role]:
+    if frame.width > _WIDEST_EXPERIMENT:
+        return [_role_by_name(cells) or "factor" for cells in frame]
+    named = [_role_by_name(cells) for cells in frame]
+    sample = frame.head(_ROWS_JUDGED)
+    roles = [role or _role_by_values(cells) for cells, role in zip(sample, named, strict=True)]
+    unnamed = [at for at, role in enumerate(roles) if named[at] is None and role != "bookkeeping"]
+    if "factor" not in roles:
+        # No setting was repeated, as in a log or a space-filling design: outcomes usually come last.
+        for at in unnamed if "response" in named else unnamed[:-1]:
+            roles[at] = "factor"
+    if "response" not in roles and len(unnamed) > 1:
+        roles[unnamed[-1]] = "response"
+    return roles
+
+
+def _role_by_name(cells: pl.Series) -> Role | None:
+    if _BLOCK.fullmatch(cells.name):
+        return "block" if cells.n_unique() > 1 else "bookkeeping"
+    if cells.dtype.is_temporal() or _BOOKKEEPING.fullmatch(cells.name):
+        return "bookkeeping"
+    return "response" if _RESPONSE.fullmatch(cells.name) else None
+
+
+def _role_by_values(cells: pl.Series) -> Role:
+    """A factor is set to a few levels again and again; a response is measured, and seldom repeats."""
+    values = cells.drop_nulls()
+    count, levels = len(values), values.n_unique()
+    if count == 0:
+        return "response"
+    if levels == 1 and count > 1:
+        return "bookkeeping"
+    if cells.dtype == pl.String:
+        return "factor" if 2 * levels <= count else "bookkeeping"
+    if count > 4 and np.array_equal(values.sort(), np.arange(1, count + 1)):
+        return "bookkeeping"
+    return "factor" if levels <= _MOST_LEVELS and 1.7 * levels <= count else "response"
