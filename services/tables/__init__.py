@@ -1,9 +1,14 @@
 """Tables from files as engineers save them."""
 
-from services.tables.frames import to_table
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from services.tables.options import ReadOptions, TableLimits
 from services.tables.parsed import Column, ParsedTable, Reading
-from services.tables.reader import append_rows, read_table
+
+if TYPE_CHECKING:
+    from services.tables.frames import to_table
+    from services.tables.reader import append_rows, read_table
 
 __all__ = [
     "Column",
@@ -15,3 +20,12 @@ __all__ = [
     "read_table",
     "to_table",
 ]
+
+_NEEDING_POLARS = {"to_table": "frames", "append_rows": "reader", "read_table": "reader"}
+
+
+def __getattr__(name: str) -> Any:
+    """Polars is slow to import, and a process that only describes tables has no use for it."""
+    if name not in _NEEDING_POLARS:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_NEEDING_POLARS[name]}"), name)
