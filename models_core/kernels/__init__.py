@@ -1,0 +1,1 @@
+"""Kernel regression: the algebra that Kriging, RBF, LS-SVR and factor screening share."""

@@ -1,0 +1,118 @@
+"""What RBF and LS-SVR share: one kernel width for all factors, a ridge, and errors measured by Kriging."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models_core.domain.arrays import Floats, StoredFloats, batches
+from models_core.domain.notices import InputError
+from models_core.domain.sample import Sample
+from models_core.domain.spec import Stored
+from models_core.kernels.residuals import row_residuals
+from models_core.kernels.runs import Runs
+from models_core.kernels.spectrum import Spectrum
+from models_core.surfaces.base import Estimate, Residuals, Surface, TuningCurve
+from models_core.surfaces.kriging import KrigingSpec, KrigingSurface, require_points
+
+# Each width costs an eigendecomposition, whose time is cubic.
+MOST_POINTS = 2000
+
+
+class Kernel(Stored):
+    width: float
+
+    @abstractmethod
+    def __call__(self, left: Floats, right: Floats) -> Floats: ...
+
+    def spectrum(self, runs: Runs) -> Spectrum:
+        return Spectrum(self(runs.u, runs.u), runs.weights, runs.y)
+
+
+class SmootherSurface(Surface):
+    """A smoother has no law of its own errors, and its residuals mix noise with misfit.
+
+    So Kriging on the same runs is the `yardstick`. It gives the noise, and the smoother's mean squared error
+    at any setting: Kriging's variance plus the squared gap between the two means.
+    """
+
+    yardstick: KrigingSurface
+    kernel: Kernel
+    ridge: float
+    alpha: StoredFloats
+    bias: float
+    curve: TuningCurve | None
+
+    def mean(self, x: Floats) -> Floats:
+        runs, mean = self.yardstick.runs, np.empty(len(x))
+        for part in batches(len(x), len(runs)):
+            mean[part] = self.kernel(self.space.to_unit(x[part]) - 0.5, runs.u) @ self.alpha
+        return runs.y_centre + runs.y_scale * (mean + self.bias)
+
+    def predict(self, x: Floats) -> Estimate:
+        mean, reference = self.mean(x), self.yardstick.predict(x)
+        return Estimate(mean, reference.variance + (mean - reference.mean) ** 2)
+
+    def residuals(self, sample: Sample) -> Residuals:
+        runs = self.yardstick.runs
+        residuals, slack = self.kernel.spectrum(runs).misfit(self.ridge)
+        return row_residuals(sample, runs.y_scale * residuals, slack)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Kernels and ridges to try. `parameter` is what users call the kernels' width."""
+
+    parameter: str
+    kernels: Sequence[Kernel]
+    ridges: Floats
+
+    def surface_fields(self, sample: Sample) -> dict[str, Any]:
+        """Those of the smoother with the least leave-one-out error."""
+        yardstick = KrigingSpec().fit(sample)
+        runs = yardstick.runs
+        errors, ridges, alphas = zip(
+            *(self._best_ridge(runs, kernel) for kernel in self.kernels), strict=True
+        )
+        best = first_least(np.array(errors))
+        kernel, alpha = self.kernels[best], alphas[best]
+        curve = TuningCurve(
+            parameter=self.parameter,
+            criterion="leave-one-out RMSE",
+            values=[kernel.width for kernel in self.kernels],
+            scores=[runs.y_scale * error for error in errors],
+        )
+        return {
+            "space": sample.space,
+            "noise_variance": yardstick.noise_variance,
+            "df": yardstick.df,
+            "yardstick": yardstick,
+            "kernel": kernel,
+            "ridge": ridges[best],
+            "alpha": alpha,
+            "bias": np.average(runs.y - kernel(runs.u, runs.u) @ alpha, weights=runs.weights),
+            "curve": curve if len(errors) > 1 else None,
+        }
+
+    def _best_ridge(self, runs: Runs, kernel: Kernel) -> tuple[float, float, Floats]:
+        spectrum = kernel.spectrum(runs)
+        errors = spectrum.left_out_error(self.ridges)
+        best = first_least(errors)
+        return errors[best], self.ridges[best], spectrum.alpha(self.ridges[best])
+
+
+def first_least(errors: Floats) -> int:
+    """Symmetric designs give exact ties, which rounding must not decide."""
+    return int(np.argmax(errors <= errors.min() * (1 + 1e-6)))
+
+
+def check_size(sample: Sample, method: str) -> None:
+    require_points(sample, 3, method)
+    if len(sample.points) > MOST_POINTS:
+        raise InputError(
+            "too_many_runs",
+            f"{method} takes at most {MOST_POINTS:,} different settings, and '{sample.name}' has "
+            f"{len(sample.points):,}. Use `kriging` or `auto`.",
+        )

@@ -1,0 +1,110 @@
+"""Finds a Gaussian process's length scales and nugget by damped Newton steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from models_core.domain.arrays import Floats
+from models_core.kernels.process import Process
+from models_core.kernels.runs import Runs
+from models_core.kernels.shapes import ShapeName
+
+CriterionName = Literal["likelihood", "leave_one_out"]
+CRITERIA: dict[CriterionName, tuple[Callable[[Process], float], Callable[[Process], Floats]]] = {
+    "likelihood": (Process.deviance, Process.gradient),
+    "leave_one_out": (Process.left_out_deviance, Process.left_out_gradient),
+}
+MAX_STEPS = 60
+LONGEST_STEP = 3.0
+# In deviance, where 1 is a standard error.
+TOLERANCE = 0.1
+# Above this many points, tuning on a third of them first saves most of the costly steps.
+WARM_START_POINTS = 150
+
+
+@dataclass(frozen=True)
+class Normal:
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Normal laws for each log θ, for log Σθ and for the log nugget.
+
+    The first is wide and low, so that an inert factor can vanish. The second keeps the surface as a whole
+    from going flat or rough on thin evidence.
+    """
+
+    rate: Normal = Normal(-4.0, 6.0)
+    total_rate: Normal = Normal(1.0, 0.8)
+    nugget: Normal = Normal(-4.0, 2.5)
+
+    def penalty(self, logs: Floats) -> tuple[float, Floats, Floats]:
+        """−2·log-density, its gradient, and a Hessian that is never negative."""
+        gaps, weights = logs - self.rate.mean, np.full(len(logs), 2 / self.rate.sd**2)
+        gaps[-1], weights[-1] = logs[-1] - self.nugget.mean, 2 / self.nugget.sd**2
+        shares = np.exp(logs)
+        shares[-1] = 0
+        total = shares.sum()
+        shares /= total
+        gap, weight = np.log(total) - self.total_rate.mean, 2 / self.total_rate.sd**2
+        hessian = np.diag(weights) + weight * shares[:, None] * shares
+        return (weights @ gaps**2 + weight * gap**2) / 2, weights * gaps + weight * gap * shares, hessian
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """`score` is the criterion plus the prior's penalty; `curvature` is its Hessian in the logs."""
+
+    process: Process
+    score: float
+    curvature: Floats
+
+
+@dataclass(frozen=True)
+class Tuner:
+    shape: ShapeName = "matern"
+    criterion: CriterionName = "likelihood"
+    prior: Prior = Prior()
+
+    def tune(self, runs: Runs, trend: Floats, start: Floats | None = None) -> Tuned:
+        process = Process(runs, trend, self.shape, self._start(runs, trend) if start is None else start)
+        score, pull, stiffness = self._assess(process)
+        for _ in range(MAX_STEPS):
+            gradient = CRITERIA[self.criterion][1](process) + pull
+            curvature = process.curvature() + stiffness
+            # Damping each setting by its own slope keeps one flat direction from stunting the others.
+            damped = curvature + np.diag(np.abs(gradient) / LONGEST_STEP)
+            step: Floats = np.linalg.solve(damped, -gradient).astype(float)
+            if -gradient @ step < TOLERANCE or not (better := self._descend(process, score, step)):
+                break
+            process, (score, pull, stiffness) = better
+        return Tuned(process, score, curvature)
+
+    def _assess(self, process: Process) -> tuple[float, Floats, Floats]:
+        penalty, pull, stiffness = self.prior.penalty(process.logs)
+        return CRITERIA[self.criterion][0](process) + penalty, pull, stiffness
+
+    def _descend(
+        self, process: Process, score: float, step: Floats
+    ) -> tuple[Process, tuple[float, Floats, Floats]] | None:
+        step = step / max(1, np.abs(step).max() / LONGEST_STEP)
+        for share in (1, 0.4, 0.15, 0.05, 0.01):
+            try:
+                trial = Process(process.runs, process.trend, self.shape, process.logs + share * step)
+            except np.linalg.LinAlgError:
+                continue
+            if (assessed := self._assess(trial))[0] < score:
+                return trial, assessed
+        return None
+
+    def _start(self, runs: Runs, trend: Floats) -> Floats:
+        if len(runs) <= WARM_START_POINTS:
+            return np.append(np.full(runs.factor_count, np.log(2 / runs.factor_count)), -3.0)
+        some = runs.points(runs.spread_out(len(runs) // 3))
+        logs = self.tune(some, np.ones((len(some), 1))).process.logs
+        # A factor that the few points could not see must be able to come back.
+        return np.append(np.maximum(logs[:-1], -8.0), logs[-1])

@@ -1,0 +1,156 @@
+"""Kriging: a Gaussian process with a length scale for each factor, and estimated noise."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from models_core.domain.arrays import Floats, StoredFloats, batches
+from models_core.domain.notices import InputError
+from models_core.domain.sample import Sample
+from models_core.domain.space import FactorSpace
+from models_core.kernels.inducing import InducingPosterior
+from models_core.kernels.posterior import ExactPosterior, Posterior
+from models_core.kernels.process import Process
+from models_core.kernels.residuals import row_residuals
+from models_core.kernels.runs import Runs
+from models_core.kernels.shapes import ShapeName
+from models_core.kernels.system import JITTER
+from models_core.kernels.tuning import CriterionName, Tuned, Tuner
+from models_core.surfaces.base import Estimate, Parameter, Residuals, Surface, SurfaceSpec, Tuning
+from models_core.surfaces.terms import Basis, terms_of_order
+
+Trend = Literal["constant", "linear", "quadratic"]
+# Beyond this many distinct settings: tune on that many, and predict through inducing points.
+MOST_EXACT_POINTS = 1200
+MOST_TREND_COLUMNS = 500
+# The least df at which a future part has a variance.
+LEAST_DF = 3.0
+
+
+class KrigingSurface(Surface):
+    """`logs` are log θ by factor, then the log nugget. `trend_axes` picks the estimable trend columns."""
+
+    form: Literal["kriging"] = "kriging"
+    runs: Runs
+    kernel: ShapeName
+    trend: Trend
+    trend_axes: StoredFloats
+    logs: StoredFloats
+    log_covariance: StoredFloats
+    process_variance: float
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return _trend_basis(self.space, self.trend)
+
+    def _inputs(self, x: Floats) -> tuple[Floats, Floats]:
+        return self.space.to_unit(x) - 0.5, self._basis(x) @ self.trend_axes
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        trend = self._basis(self.runs.x) @ self.trend_axes
+        if len(self.runs) > MOST_EXACT_POINTS:
+            return InducingPosterior(self.runs, trend, self.kernel, self.logs, self.process_variance)
+        process = Process(self.runs, trend, self.kernel, self.logs)
+        return ExactPosterior(process, self.process_variance, self.log_covariance)
+
+    def mean(self, x: Floats) -> Floats:
+        mean = np.empty(len(x))
+        for part in batches(len(x), self._posterior.width):
+            mean[part] = self._posterior.mean(*self._inputs(x[part]))
+        return self.runs.y_centre + self.runs.y_scale * mean
+
+    def predict(self, x: Floats) -> Estimate:
+        mean, variance = np.empty((2, len(x)))
+        for part in batches(len(x), self._posterior.width):
+            mean[part], variance[part] = self._posterior.estimate(*self._inputs(x[part]))
+        return Estimate(self.runs.y_centre + self.runs.y_scale * mean, self.runs.y_scale**2 * variance)
+
+    def residuals(self, sample: Sample) -> Residuals:
+        residuals, slack = self._posterior.misfit()
+        return row_residuals(sample, self.runs.y_scale * residuals, slack)
+
+    def tuning(self) -> Tuning:
+        lengths = zip(self.space.names, np.exp(-self.logs[:-1] / 2), strict=True)
+        return Tuning(
+            parameters=[
+                *(Parameter(name=f"length scale of {name}", value=length) for name, length in lengths),
+                Parameter(name="process sd", value=self.runs.y_scale * np.sqrt(self.process_variance)),
+                Parameter(name="noise sd", value=np.sqrt(self.noise_variance)),
+            ]
+        )
+
+
+class KrigingSpec(SurfaceSpec):
+    """A Gaussian process with a length scale for each factor, and estimated noise."""
+
+    method: Literal["kriging"] = "kriging"
+    kernel: ShapeName = Field(
+        "matern", description="`matern` (5/2), or `gaussian` for a very smooth process with little noise."
+    )
+    trend: Trend = Field(
+        "constant", description="The polynomial that the surface returns to far from the runs."
+    )
+    tuning: CriterionName = Field("likelihood", description="What chooses the length scales and the noise.")
+
+    def check(self, sample: Sample) -> None:
+        columns = len(_trend_basis(sample.space, self.trend))
+        if columns > MOST_TREND_COLUMNS:
+            raise InputError(
+                "too_many_terms",
+                f"A {self.trend} trend for '{sample.name}' has {columns} coefficients; "
+                f"the limit is {MOST_TREND_COLUMNS}. Choose a simpler trend.",
+            )
+        require_points(sample, columns + 2, f"Kriging with a {self.trend} trend")
+
+    def fit(self, sample: Sample) -> KrigingSurface:
+        self.check(sample)
+        runs = Runs.of(sample)
+        tuned_on = runs if len(runs) <= MOST_EXACT_POINTS else runs.points(runs.spread_out(MOST_EXACT_POINTS))
+        columns = _trend_basis(sample.space, self.trend)(tuned_on.x)
+        axes = _estimable_axes(columns)
+        tuned = Tuner(self.kernel, self.tuning).tune(tuned_on, columns @ axes)
+        process, covariance = tuned.process, 2 * np.linalg.inv(tuned.curvature)
+        noise = process.variance * (process.nugget + JITTER)
+        return KrigingSurface(
+            space=sample.space,
+            noise_variance=noise * runs.y_scale**2 * runs.weight_unit,
+            df=_satterthwaite_df(tuned, covariance),
+            runs=runs,
+            kernel=self.kernel,
+            trend=self.trend,
+            trend_axes=axes,
+            logs=process.logs,
+            log_covariance=covariance,
+            process_variance=process.variance,
+        )
+
+
+def require_points(sample: Sample, least: int, method: str) -> None:
+    if len(sample.points) < least:
+        raise InputError(
+            "too_few_runs",
+            f"{method} needs runs at {least} different settings or more, and '{sample.name}' has "
+            f"{len(sample.points)}. Add runs or choose a simpler model.",
+        )
+
+
+def _trend_basis(space: FactorSpace, trend: Trend) -> Basis:
+    return Basis(space, [()] if trend == "constant" else terms_of_order(space, trend))
+
+
+def _estimable_axes(columns: Floats) -> Floats:
+    """Combinations of the columns that are orthonormal on the runs; aliased ones are left to the kernel."""
+    _, sizes, axes = np.linalg.svd(columns, full_matrices=False)
+    estimable = sizes > 1e-7 * sizes[0]
+    return np.ascontiguousarray(axes[estimable].T / sizes[estimable])
+
+
+def _satterthwaite_df(tuned: Tuned, covariance: Floats) -> float:
+    """From how well the runs fix the variance of a new part: its scale, and the part of it that is noise."""
+    process = tuned.process
+    leverage = (1 - process.system.diagonal * process.system.precision_diagonal).sum()
+    slopes = (1 - leverage / (len(process.runs) + process.runs.pure_error_df)) * process.noise_slopes()
+    return min(max(2 / (2 / process.df + slopes @ covariance @ slopes), LEAST_DF), process.df)

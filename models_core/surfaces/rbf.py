@@ -1,0 +1,54 @@
+"""Radial basis functions: multiquadrics through the replicate means."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from models_core.domain.arrays import Floats
+from models_core.domain.sample import Sample
+from models_core.kernels.shapes import squared_distances
+from models_core.kernels.smoother import Kernel, Search, SmootherSurface, check_size
+from models_core.surfaces.base import Parameter, SurfaceSpec, Tuning
+
+SHAPES = np.geomspace(0.02, 5.12, 9)
+# Interpolation, as nearly as rounding allows.
+NO_SMOOTHING = np.array([1e-10])
+SMOOTHINGS = np.geomspace(1e2, 1e-10, 37)
+
+
+class Multiquadric(Kernel):
+    def __call__(self, left: Floats, right: Floats) -> Floats:
+        # Beside a bias the sign changes no fit; this one makes the matrix positive on contrasts.
+        return -np.sqrt(squared_distances(left, right) + self.width**2)
+
+
+class RbfSurface(SmootherSurface):
+    form: Literal["rbf"] = "rbf"
+    kernel: Multiquadric
+
+    def tuning(self) -> Tuning:
+        parameters = [Parameter(name="c", value=self.kernel.width), Parameter(name="ridge", value=self.ridge)]
+        return Tuning(parameters=parameters, curve=self.curve)
+
+
+class RbfSpec(SurfaceSpec):
+    """Multiquadrics √(d² + c²) centred on the runs."""
+
+    method: Literal["rbf"] = "rbf"
+    c: float | None = Field(
+        None, ge=1e-3, le=10, description="With each factor's range as 1. Default: by leave-one-out."
+    )
+    smooth: bool = Field(
+        False,
+        description="Add a ridge, chosen by leave-one-out, and so pass near the runs, not through them.",
+    )
+
+    def check(self, sample: Sample) -> None:
+        check_size(sample, "RBF")
+
+    def fit(self, sample: Sample) -> RbfSurface:
+        self.check(sample)
+        kernels = [Multiquadric(width=c) for c in (SHAPES if self.c is None else [self.c])]
+        search = Search("c", kernels, SMOOTHINGS if self.smooth else NO_SMOOTHING)
+        return RbfSurface(**search.surface_fields(sample))
