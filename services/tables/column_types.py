@@ -13,6 +13,7 @@ from services.tables.body import stacked
 from services.tables.numbers import Readings
 from services.tables.options import DateOrder, DecimalMark, ReadOptions
 from services.tables.parsed import RawColumn, RawTable
+from services.tables.spellings import unit_in_cell
 from services.tables.times import LOOKS_LIKE_DATE, read_times
 
 _MOST_NOTICES = 20
@@ -20,10 +21,24 @@ _MOST_NOTICES = 20
 
 def typed(table: RawTable, options: ReadOptions, required: Mapping[str, ColumnType]) -> RawTable:
     """`required` gives the types of columns that continue an earlier table."""
+    bare = [
+        column if required.get(column.name) == "text" else _without_unit(column) for column in table.columns
+    ]
+    table = replace(table, columns=bare)
     typist = _Typist(table, options, required)
     columns = [typist.read(column) for column in table.columns]
     reading = table.reading.replace(decimal=typist.mark)
     return RawTable(columns, reading, [*table.notices, *_capped(typist.notices)])
+
+
+def _without_unit(column: RawColumn) -> RawColumn:
+    """Takes off a unit that nearly every cell repeats."""
+    cells = column.cells
+    first = cells[cells.is_not_null().arg_max() or 0] if isinstance(cells.dtype, pl.String) else None
+    unit = first and unit_in_cell(first)
+    if not unit or 5 * (cells.str.starts_with(unit) | cells.str.ends_with(unit)).sum() <= 4 * cells.count():
+        return column
+    return replace(column, cells=cells.str.strip_prefix(unit).str.strip_suffix(unit), unit=unit.strip())
 
 
 class _Typist:

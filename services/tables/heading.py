@@ -65,7 +65,8 @@ class _Head:
 
     def _is_units(self, index: int) -> bool:
         cells = self._cells(index, self._numeric)
-        return any(map(is_word, cells)) and 3 * sum(map(is_unit, cells)) >= 2 * len(cells)
+        shows_units = any(map(is_word, cells)) or (index > 0 and set(cells) == {"-"})
+        return shows_units and 3 * sum(map(is_unit, cells)) >= 2 * len(cells)
 
     def _score(self, index: int) -> tuple[int, int]:
         words = set(filter(is_word, self._cells(index, self._numeric)))
@@ -110,7 +111,9 @@ class _Head:
         if self._describes(last + 1):
             last += 1
             units, units_row = [bare_unit(cell) for cell in self.whole(last)], last + 1
-            message = f"Row {units_row} of the file was read as units: {quoted(filter(None, units))}."
+            message = (
+                f"Row {units_row} of the file was read as units: {quoted(filter(None, self.whole(last)))}."
+            )
             notices.append(Notice(code="units_row", message=message))
         return Heading(names, units, index + 1, last + 1, units_row, notices)
 
@@ -150,10 +153,14 @@ def _mostly_values(cells: Row) -> bool:
     return sum(map(is_value, cells)) > sum(map(is_word, cells))
 
 
+def _own_or_previous(previous: str, group: str) -> str:
+    return group or previous
+
+
 def _joined(groups: Row, names: Row) -> Row:
     """Names that cannot stand alone take their group's, which holds until the next group begins."""
     counts = Counter(names)
-    carried = accumulate(groups, lambda previous, group: group or previous)
+    carried = accumulate(groups, _own_or_previous)
     return [
         own if not name
         else name if name == group or (counts[name] == 1 and not is_value(name))

@@ -10,7 +10,7 @@ from services.tables.parsed import RawTable, Reading
 from services.tables.spellings import tidy
 from services.tables.typed_cells import column_of
 
-JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(//.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
+JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*((//|```).*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
 _FORM = 'Send {"rows": [{"column": value, ...}, ...]}.'
 
 

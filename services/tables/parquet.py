@@ -16,7 +16,7 @@ def read_parquet(data: bytes, limits: TableLimits) -> RawTable:
     try:
         scan = pl.scan_parquet(BytesIO(data))
         limits.check(scan.select(pl.len()).collect().item(), scan.collect_schema().len())
-        columns = [RawColumn(_plain(cells), name=tidy(cells.name)) for cells in scan.collect()]
+        columns = [_column(cells) for cells in scan.collect()]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise InputError(
             "bad_parquet", "The Parquet file is damaged or cut short. Export it again."
@@ -24,12 +24,16 @@ def read_parquet(data: bytes, limits: TableLimits) -> RawTable:
     return RawTable(columns, Reading(format="parquet"))
 
 
-def _plain(cells: pl.Series) -> pl.Series:
-    dtype = cells.dtype
-    if dtype.is_nested() or dtype == pl.Binary:
+def _column(cells: pl.Series) -> RawColumn:
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         raise InputError(
             "nested_column", f"Column '{cells.name}' holds lists, records or bytes. Export it without them."
         )
+    return RawColumn(_plain(cells.alias("")), name=tidy(cells.name))
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    dtype = cells.dtype
     if dtype.is_integer() and (cells.cast(pl.Float64).abs() >= _LARGEST_EXACT).any():
         return cells.cast(pl.String)
     if dtype == pl.Float32:

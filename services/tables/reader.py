@@ -1,9 +1,9 @@
 """From a file's bytes to a typed table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from models_core.domain.notices import InputError, Notice, find_name, listing, quoted
@@ -48,7 +48,9 @@ def append_rows(
         message = f"The added rows have no {quoted(absent)}; those cells are missing."
         notices.append(Notice(code="columns_absent", message=message))
     joined = pl.concat([frame, added], how="diagonal_relaxed", rechunk=True)
-    units = {column.name: column.unit for column in (*table.columns, *columns) if column.unit}
+    units = {new.name: new.unit for new in table.columns} | {
+        old.name: old.unit for old in columns if old.unit
+    }
     return ParsedTable(joined, describe(joined, units), table.reading, [*table.notices, *notices])
 
 
@@ -77,7 +79,7 @@ def _frame(columns: list[RawColumn]) -> tuple[pl.DataFrame, list[Notice]]:
     frame, infinite = {}, []
     for column in columns:
         cells = column.cells
-        if cells.dtype.is_float() and not np.isfinite(cells.sum()):
+        if cells.dtype.is_float() and not math.isfinite(cells.sum()):
             if rows := (cells.is_infinite().arg_true() + 1).to_list():
                 infinite.append(f"'{column.name}' (row {listing(rows, 3)})")
             cells = cells.set(~cells.is_finite(), None)

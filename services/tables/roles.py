@@ -44,8 +44,9 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
     if frame.width > _WIDEST_EXPERIMENT:
         return [_role_by_name(cells) or "factor" for cells in frame]
     named = [_role_by_name(cells) for cells in frame]
+    # Polars takes a name such as ^a$ for a pattern, so the values go without theirs.
     sample = frame.head(_ROWS_JUDGED)
-    roles = [role or _role_by_values(cells) for cells, role in zip(sample, named, strict=True)]
+    roles = [role or _role_by_values(cells.alias("")) for cells, role in zip(sample, named, strict=True)]
     unnamed = [at for at, role in enumerate(roles) if named[at] is None and role != "bookkeeping"]
     if "factor" not in roles:
         # No setting was repeated, as in a log or a space-filling design: outcomes usually come last.

@@ -26,6 +26,8 @@ _UNIT_PART = (
     r"|分钟|小时|秒|度|克|毫米)"
 )
 _UNIT = re.compile(rf"{_UNIT_PART}(?:\s?[/·*]\s?{_UNIT_PART}){{0,3}}")
+# '12 mm' is a quantity, but '12A' may be a cavity's name.
+_QUANTITY = re.compile(rf"([$€£¥] ?)[-\d.,]+|[-−\d.,]+( (?![-1]){_UNIT.pattern}| ?(?:°[CF]?|℃|[$€£]))")
 _BRACKETED = re.compile(r"[(\[（]([^()\[\]（）]{1,20})[)\]）]$")
 
 
@@ -52,6 +54,12 @@ def is_unit(text: str) -> bool:
 
 def bare_unit(text: str) -> str | None:
     return text.strip("()[]（） -")[:50] or None
+
+
+def unit_in_cell(text: str) -> str | None:
+    """' mm' from '12 mm', and '$' from '$12'."""
+    found = _QUANTITY.fullmatch(text)
+    return found[1] or found[2] if found and "%" not in text else None
 
 
 def unit_in_name(name: str) -> str | None:

@@ -1,0 +1,185 @@
+import gzip
+import io
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+import xlsxwriter
+
+from models_core.domain.notices import InputError
+from services.tables import ReadOptions, TableLimits, read_table
+from tests.support import EXAMPLES, message
+
+
+def read(data, **options):
+    return read_table(data, ReadOptions(**options), TableLimits())
+
+
+def workbook(fill):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        fill(book)
+    return file.getvalue()
+
+
+def write_rows(sheet, rows, top=0, left=0):
+    for at, row in enumerate(rows):
+        sheet.write_row(top + at, left, row)
+    return sheet
+
+
+def roles(table, role):
+    return [column.name for column in table.columns if column.role == role]
+
+
+def test_a_workbook_as_an_engineer_lays_it_out():
+    def fill(book):
+        write_rows(book.add_worksheet("Notes"), [["Trial of the new die"], ["Line", 3]])
+        rows = [
+            ["lot", "die", "depth", "yield", "day"],
+            [None, None, "mm"],
+            ["007", None, 1.234],
+            ["008", None, "2,5"],
+        ]
+        sheet = write_rows(book.add_worksheet("Data"), [*rows, ["009", "B", 3]], top=2, left=1)
+        sheet.merge_range("B1:F1", "Die trial")
+        sheet.merge_range("C5:C6", "A")
+        sheet.write_column("E5", [0.798, 0.005], book.add_format({"num_format": "0.0%"}))
+        sheet.write_formula("E7", "=1/0", None, "#DIV/0!")
+        sheet.write_column("F5", [date(2024, 3, 1)] * 3, book.add_format({"num_format": "dd/mm/yy"}))
+
+    table, day = read(workbook(fill)), datetime(2024, 3, 1)
+    assert table.frame.rows() == [
+        ("007", "A", 1.234, 79.8, day),
+        ("008", "A", 2.5, 0.5, day),
+        ("009", "B", 3, None, day),
+    ]
+    assert [column.unit for column in table.columns] == [None, None, "mm", "%", None]
+    assert (table.reading.sheet, table.reading.header_row) == ("Data", 3)
+    assert "#DIV/0!" in message(table, "unreadable_cells")
+    assert "'Notes'" in message(table, "other_sheets")
+
+
+def test_a_sheet_is_chosen_by_name_or_number():
+    data = workbook(
+        lambda book: [write_rows(book.add_worksheet(name), [[name], [1]]) for name in ("May", "June")]
+    )
+    assert read(data, sheet="june").frame.columns == read(data, sheet="2").frame.columns == ["June"]
+    with pytest.raises(InputError, match="Did you mean 'June'"):
+        read(data, sheet="Jume")
+
+
+def test_a_far_off_cell_is_refused_before_the_sheet_is_loaded():
+    data = workbook(lambda book: write_rows(book.add_worksheet(), [["x"], [1]]).write("XFD900000", "."))
+    with pytest.raises(InputError, match="column XFD and row 900,000"):
+        read(data)
+
+
+def parquet(frame):
+    file = io.BytesIO()
+    frame.write_parquet(file)
+    return file.getvalue()
+
+
+def test_parquet_types():
+    frame = pl.DataFrame(
+        {
+            "x": pl.Series([0.1, np.nan, np.inf], dtype=pl.Float32),
+            "serial": [2**60, 2**60 + 1, None],
+            "site": pl.Series(["A", "B", "A"], dtype=pl.Categorical),
+            "good": [True, False, None],
+            "day": [date(2024, 3, 1), None, None],
+        }
+    )
+    table = read(parquet(frame))
+    assert table.frame.rows()[:2] == [
+        (0.1, str(2**60), "A", "true", datetime(2024, 3, 1)),
+        (None, str(2**60 + 1), "B", "false", None),
+    ]
+    assert "'x' (row 3)" in message(table, "unreadable_cells")
+
+
+def test_json_rows():
+    table = read(b'{"rows": [{"x": 1.234, "lot": "007"}, {"lot": "8", "x": "*", "good": true}, {"x": 2}]}')
+    assert table.frame.rows() == [(1.234, "007", None), (None, "8", "true"), (2, None, None)]
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (workbook(lambda book: book.add_worksheet()), "empty_table"),
+        (workbook(lambda book: book.add_worksheet())[:900], "bad_workbook"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "bad_workbook"),
+        (parquet(pl.DataFrame({"x": [1.5]}))[:-20], "bad_parquet"),
+        (parquet(pl.DataFrame({"x": [[1]]})), "nested_column"),
+        (b'{"rows": []}', "empty_table"),
+        (b'{"data": [{"x": 1}]}', "bad_json"),
+        (b'{"rows": [{"x": 1},]}', "bad_json"),
+        (b'{"rows": [{"x": 1, "x": 2}]}', "bad_json"),
+        (b'{"rows": [{"x": [1]}]}', "bad_json"),
+        (b'{"rows": [{"x": "\\ud800"}]}', "bad_json"),
+        (b"[" * 100_000, "bad_json"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals(data, code):
+    with pytest.raises(InputError) as caught:
+        read(data)
+    assert caught.value.code == code
+
+
+def test_roles_of_the_examples():
+    polymer, ink = (read((EXAMPLES / name).read_bytes()) for name in ("polymer.csv", "printing_ink.csv"))
+    assert roles(polymer, "factor") == ["time", "temperature", "catalyst"]
+    assert roles(polymer, "response") == ["conversion", "activity"]
+    assert roles(ink, "response") == ["y1", "y2", "y3"]
+
+
+@pytest.fixture
+def as_saved(reference_data):
+    return lambda name: read((reference_data / "as-saved" / name).read_bytes())
+
+
+def test_minitab_exports(as_saved):
+    assert roles(as_saved("minitab_ccd_ovality.csv"), "bookkeeping") == [
+        "StdOrder",
+        "RunOrder",
+        "PtType",
+        "Blocks",
+    ]
+    table = as_saved("minitab_factorial_insulation.csv")
+    assert roles(table, "bookkeeping") == ["StdOrder", "RunOrder", "CenterPt", "Blocks"]
+    data = pd.DataFrame(table.frame.to_dicts())
+    fit = smf.ols("Strength ~ (Material + InjPress + InjTemp) ** 2", data).fit()
+    assert fit.fvalue == pytest.approx(6.021635, abs=1e-6)
+
+
+def test_excel_export_with_errors_and_dashes(as_saved):
+    table = as_saved("excel_errors_endash_ccd.csv")
+    assert table.frame.shape == (13, 14)
+    assert table.frame.row(0)[2:] == (-0.707, -0.707, 9.17, 1.12, 1, None, 9.17, "-", "+", "+", 1.164, 79.8)
+    assert "m g, D-tartaric acid" in message(table, "unreadable_cells")
+
+
+def test_r_export_keeps_its_typing_errors(as_saved):
+    table = as_saved("r_export_typos_polymer.csv")
+    assert (table.frame["conversion"][16], table.frame["activity"][19]) == (35, 38.9)
+    assert (roles(table, "factor"), roles(table, "block")) == (["time", "temp", "catalyst"], ["Block"])
+
+
+def test_merged_cells_hold_for_every_row(as_saved):
+    frame = as_saved("chinese_merged_cells_catalyst.xlsx").frame
+    assert frame.height == 114
+    assert frame["催化剂组合编号"].to_list()[:6] == ["A1"] * 5 + ["A2"]
+    assert sum(frame.null_count().row(0)) == 0
+
+
+def test_secom_agrees_with_numpy(reference_data):
+    data = gzip.decompress((reference_data / "secom.csv.gz").read_bytes())
+    frame = read(data).frame
+    expected = np.genfromtxt(io.BytesIO(data), delimiter=",", skip_header=1)[:, 1:]
+    np.testing.assert_array_equal(frame.drop("time").to_numpy(), expected)
+    assert frame["time"][0] == datetime(2008, 7, 19, 11, 55)
