@@ -1,0 +1,55 @@
+"""Result tables as CSV and XLSX, in which text can never run as a formula."""
+
+import csv
+import re
+from collections.abc import Sequence
+from io import BytesIO, StringIO
+
+from models_core.analyses.kind import Sheet
+from services.tables.spellings import FORMULA_START
+
+_LONGEST_TITLE = 31
+
+
+def sheet_csv(sheet: Sheet) -> bytes:
+    """The byte order mark tells Excel that the text is UTF-8."""
+    file = StringIO()
+    csv.writer(file).writerows([_field(cell) for cell in row] for row in [sheet.columns, *sheet.rows])
+    return file.getvalue().encode("utf-8-sig")
+
+
+def _field(cell: object) -> object:
+    if isinstance(cell, float):
+        return repr(float(cell)).removesuffix(".0")
+    return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA_START, cell) else cell
+
+
+def sheets_xlsx(sheets: Sequence[Sheet]) -> bytes:
+    from xlsxwriter import Workbook
+
+    file = BytesIO()
+    with Workbook(file, {"in_memory": True}) as book:
+        heading = book.add_format({"bold": True, "bottom": 1})
+        for sheet, title in zip(sheets, _titles(sheets), strict=True):
+            page = book.add_worksheet(title)
+            # Left to itself, the writer takes some text for formulas or links.
+            page.add_write_handler(str, lambda page, *cell: page.write_string(*cell))
+            page.write_row(0, 0, sheet.columns, heading)
+            for number, row in enumerate(sheet.rows, 1):
+                page.write_row(number, 0, row)
+            page.freeze_panes(1, 0)
+            page.autofit()
+    return file.getvalue()
+
+
+def _titles(sheets: Sequence[Sheet]) -> list[str]:
+    """Excel wants them short, distinct and free of some signs."""
+    titles: dict[str, str] = {}
+    for sheet in sheets:
+        plain = " ".join(re.sub(r"[\[\]:*?/\\'\x00-\x1f]", " ", sheet.title).split()) or "Table"
+        title, number = plain[:_LONGEST_TITLE], 1
+        while title.lower() in titles:
+            number += 1
+            title = f"{plain[: _LONGEST_TITLE - 6]} ({number})"
+        titles[title.lower()] = title
+    return list(titles.values())

@@ -1,0 +1,96 @@
+"""Assembles a report: one HTML file that needs nothing else."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from pydantic_core import to_jsonable_python
+
+from models_core.analyses.kind import Request, Result, Sheet
+from models_core.domain.model import StoredModel
+from models_core.domain.notices import Notice
+from services.reports.downloads import sheet_csv, sheets_xlsx
+from services.reports.view import Chart, Json, View
+from services.reports.wording import shown_row
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_MOST_ROWS_SHOWN = 60
+
+
+def render_report(
+    kind: str,
+    request: Request,
+    result: Result,
+    notices: Sequence[Notice],
+    provenance: Mapping[str, object],
+    models: Mapping[str, StoredModel],
+) -> str:
+    """`models` may lack the result's model, if that was deleted; the maps drawn from it are then left out."""
+    model = models.get(getattr(result, "model_id", None) or request.sources()[1] or "")
+    view: View = import_module(f"{__package__}.views.{kind.replace('-', '_')}").view(request, result, model)
+    sheets = result.sheets()
+    return _template().render(
+        kind=kind,
+        view=view,
+        summary=result.summary,
+        notices=notices,
+        labels=request.labels,
+        sheets=sheets,
+        workbook=sheets_xlsx(sheets),
+        provenance=provenance,
+        request=request.model_dump_json(indent=2, exclude_unset=True),
+        scripts=_scripts(),
+        script_sources=report_script_sources(),
+    )
+
+
+@cache
+def _scripts() -> list[str]:
+    paths = files("plotly") / "package_data/plotly.min.js", files(__package__) / "assets/report.js"
+    return [path.read_text(encoding="utf-8") for path in paths]
+
+
+@cache
+def report_script_sources() -> str:
+    """For a Content-Security-Policy that lets a report's own scripts run, and no others."""
+    return " ".join(f"'sha256-{_base64(sha256(script.encode()).digest())}'" for script in _scripts())
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+def _plotly_figure(chart: Chart) -> Json:
+    figure = {"data": chart.traces, "layout": chart.layout}
+    return to_jsonable_python(figure, inf_nan_mode="null", fallback=lambda array: array.tolist())
+
+
+def _text_columns(sheet: Sheet) -> list[bool]:
+    return [any(isinstance(cell, str) for cell in column) for column in zip(*sheet.rows, strict=True)]
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        base64=_base64,
+        csv=sheet_csv,
+        shown_row=shown_row,
+        plotly_figure=_plotly_figure,
+        text_columns=_text_columns,
+    )
+    return environment.get_template("report.html", globals={"most_rows": _MOST_ROWS_SHOWN})
