@@ -47,7 +47,7 @@ def dots(
     return trace("scatter", x, y, name, mode="markers", marker=style, text=list(map(plain, labels)))
 
 
-def star(x: Any, y: Any, name: str) -> Json:
+def star(x: Any, y: Any, name: str = "") -> Json:
     return dots([x], [y], name, INK, symbol="star", size=16) | {"cliponaxis": False}
 
 

@@ -1,0 +1,113 @@
+// Requests that need no dataset: questions to a stored model, and plans for an experiment.
+
+import { get } from "./api.js";
+import { button, fill, h } from "./dom.js";
+import { labelled, listInput, numberInput, select, textInput } from "./fields.js";
+import { number, withUnit } from "./format.js";
+import { loadKinds } from "./kinds.js";
+import { requestForm } from "./request-form.js";
+import { factorFields, responseFields, specRow } from "./spec-fields.js";
+
+const FITTING = ["model", "block", "transform", "spread", "compare_models", "type"];
+
+const withoutNulls = (value) => JSON.parse(JSON.stringify(value, (_, member) => member ?? undefined));
+
+/** What the address says to start from: an earlier analysis, or a kind and a setting. */
+export async function earlierRequest(query) {
+  if (!query.has("from")) return { kind: query.get("kind"), request: { setting: JSON.parse(query.get("setting")) ?? {} } };
+  const { kind, request } = await get(`v1/analyses/${query.get("from").split("/").map(encodeURIComponent).join("/")}`);
+  return { kind, request: withoutNulls(request) };
+}
+
+export async function modelPage({ parts: [id], query }) {
+  const [model, kinds, earlier] = await Promise.all([get(`v1/models/${id}`), loadKinds(), earlierRequest(query)]);
+  const offered = kinds.filter((kind) => kind.takes.model_id);
+  return [h("h1", "Ask the fitted model"), requestForm(offered, modelSource(withoutNulls(model), earlier.request), earlier)];
+}
+
+function modelSource(model, earlier) {
+  // A model describes its factors by what was tested, which is not something to send back.
+  const stored = { factors: model.factors.map(({ low, high, levels, type, ...spec }) => spec), responses: model.responses };
+  const edited = (key) => stored[key].map((spec) => ({ ...spec, ...earlier[key]?.find(({ name }) => name === spec.name) }));
+  const specs = { factors: edited("factors"), responses: edited("responses") };
+  const changes = (key) => specs[key].map((spec, at) => changed(stored[key][at], spec)).filter((spec) => Object.keys(spec).length > 1);
+  const tested = ({ levels, low, high }) => levels?.join(", ") ?? `${number(low, 7)} to ${number(high, 7)}`;
+  return {
+    title: "Ranges and limits",
+    covers: ["dataset", "model_id", "factors", "responses", ...FITTING],
+    editor: (kind) => [
+      model.factors.map((factor, at) => specRow(withUnit(factor), tested(factor), factorFields(kind, specs.factors[at], factor, FITTING))),
+      specs.responses.map((spec) => specRow(withUnit(spec), "response", responseFields(kind, spec, FITTING))),
+    ],
+    factors: () => model.factors,
+    responses: () => model.responses,
+    request: () => ({ model_id: model.id, factors: changes("factors"), responses: changes("responses") }),
+  };
+}
+
+/** Null clears an option that the model stores. */
+function changed(before, after) {
+  const keys = Object.keys({ ...before, ...after }).filter((key) => key === "name" || before[key] !== after[key]);
+  return Object.fromEntries(keys.map((key) => [key, after[key] ?? null]));
+}
+
+export async function planPage({ query }) {
+  const [kinds, earlier] = await Promise.all([loadKinds(), earlierRequest(query)]);
+  const offered = kinds.filter(({ takes }) => !takes.dataset && !takes.model_id);
+  return [
+    h("h1", "Plan an experiment"),
+    h("p.hint", "You get a run sheet. Make the runs, fill in what you measured, and drop the sheet back here."),
+    requestForm(offered, planSource(earlier.request), earlier),
+  ];
+}
+
+function planSource({ factors = [{}, {}], responses = [{}] }) {
+  const named = (specs) => specs.filter(({ name }) => name);
+  return {
+    title: "What will you vary, and what will you measure?",
+    covers: ["factors", "responses"],
+    editor: () => [specList(factors, "factor", plannedFactor), specList(responses, "response", plannedResponse)],
+    request: () => ({ factors, responses: named(responses) }),
+  };
+}
+
+function specList(specs, what, fields) {
+  const list = h("div");
+  function row(spec) {
+    const drop = () => {
+      specs.splice(specs.indexOf(spec), 1);
+      element.remove();
+    };
+    const element = h("div.planned", { role: "group", "aria-label": what }, h(`div.${what}-fields`, fields(spec), button("Remove", drop, "quiet")));
+    return element;
+  }
+  function add() {
+    specs.push({});
+    list.appendChild(row(specs.at(-1))).querySelector("input").focus();
+  }
+  return [fill(list, specs.map(row)), h("p.hint", button(`Add a ${what}`, add, "quiet"))];
+}
+
+function wide(field) {
+  field.classList.add("wide");
+  return field;
+}
+
+function plannedFactor(spec) {
+  const range = h("div.range");
+  const numeric = (label, key, required) => labelled(label, numberInput(spec, key, { required }));
+  function show() {
+    const isCategorical = spec.type === "categorical";
+    for (const key of isCategorical ? ["low", "high", "step"] : ["levels"]) delete spec[key];
+    const levels = () => wide(labelled("Levels", listInput(spec, "levels", String, { required: true, placeholder: "A, B, C" })));
+    fill(range, isCategorical ? levels() : [numeric("Low", "low", true), numeric("High", "high", true), numeric("Machine step", "step")]);
+  }
+  show();
+  const types = [[undefined, "Number"], ["integer", "Count"], ["categorical", "Choice"]];
+  const name = wide(labelled("Factor", textInput(spec, "name", { required: true })));
+  return [name, labelled("Unit", textInput(spec, "unit")), labelled("Kind", select(spec, "type", types, show)), range];
+}
+
+function plannedResponse(spec) {
+  return [wide(labelled("Response", textInput(spec, "name"))), labelled("Unit", textInput(spec, "unit"))];
+}

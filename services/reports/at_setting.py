@@ -1,0 +1,75 @@
+"""What several kinds show of one setting."""
+
+from collections.abc import Sequence
+
+from models_core.domain.model import ResponsePrediction, StoredModel
+from models_core.domain.responses import ResponseSpec
+from models_core.domain.spec import Setting
+from models_core.inference.variance_shares import VarianceShare
+from services.reports.charts import INK, axis, chart, dots, ranked_bars, rules, whiskers
+from services.reports.view import Chart, Figure, Section
+from services.reports.wording import percent, shown, with_unit
+
+_MOST_FIGURES = 11
+
+
+def chance_figures(probability: float | None, note: str = "") -> list[Figure]:
+    return [] if probability is None else [Figure("Chance of a good part", percent(probability), note)]
+
+
+def factor_units(model: StoredModel | None) -> dict[str, str]:
+    return {factor.name: factor.unit or "" for factor in model.describe().factors} if model else {}
+
+
+def setting_figures(setting: Setting, model: StoredModel | None) -> list[Figure]:
+    units = factor_units(model)
+    figures = [Figure(name, shown(value, 8), units.get(name, "")) for name, value in setting.items()]
+    return figures if len(figures) <= _MOST_FIGURES else []
+
+
+def response_spec(name: str, model: StoredModel | None) -> ResponseSpec:
+    specs = model.describe().responses if model else []
+    return next((spec for spec in specs if spec.name == name), ResponseSpec(name=name))
+
+
+def against_limits(predictions: Sequence[ResponsePrediction], model: StoredModel | None) -> Section:
+    reading = "The dot is the prediction, and the bar holds 95% of future parts. Red dashes are the limits."
+    charts = [interval_chart(each, response_spec(each.name, model)) for each in predictions]
+    return Section("What the next part will measure", reading, charts)
+
+
+def interval_chart(
+    prediction: ResponsePrediction, spec: ResponseSpec, measured: Sequence[float] = ()
+) -> Chart:
+    mean, low, high = prediction.mean, prediction.prediction_lower, prediction.prediction_upper
+    traces = [dots([mean], [0], size=13)]
+    if low is not None and high is not None:
+        traces[0]["error_x"] = whiskers([mean], [low], [high])
+    if measured:
+        traces.append(dots(measured, [0.5] * len(measured), colour=INK, symbol="diamond", size=10))
+    title = with_unit(spec.name, spec.unit)
+    if prediction.probability is not None:
+        title += f": {percent(prediction.probability)} within limits"
+    ends = [value for value in (mean, low, high, spec.lower, spec.upper, *measured) if value is not None]
+    margin = 0.08 * (max(ends) - min(ends)) or 1
+    x = {"range": [min(ends) - margin, max(ends) + margin]}
+    return chart(
+        title,
+        traces,
+        x,
+        {"visible": False, "range": [-1, 1]},
+        110,
+        shapes=rules("x", [spec.lower, spec.upper]),
+    )
+
+
+def variance_sources(shares: Sequence[VarianceShare]) -> Section:
+    charts = []
+    for response in dict.fromkeys(share.response for share in shares):
+        own = sorted(
+            (share for share in shares if share.response == response), key=lambda share: -share.share
+        )
+        names = [f"wander of {share.factor}" if share.factor else "noise" for share in own]
+        x = axis("share of the variance", tickformat=".0%", range=[0, 1])
+        charts.append(ranked_bars(response, names, [share.share for share in own], x))
+    return Section("Where the variation comes from", "Steadying the longest bar helps most.", charts)

@@ -1,0 +1,170 @@
+"""Pictures of a process model around one setting: its responses, and the chance of a good part."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from models_core.domain.arrays import Floats
+from models_core.domain.model import StoredModel
+from models_core.domain.spec import Setting
+from models_core.inference.nodes import Effort
+from models_core.inference.process import ProcessModel
+from services.reports.charts import INK, RED, axis, chart, dots, line, named_ticks, rules, shade, star, trace
+from services.reports.view import Chart, Json, Section
+from services.reports.wording import shown, with_unit
+
+Ranges = Mapping[str, tuple[float, float]]
+Height = Callable[[Floats], Floats]
+
+_GRID = 41
+_MOST_RESPONSES = 8
+_MOST_RUNS_SHOWN = 200
+_GREENS = [[0, "#fbfcfb"], [0.35, "#cfe8d9"], [0.7, "#7cc4a0"], [1, "#2f9468"]]
+_BLUES = [[0, "#f7fafd"], [0.5, "#b4d0ec"], [1, "#5b97d6"]]
+_VEILED = "Grey areas lie outside what the runs covered, where the model is a guess."
+
+
+def chance_maps(model: StoredModel | None, setting: Setting, window: Ranges | None = None) -> list[Section]:
+    if not isinstance(model, ProcessModel) or not model.law.has_probability:
+        return []
+    around = _Slices(model, setting, window or {})
+
+    def chance(x: Floats) -> Floats:
+        return 100 * model.law.probability(x, Effort.SEARCH)
+
+    style = {"colorscale": _GREENS, "zmin": 0, "zmax": 100}
+    charts = [
+        around.picture("Chance of a good part (%)", chance, axes, style) for axes in around.views(chance, 3)
+    ]
+    marks = "The star is the setting, and the box is the window." if window else "The star is the setting."
+    return [Section("Where good parts are likely", f"Darker is better. {marks} {_VEILED}", charts)]
+
+
+def response_maps(model: StoredModel | None, setting: Setting | None = None) -> list[Section]:
+    """Without a setting, the other factors are held at the middle of their ranges."""
+    if not isinstance(model, ProcessModel):
+        return []
+    around, charts = _Slices(model, setting, {}), []
+    for index, spec in enumerate(model.specs[:_MOST_RESPONSES]):
+
+        def mean(x: Floats, index: int = index) -> Floats:
+            return np.concatenate(
+                [part.mean[0] for part in model.law.alone(index).in_batches(x, Effort.SEARCH)]
+            )
+
+        limits = [limit for limit in (spec.lower, spec.upper) if limit is not None]
+        for axes in around.views(mean, 3 if len(model.specs) == 1 else 1):
+            charts.append(
+                around.picture(with_unit(spec.name, spec.unit), mean, axes, {"colorscale": _BLUES}, limits)
+            )
+    reading = (
+        "Each predicted response, over the factors that move it most. Red dashes are its limits, and dots"
+    )
+    return [Section("How the responses change", f"{reading} are the runs. {_VEILED}", charts)]
+
+
+class _Slices:
+    """Cuts through the factor space along one or two factors, with the others held."""
+
+    def __init__(self, model: ProcessModel, setting: Setting | None, window: Ranges) -> None:
+        self._model, self._space, self._window, self._marked = model, model.space, window, setting is not None
+        ends = self._space.coded_ends
+        middle = np.where(self._space.categorical, 0, ends.mean(axis=0))
+        self._point = middle if setting is None else self._space.encode([setting])[0]
+        self._ends = np.array([np.minimum(ends[0], self._point), np.maximum(ends[1], self._point)])
+
+    def _steps(self, factor: int, count: int) -> Floats:
+        return np.linspace(*self._ends[:, factor], len(self._space.factors[factor].levels) or count)
+
+    def _cut(self, axes: Sequence[int], count: int) -> Floats:
+        grids = np.meshgrid(*(self._steps(factor, count) for factor in axes))
+        x = np.tile(self._point, (grids[0].size, 1))
+        x[:, axes] = np.column_stack([grid.ravel() for grid in grids])
+        return x
+
+    def views(self, height: Height, most_pairs: int) -> list[list[int]]:
+        """Pairs of the numeric factors that move `height` most; with no such pair, single factors."""
+        ranked = sorted(range(len(self._space)), key=lambda factor: -np.ptp(height(self._cut([factor], 7))))
+        numeric = [factor for factor in ranked if not self._space.categorical[factor]]
+        pairs = [sorted(pair) for pair in combinations(numeric[:3], 2)][:most_pairs]
+        return pairs or [[factor] for factor in ranked[:4]]
+
+    def picture(
+        self, name: str, height: Height, axes: list[int], style: Json, limits: Sequence[float] = ()
+    ) -> Chart:
+        x = self._cut(axes, _GRID)
+        if len(axes) == 1:
+            return self._curve(name, height(x), axes[0], limits)
+        across, up = (self._natural(factor, self._steps(factor, _GRID)) for factor in axes)
+        z = height(x).reshape(_GRID, _GRID)
+        contours = {"showlabels": True, "labelfont": {"size": 11, "color": INK}}
+        filled = {"contours": contours, "ncontours": 11, "line": {"color": "rgba(27,39,51,0.35)"}}
+        reach = self._model.tested.reach(x).reshape(_GRID, _GRID)
+        traces = [
+            trace("contour", across, up, z=z, showscale=False, **filled, **style),
+            *([_boundary(across, up, reach, "<=", 1.001, width=0)] if reach.max() > 1.001 else []),
+            *(
+                _boundary(across, up, z, "=", limit, color=RED, dash="dash")
+                for limit in limits
+                if z.min() < limit < z.max()
+            ),
+            *self._marks(axes),
+        ]
+        x_axis, y_axis = (
+            self._axis(factor) | {"range": [steps[0], steps[-1]]}
+            for factor, steps in zip(axes, (across, up), strict=True)
+        )
+        return chart(self._title(name, axes), traces, x_axis, y_axis, 320, shapes=self._box(axes))
+
+    def _curve(self, name: str, heights: Floats, factor: int, limits: Sequence[float]) -> Chart:
+        steps, own = self._natural(factor, self._steps(factor, _GRID)), self._space.factors[factor]
+        traces = [dots(steps, heights, size=11) if own.levels else line(steps, heights)]
+        shapes = rules("y", limits) + rules(
+            "x", [self._natural(factor, self._point[factor])] * self._marked, INK, "dot"
+        )
+        shapes += [shade("x", *self._window[own.name])] if own.name in self._window else []
+        x_axis = self._axis(factor) | (named_ticks(own.levels) if own.levels else {})
+        return chart(self._title(name, [factor]), traces, x_axis, axis(name), shapes=shapes)
+
+    def _natural(self, factor: int, coded: Floats) -> Floats:
+        return self._space.centres[factor] + coded * self._space.half_ranges[factor]
+
+    def _axis(self, factor: int) -> Json:
+        own = self._space.factors[factor]
+        return axis(with_unit(own.name, own.unit))
+
+    def _title(self, name: str, axes: list[int]) -> str:
+        setting = enumerate(self._space.decode(self._point).items())
+        held = [f"{factor} {shown(value, 6)}" for index, (factor, value) in setting if index not in axes]
+        return f"{name}, at {', '.join(held[:3])}{'…' * (len(held) > 3)}" if held else name
+
+    def _marks(self, axes: list[int]) -> list[Json]:
+        runs = np.unique(self._space.to_natural(self._model.runs)[:, axes], axis=0)
+        marks = [dots(*runs.T, colour="#66778a", size=6) | {"cliponaxis": False}] * (
+            len(runs) <= _MOST_RUNS_SHOWN
+        )
+        across, up = self._space.to_natural(self._point)[axes]
+        return marks + [star(across, up)] * self._marked
+
+    def _box(self, axes: list[int]) -> list[Json]:
+        across, up = (self._window.get(self._space.names[factor]) for factor in axes)
+        if across is None or up is None:
+            return []
+        corners = {"x0": across[0], "x1": across[1], "y0": up[0], "y1": up[1]}
+        return [{"type": "rect", "line": {"color": INK, "width": 2}, **corners}]
+
+
+def _boundary(x: Floats, y: Floats, z: Floats, operation: str, value: float, **stroke: object) -> Json:
+    """A line where `z` crosses `value`; an inequality also veils the side where it fails."""
+    contours = {"type": "constraint", "operation": operation, "value": value}
+    return trace(
+        "contour",
+        x,
+        y,
+        z=z,
+        contours=contours,
+        line=stroke,
+        fillcolor="rgba(214,219,225,0.72)",
+        hoverinfo="skip",
+    )

@@ -1,0 +1,21 @@
+from models_core.analyses.optimize import OptimizeRequest, OptimizeResult
+from models_core.domain.model import StoredModel
+from services.reports.at_setting import against_limits, chance_figures, setting_figures, variance_sources
+from services.reports.maps import chance_maps, response_maps
+from services.reports.view import Figure, View
+
+
+def view(request: OptimizeRequest, result: OptimizeResult, model: StoredModel | None) -> View:
+    lead = chance_figures(result.probability) or [
+        Figure("Desirability", f"{result.desirability:.2f}", "of 1")
+    ]
+    return View(
+        "The best setting",
+        [*lead, *setting_figures(result.setting, model)],
+        [
+            against_limits(result.responses, model),
+            *chance_maps(model, result.setting),
+            *response_maps(model, result.setting),
+            variance_sources(result.variance_shares),
+        ],
+    )
