@@ -1,0 +1,70 @@
+"""What the search on all the parts gives: the ranking, the groups and the model to store."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from models_core.selection.calibration import Calibration
+from models_core.selection.findings import Findings, find
+from models_core.selection.options import CtqOptions
+from models_core.selection.parts import Parts
+from models_core.selection.ranking import Ranking, Training, rank
+from models_core.selection.results import CorrelatedGroup, RankedColumn
+from models_core.selection.risk_model import RiskInput, RiskModel
+
+
+@dataclass(frozen=True)
+class Study:
+    parts: Parts
+    options: CtqOptions
+    training: Training
+    ranking: Ranking
+    findings: Findings
+
+    @classmethod
+    def of(cls, parts: Parts, options: CtqOptions, seed: int) -> Self:
+        training = Training(parts.x, parts.outcome, options, seed)
+        ranking = rank(training, options)
+        return cls(parts, options, training, ranking, find(parts, training, ranking, options))
+
+    def ranked_columns(self) -> list[RankedColumn]:
+        coefficients, frequencies = self.ranking.coefficients, self.ranking.frequencies
+        slopes = np.where(coefficients == 0, self.training.correlations, coefficients)
+        return [
+            RankedColumn(
+                name=self.parts.measurements[column].name,
+                frequency=frequencies[column],
+                coefficient=coefficients[column],
+                direction="lowers" if slopes[column] < 0 else "raises",
+                selected=bool(self.findings.selected[column]),
+            )
+            for column in self.ranking.order
+        ]
+
+    def groups(self) -> list[CorrelatedGroup]:
+        return [
+            CorrelatedGroup(
+                members=[self.parts.measurements[column].name for column in members],
+                frequency=self.ranking.chosen[:, members].any(axis=1).mean(),
+                selected=bool(self.findings.selected[members].any()),
+            )
+            for members in self.findings.groups
+        ]
+
+    def model(self, calibration: Calibration) -> RiskModel:
+        columns = self.ranking.order[: self.options.max_features]
+        importances = self.ranking.coefficients[columns] ** 2 + 1e-12
+        importances /= importances.sum()
+        inputs = [
+            RiskInput(
+                **dict(self.parts.measurements[column]), scale=self.training.scales[column], importance=share
+            )
+            for column, share in zip(columns, importances, strict=True)
+        ]
+        return RiskModel(
+            inputs=inputs,
+            scorer=self.training.scorer(columns, self.options),
+            calibration=calibration,
+            usually_missing=np.isnan(self.parts.x[:, columns]).mean(axis=0) @ importances,
+        )

@@ -1,0 +1,148 @@
+"""Repeats the whole search on training rows alone, and judges it on the rows held out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models_core.domain.arrays import Flags, Floats, Ints
+from models_core.domain.parallel import parallel_map
+from models_core.domain.progress import Progress
+from models_core.selection.calibration import Calibration
+from models_core.selection.folds import deal_folds, latest, most_folds
+from models_core.selection.options import CtqOptions, MethodName
+from models_core.selection.parts import Parts
+from models_core.selection.ranking import Ranking, Training, rank
+from models_core.selection.results import CtqComparison, CtqValidation, FuturePerformance, HeldOutPerformance
+
+SWEEP_BLOCKS = (3, 4, 5, 8, 10, 15, 20, 25, 30)
+FEATURE_COUNTS = (2, 5, 10, 20, 40, 80)
+
+
+@dataclass(frozen=True)
+class Variant:
+    method: MethodName
+    blocks: int
+    feature_count: int
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The rows to hold out, and the variants to score them with."""
+
+    held_out: Flags
+    variants: list[Variant]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: Floats
+    chosen_per_sample: float
+
+
+def validate(
+    parts: Parts, options: CtqOptions, seed: int, progress: Progress
+) -> tuple[CtqValidation, Calibration]:
+    chosen = Variant(options.method, options.blocks, min(options.max_features, len(parts.measurements)))
+    comparisons = _comparisons(chosen, options)
+    compared = list(dict.fromkeys([chosen, *(variant for row in comparisons.values() for variant in row)]))
+    run = _CrossValidation(parts, options, seed, compared, progress)
+    scores = run.scores(chosen, options.repeats)
+    validation = CtqValidation(
+        **dict(run.performance(scores)),
+        **dict(parts.outcome.curves(scores)),
+        **{name: [run.compare(variant) for variant in row] for name, row in comparisons.items()},
+        feature_count=chosen.feature_count,
+        folds=run.fold_count,
+        repeats=options.repeats,
+        false_alarm_rate=options.false_alarm_rate,
+        group=parts.roles.group,
+        time=parts.roles.time,
+        future=_past_to_future(parts, options, chosen, seed),
+    )
+    return validation, parts.outcome.calibrate(scores)
+
+
+def _comparisons(chosen: Variant, options: CtqOptions) -> dict[str, list[Variant]]:
+    method, blocks, count = chosen.method, chosen.blocks, chosen.feature_count
+    counts = [*(fewer for fewer in FEATURE_COUNTS if fewer < count), count]
+    rows = {
+        "by_feature_count": [Variant(method, blocks, kept) for kept in counts],
+        "by_method": [Variant(other, blocks, count) for other in dict.fromkeys([method, *options.baselines])],
+        "by_blocks": [Variant(method, swept, count) for swept in SWEEP_BLOCKS if options.sweep],
+    }
+    return {name: row if options.comparison_repeats else [] for name, row in rows.items()}
+
+
+class _CrossValidation:
+    """Every repeat scores the first variant; the first few repeats score them all."""
+
+    def __init__(
+        self, parts: Parts, options: CtqOptions, seed: int, variants: list[Variant], progress: Progress
+    ) -> None:
+        self.parts, self.options = parts, options
+        self.fold_count = min(options.folds, most_folds(parts.outcome, parts.lots))
+        self.compared_repeats = min(options.comparison_repeats, options.repeats)
+        random = np.random.default_rng(seed)
+        self.folds: list[Ints] = []
+        trials = []
+        for repeat in range(options.repeats):
+            self.folds.append(deal_folds(parts.outcome, parts.lots, self.fold_count, random))
+            wanted = variants if repeat < self.compared_repeats else variants[:1]
+            seeds = random.integers(2**32, size=self.fold_count).tolist()
+            trials += [Trial(self.folds[-1] == fold, wanted, own) for fold, own in enumerate(seeds)]
+        self.scored = parallel_map(lambda trial: _run(parts, options, trial), trials, progress)
+
+    def scores(self, variant: Variant, repeats: int) -> Floats:
+        scores = np.empty((repeats, len(self.parts.x)))
+        for index, scored in enumerate(self.scored[: repeats * self.fold_count]):
+            repeat, fold = divmod(index, self.fold_count)
+            scores[repeat, self.folds[repeat] == fold] = scored[variant].scores
+        return scores
+
+    def performance(self, scores: Floats) -> HeldOutPerformance:
+        """Each fold is calibrated on the others, so that no part helps to set its own alarm threshold."""
+        outcome, estimates = self.parts.outcome, np.empty_like(scores)
+        for repeat, fold in np.ndindex(len(scores), self.fold_count):
+            own = self.folds[repeat] == fold
+            calibration = outcome.rows(~own).calibrate(scores[repeat, ~own][None])
+            estimates[repeat, own] = calibration.estimate(scores[repeat, own])
+        return outcome.judge(scores, estimates, self.parts.lots, self.options.false_alarm_rate)
+
+    def compare(self, variant: Variant) -> CtqComparison:
+        return CtqComparison(
+            **dict(self.performance(self.scores(variant, self.compared_repeats))),
+            **vars(variant),
+            chosen_per_sample=np.mean(
+                [one[variant].chosen_per_sample for one in self.scored if variant in one]
+            ),
+        )
+
+
+def _run(parts: Parts, options: CtqOptions, trial: Trial) -> dict[Variant, Scored]:
+    training = Training(parts.x[~trial.held_out], parts.outcome.rows(~trial.held_out), options, trial.seed)
+    held_out = parts.x[trial.held_out]
+    rankings: dict[tuple[MethodName, int], Ranking] = {}
+    scored = {}
+    for variant in trial.variants:
+        key = variant.method, variant.blocks
+        if key not in rankings:
+            rankings[key] = rank(training, options.replace(method=variant.method, blocks=variant.blocks))
+        columns = rankings[key].order[: variant.feature_count]
+        scores = training.scorer(columns, options).score(training.scaled(held_out, columns))
+        scored[variant] = Scored(scores, rankings[key].frequencies.sum())
+    return scored
+
+
+def _past_to_future(
+    parts: Parts, options: CtqOptions, variant: Variant, seed: int
+) -> FuturePerformance | None:
+    if parts.times is None:
+        return None
+    future = latest(parts.times, options.future_share)
+    outcome = parts.outcome.rows(future)
+    if not (outcome.varies and parts.outcome.rows(~future).varies):
+        return None
+    scores = _run(parts, options, Trial(future, [variant], seed))[variant].scores
+    performance = outcome.judge(scores[None], None, parts.lots[future], options.false_alarm_rate)
+    return FuturePerformance(**dict(performance), past_rows=int((~future).sum()), future_rows=len(scores))
