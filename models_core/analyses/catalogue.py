@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from models_core.analyses.kind import Kind
 
-KIND_NAMES: tuple[str, ...] = ()
+KIND_NAMES: tuple[str, ...] = (
+    "fit",
+    "optimize",
+    "simulate",
+    "ctq",
+    "design",
+)
 
 
 def load_kind(name: str) -> "Kind[Any, Any]":

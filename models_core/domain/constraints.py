@@ -46,7 +46,9 @@ def coded_constraints(space: FactorSpace, constraints: Sequence[Constraint]) -> 
     for row, constraint in zip(weights, constraints, strict=True):
         for name, weight in constraint.coefficients.items():
             if space.categorical[index := space.index(name)]:
-                raise InputError("not_numeric", f"Factor '{name}' is categorical, so no constraint can use it.")
+                raise InputError(
+                    "not_numeric", f"Factor '{name}' is categorical, so no constraint can use it."
+                )
             row[index] += weight
     rows = weights * space.half_ranges
     lengths = np.maximum(np.linalg.norm(rows, axis=1), 1e-150)

@@ -62,6 +62,10 @@ class Sample:
     def points(self) -> DesignPoints:
         return self.collapse(self.x)
 
+    @cached_property
+    def total_ss(self) -> float:
+        return float(self.weights @ (self.y - self.weights @ self.y / self.weights.sum()) ** 2)
+
     def collapse(self, keys: Floats) -> DesignPoints:
         """Treat rows with equal `keys` as replicates."""
         first, index = group_rows(keys)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
@@ -11,6 +11,9 @@ from models_core.domain.notices import Notice
 from models_core.domain.sample import Sample
 from models_core.domain.space import FactorSpace
 from models_core.domain.spec import Record, Spec, Stored
+
+if TYPE_CHECKING:
+    from models_core.surfaces.polynomial import PolynomialSurface
 
 
 class Parameter(Record):
@@ -65,6 +68,9 @@ class Surface(Stored):
     noise_variance: float
     df: float
     notices: tuple[Notice, ...] = ()
+    # Set by the methods that choose among models: what was taken and why, and its out-of-fold error.
+    choice: str | None = None
+    cv_rmse: float | None = None
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -86,6 +92,14 @@ class Surface(Stored):
     def tuning(self) -> Tuning:
         return Tuning()
 
+    def errors(self, sample: Sample) -> Floats:
+        """What the responses' correlation is estimated from. An interpolator has no ordinary residuals."""
+        return self.residuals(sample).left_out
+
+    def equation(self) -> "PolynomialSurface | None":
+        """The polynomial that the surface is, or is built on."""
+        return None
+
 
 def _open_surface(state: Any) -> Any:
     return Surface.forms[state["form"]].model_validate(state) if isinstance(state, dict) else state
@@ -96,6 +110,9 @@ AnySurface = Annotated[SerializeAsAny[Surface], BeforeValidator(_open_surface)]
 
 class SurfaceSpec(Spec):
     """Subclasses narrow `method` to a literal and are listed in the catalogue."""
+
+    # The textbook methods assume even noise unless a spread surface is asked for; others follow the data.
+    follows_spread: ClassVar[bool] = False
 
     method: str
 

@@ -1,0 +1,161 @@
+"""What the kinds that stand on a process model share: its request fields, and fitting or reopening it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from models_core.analyses.kind import Inputs, Outcome, ResultT, TableRequest
+from models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from models_core.domain.experiment import Experiment, read_experiment
+from models_core.domain.factors import MAX_FACTORS, FactorSpec
+from models_core.domain.model import new_model_id
+from models_core.domain.notices import InputError, Notice
+from models_core.domain.progress import Progress
+from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from models_core.domain.space import FactorSpace
+from models_core.domain.spec import Name
+from models_core.ensembles.methods import ModelSpec
+from models_core.inference.fitting import AUTO, check_fit, fit_process
+from models_core.inference.law import Prior
+from models_core.inference.process import ProcessModel, overlaid, wander_of
+from models_core.inference.response import ModelledResponse
+from models_core.inference.tested import Ellipsoid, tested_ellipsoid
+from models_core.optimize.box import Box
+from models_core.optimize.region import Region, RegionShape
+
+
+class FitRequest(TableRequest):
+    factors: list[FactorSpec] = Field(
+        default_factory=list, max_length=MAX_FACTORS, description="The settings."
+    )
+    responses: list[ModelledResponse] = Field(
+        default_factory=list, max_length=MAX_RESPONSES, description="The measured characteristics."
+    )
+    block: Name | None = Field(None, description="A column of blocks; predictions average over them.")
+    model: ModelSpec | None = Field(None, description="The surface to fit. Default: `auto`.")
+    prior: Prior | None = Field(
+        None,
+        description="`independent` (default) keeps each textbook interval; `jeffreys` is Peterson's, and wider.",
+    )
+
+    def experiment(self, inputs: Inputs) -> Experiment:
+        table = inputs.require_table()
+        if not self.factors or not self.responses:
+            raise InputError(
+                "missing_option", "Name at least one column in `factors` and one in `responses`."
+            )
+        return read_experiment(table, self.factors, self.responses, self.block)
+
+
+class ProcessRequest(FitRequest):
+    """With `model_id`, `factors` and `responses` need only what changes: limits, goals, ranges or wander."""
+
+    model_id: str | None = Field(
+        None, max_length=100, description="A stored model, in place of `dataset` and `model`."
+    )
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        refits = [
+            self.model,
+            self.block,
+            *(v for r in self.responses for v in (r.model, r.transform, r.spread)),
+        ]
+        if self.model_id is not None and any(option is not None for option in refits):
+            raise ValueError(
+                "A stored model is not refitted: leave out `model`, `block`, `transform` and `spread`."
+            )
+        return self
+
+    @property
+    def reads_both(self) -> bool:
+        """Whether `dataset` has a meaning of its own beside `model_id`."""
+        return False
+
+
+class SearchRequest(ProcessRequest):
+    region: RegionShape = Field(
+        "tested",
+        description="`tested`: what the runs covered. `box`: the ranges. `sphere`: the ball inside them.",
+    )
+    constraints: list[Constraint] = Field(
+        default_factory=list, max_length=MAX_CONSTRAINTS, description="Linear constraints between factors."
+    )
+
+    def search_region(self, process: "Outline") -> Region:
+        return Region(process.space, process.factors, self.constraints, self.region, process.tested)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of a process before it is fitted. `factors` include this request's fixed values."""
+
+    space: FactorSpace
+    factors: list[FactorSpec]
+    specs: list[ResponseSpec]
+    tested: Ellipsoid
+
+
+@dataclass(frozen=True)
+class Process(Outline):
+    model: ProcessModel
+    model_id: str
+    is_new: bool
+
+    def outcome(self, result: ResultT, notices: list[Notice]) -> Outcome[ResultT]:
+        """The kind's own notices come first, then the model's; a new model is stored."""
+        every = dict.fromkeys([*notices, *self.model.law.notices, *self.model.notices])
+        return Outcome(result, list(every), {self.model_id: self.model} if self.is_new else {})
+
+
+def check_process(inputs: Inputs, request: FitRequest) -> Outline:
+    """Raises what can be seen without fitting."""
+    if inputs.model is not None:
+        outline: Outline = _reopened(inputs, request)
+    else:
+        experiment = request.experiment(inputs)
+        check_fit(experiment, request.responses, request.model or AUTO)
+        tested = tested_ellipsoid(experiment.space, experiment.x)[0]
+        outline = Outline(experiment.space, request.factors, list(request.responses), tested)
+    wander_of(outline.space, outline.factors)
+    Box.of(outline.space, outline.factors)
+    return outline
+
+
+def obtain_process(inputs: Inputs, request: FitRequest, progress: Progress) -> Process:
+    if inputs.model is not None:
+        return _reopened(inputs, request)
+    return fitted_process(request.experiment(inputs), request, progress)
+
+
+def fitted_process(experiment: Experiment, request: FitRequest, progress: Progress) -> Process:
+    model = fit_process(
+        experiment,
+        request.factors,
+        request.responses,
+        request.model or AUTO,
+        request.prior or "independent",
+        progress,
+    )
+    return Process(
+        model.space, request.factors, model.specs, model.tested, model, new_model_id(), is_new=True
+    )
+
+
+def _reopened(inputs: Inputs, request: FitRequest) -> Process:
+    stored = inputs.model
+    if not isinstance(stored, ProcessModel) or not isinstance(request, ProcessRequest):
+        raise InputError(
+            "wrong_model_type", "`model_id` names a risk model; this analysis needs a process model."
+        )
+    if inputs.table is not None and not request.reads_both:
+        raise InputError("conflicting_sources", "Give `dataset` or `model_id`, not both.")
+    factors = overlaid(stored.factors, request.factors, "factor")
+    # Ranges and steps shape only this search. Limits and wander change what the model predicts.
+    wander = [FactorSpec(name=spec.name, sd=spec.sd) for spec in factors]
+    model = stored.amended(wander, [spec.wanted() for spec in request.responses], request.prior)
+    model_id = inputs.model_id if model is stored and inputs.model_id else new_model_id()
+    return Process(
+        model.space, factors, model.specs, model.tested, model, model_id, model_id != inputs.model_id
+    )

@@ -1,0 +1,1 @@
+"""The statistics that a quality engineer reads a fit by."""

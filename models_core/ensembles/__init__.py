@@ -1,0 +1,1 @@
+"""Methods that validate single surfaces out of fold, and combine them."""

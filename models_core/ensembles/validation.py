@@ -1,0 +1,92 @@
+"""Out-of-fold prediction. A fold holds whole design points, and all tuning is repeated without it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import numpy as np
+
+from models_core.domain.arrays import Floats, Ints
+from models_core.domain.notices import InputError
+from models_core.domain.parallel import parallel_map
+from models_core.domain.sample import Sample
+from models_core.surfaces.base import Surface, SurfaceSpec
+
+_remembered: ContextVar[dict[tuple[str, bytes], Surface] | None] = ContextVar("remembered", default=None)
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """By row; NaN where the rest of the sample could not support the method. `variance` includes the noise."""
+
+    errors: Floats
+    variance: Floats
+
+
+def folds_of(sample: Sample, most: int) -> Ints:
+    """Each row's fold: one for each design point, up to `most`."""
+    points = sample.points
+    return (np.random.default_rng(0).permutation(len(points)) % most)[points.index]
+
+
+def affordable_folds(sample: Sample) -> Ints:
+    count = len(sample.points)
+    return folds_of(sample, count if count <= 30 else 10 if count <= 300 else 5)
+
+
+@contextmanager
+def remembering_fits() -> Iterator[None]:
+    """Ensembles that are compared on one sample share their members' fits."""
+    token = _remembered.set({})
+    try:
+        yield
+    finally:
+        _remembered.reset(token)
+
+
+def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface:
+    if (fits := _remembered.get()) is None:
+        return spec.fit(sample)
+    key = (repr(spec), sample.x.tobytes() + sample.y.tobytes())
+    if key not in fits:
+        fits[key] = spec.fit(sample)
+    return fits[key]
+
+
+def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
+    errors, variance = np.full((2, len(sample)), np.nan)
+
+    def predict(fold: int) -> None:
+        held = folds == fold
+        try:
+            surface = fit_once(spec, sample.rows(~held))
+        except InputError:
+            return
+        estimate = surface.predict(sample.x[held])
+        errors[held] = sample.y[held] - estimate.mean
+        variance[held] = estimate.variance + surface.noise_variance / sample.weights[held]
+
+    parallel_map(predict, range(folds.max() + 1))
+    return OutOfFold(errors, variance)
+
+
+def by_point(sample: Sample, errors: Floats) -> Floats:
+    """Rows of errors averaged over each design point's replicates, and scaled by the root of its weight."""
+    points = sample.points
+    return np.array([np.bincount(points.index, sample.weights * row) for row in errors]) / np.sqrt(
+        points.weights
+    )
+
+
+def cross_validated_rmse(spec: SurfaceSpec, sample: Sample) -> float:
+    """For a single fit's report; NaN if a fold cannot be fitted.
+
+    Centre points are held out one at a time: without them all, a composite design cannot carry its quadratic.
+    """
+    folds, points = affordable_folds(sample), sample.points
+    crowded = np.flatnonzero(points.counts[points.index] >= 3 * np.median(points.counts))
+    folds[crowded] = folds.max() + 1 + np.arange(len(crowded)) % 10
+    return float(
+        np.sqrt(np.mean(out_of_fold(spec, sample, np.unique(folds, return_inverse=True)[1]).errors ** 2))
+    )

@@ -1,0 +1,86 @@
+"""The best settings under an objective, with conformance as the constraint where one applies."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import logit
+
+from models_core.domain.arrays import Floats
+from models_core.inference.forecast import Forecast
+from models_core.inference.nodes import Effort
+from models_core.optimize.goals import Goals
+from models_core.optimize.objectives import ConformanceObjective, Objective
+from models_core.optimize.search import Peaks, Score, maximise, polish, with_requirement
+
+# Above this conformance, the goals decide.
+GOOD_ENOUGH = 0.999
+MOST_FOUNDERS = 200
+
+
+def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
+    """Where `min_probability` cannot be met, the settings that come nearest."""
+    objective.check_fitted(goals)
+    if isinstance(objective, ConformanceObjective):
+        return _most_conforming(goals, max(GOOD_ENOUGH, objective.min_probability or 0), rng)
+    if objective.min_probability is None:
+        return _unconstrained(goals, objective, rng)
+    safest = _unconstrained(goals, ConformanceObjective(), rng)
+    return subject_to_conformance(
+        goals, lambda forecast: objective.score(goals, forecast), objective.min_probability, safest, rng
+    )
+
+
+def score_of(goals: Goals, objective: Objective) -> Score:
+    return lambda x, effort: objective.score(goals, goals.model.law.at(x, effort))
+
+
+def _unconstrained(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
+    runs = goals.model.runs
+    return maximise(
+        score_of(goals, objective), goals.region, rng, founders=runs[:: 1 + len(runs) // MOST_FOUNDERS]
+    )
+
+
+def _most_conforming(goals: Goals, enough: float, rng: np.random.Generator) -> Peaks:
+    safest = _unconstrained(goals, ConformanceObjective(), rng)
+    weights = np.array(
+        [spec.weight * (spec.goal is not None or spec.target is not None) for spec in goals.specs]
+    )
+    if not weights.any() or 20 * safest.scores[0] < logit(enough) - 2:
+        return safest
+
+    def score(forecast: Forecast) -> Floats:
+        # Settings that meet the goals equally well are told apart by their margin.
+        return goals.desirability_score(forecast.mean, weights) + 1e-3 * np.log1p(
+            np.maximum(forecast.log_odds, 0)
+        )
+
+    return subject_to_conformance(goals, score, enough, safest, rng)
+
+
+def subject_to_conformance(
+    goals: Goals, score: Callable[[Forecast], Floats], least: float, safest: Peaks, rng: np.random.Generator
+) -> Peaks:
+    """The best `score` among settings whose reported conformance is at least `least`; else `safest` itself."""
+    law = goals.model.law
+
+    def shortfall(setting: Floats) -> float:
+        return float(logit(least) - law.at(setting[None]).log_odds[0])
+
+    def constrained(threshold: float) -> Score:
+        def merit(x: Floats, effort: Effort) -> Floats:
+            forecast = law.at(x, effort)
+            return with_requirement(score(forecast), threshold - forecast.log_odds)
+
+        return merit
+
+    if shortfall(safest.best) > 0:
+        return safest
+    peaks = maximise(constrained(logit(least)), goals.region, rng, starts=safest.x[:2])
+    # The search's integral is coarser than the reported one, so the threshold is corrected by their difference.
+    for margin in (1e-4, 1e-3, 1e-2, 1e-1):
+        if shortfall(peaks.best) <= 0:
+            return peaks
+        threshold = law.at(peaks.x[:1], Effort.SEARCH).log_odds[0] + shortfall(peaks.best) + margin
+        peaks = polish(constrained(threshold), goals.region, peaks.x, rng, mesh_size=0.03)
+    return peaks if shortfall(peaks.best) <= 0 else safest

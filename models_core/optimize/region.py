@@ -1,0 +1,171 @@
+"""Where the search may go: a box, linear constraints, and perhaps an ellipsoid. All in coded units."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from models_core.domain.arrays import Flags, Floats
+from models_core.domain.constraints import Constraint, coded_constraints
+from models_core.domain.factors import FactorSpec
+from models_core.domain.notices import InputError, listing
+from models_core.domain.space import FactorSpace
+from models_core.inference.tested import Ellipsoid
+from models_core.optimize.box import Box
+from models_core.optimize.interior import deepest_point, nearest_point
+
+RegionShape = Literal["tested", "box", "sphere"]
+SLACK = 1e-9
+
+
+class Region:
+    """`lower ≤ rows @ x ≤ upper` are the constraints. `anchor` is a point well inside, steps aside.
+
+    Raises InputError, naming the conflict, when nothing is left.
+    """
+
+    def __init__(
+        self,
+        space: FactorSpace,
+        factors: Sequence[FactorSpec],
+        constraints: Sequence[Constraint] = (),
+        shape: RegionShape = "box",
+        tested: Ellipsoid | None = None,
+    ) -> None:
+        self.space, self.shape, self.box = space, shape, Box.of(space, factors)
+        self.rows, self.lower, self.upper = coded_constraints(space, constraints)
+        self.equal = self.upper - self.lower < SLACK
+        self.ellipsoid = (
+            _sphere(space, factors) if shape == "sphere" else tested if shape == "tested" else None
+        )
+        self.anchor = self._inside_ellipsoid(self._inside_constraints(constraints))
+
+    def _inside_constraints(self, constraints: Sequence[Constraint]) -> Floats:
+        if not constraints:
+            return (self.box.low + self.box.high) / 2
+
+        def solve(kept: list[int]) -> Floats | None:
+            return deepest_point(self.box, self.rows[kept], self.lower[kept], self.upper[kept])
+
+        conflict = list(range(len(constraints)))
+        if (point := solve(conflict)) is not None:
+            return point
+        for index in list(conflict):
+            if solve(others := [other for other in conflict if other != index]) is None:
+                conflict = others
+        named = listing(f"constraint {index + 1} ({constraints[index]})" for index in conflict)
+        raise InputError(
+            "empty_region",
+            f"No setting within the factors' ranges meets {named}"
+            f"{' together' if len(conflict) > 1 else ''}. Relax a constraint or widen the ranges.",
+        )
+
+    def _inside_ellipsoid(self, deepest: Floats) -> Floats:
+        if self.ellipsoid is None or self.ellipsoid.reach(deepest[None])[0] < 0.5:
+            return deepest
+        nearest = nearest_point(self.ellipsoid, self.box, self.rows, self.lower, self.upper, deepest)
+        if self.ellipsoid.reach(nearest[None])[0] > 1 + 1e-7:
+            raise InputError(
+                "empty_region",
+                f"The ranges, fixed factors and constraints leave no setting inside the region `{self.shape}`. "
+                "Relax them, or use `region: box` to search beyond what the runs covered.",
+            )
+        step = (deepest - nearest)[None]
+        return nearest + 0.3 * min(_ellipsoid_room(self.ellipsoid, nearest, step)[0], 1) * step[0]
+
+    def violation(self, x: Floats) -> Floats:
+        """How far settings within the box lie outside the rest of the region; 0 inside."""
+        excess = self.constraint_violation(x)
+        if self.ellipsoid is not None:
+            excess += np.maximum(self.ellipsoid.reach(x) - 1 - 5e-7, 0)
+        return excess
+
+    def constraint_violation(self, x: Floats) -> Floats:
+        if not len(self.rows):
+            return np.zeros(len(x))
+        sums = x @ self.rows.T
+        return (np.maximum(self.lower - sums, sums - self.upper) - SLACK).clip(min=0).sum(axis=1)
+
+    def contains(self, x: Floats) -> Flags:
+        return (np.abs(self.box.clip(x) - x).max(axis=1) <= SLACK) & (self.violation(x) == 0)
+
+    def repair(self, x: Floats) -> Floats:
+        """Nearby settings that can be set. Only rounding to steps can leave one outside the region."""
+        x = self.box.clip(x)
+        if self.ellipsoid is None and not len(self.rows):
+            return self.box.snap(x)
+        x = self.box.snap(self.pull_inside(x))
+        if self.equal.any() and self.box.stepped.any():
+            x = self.box.clip(self._onto_equalities(x, self.box.free & ~self.box.stepped))
+        return x
+
+    def pull_inside(self, x: Floats) -> Floats:
+        """Draws settings within the box towards the anchor until they are in the region, steps aside."""
+        step = x - self.anchor
+        step[:, self.space.categorical] = 0
+        room = np.ones(len(x))
+        if self.equal.any():
+            step = (self._onto_equalities(self.anchor + step, self.box.free) - self.anchor) * self.box.free
+            room = np.minimum(room, _slab_room(step, self.box.low - self.anchor, self.box.high - self.anchor))
+        if not self.equal.all():
+            rows, lower, upper = self.rows[~self.equal], self.lower[~self.equal], self.upper[~self.equal]
+            sums = rows @ self.anchor
+            room = np.minimum(room, _slab_room(step @ rows.T, lower - sums, upper - sums))
+        if self.ellipsoid is not None:
+            room = np.minimum(room, _ellipsoid_room(self.ellipsoid, self.anchor, step))
+        pulled = self.anchor + room[:, None] * step
+        pulled[:, self.space.categorical] = x[:, self.space.categorical]
+        return pulled
+
+    def _onto_equalities(self, x: Floats, movable: Flags) -> Floats:
+        rows = self.rows[self.equal]
+        return x + (self.lower[self.equal] - x @ rows.T) @ np.linalg.pinv(rows * movable, 1e-10).T
+
+    @cached_property
+    def extent(self) -> Floats:
+        """A matrix that maps the unit ball to about the region's own shape, thin directions included."""
+        moving = self.box.free & ~self.space.categorical
+        precision = np.diag(1 / np.where(moving, self.box.width / 2, 1.0) ** 2)
+        if self.ellipsoid is not None:
+            precision += self.ellipsoid.whitening @ self.ellipsoid.whitening.T * np.outer(moving, moving) / 4
+        rows = self.rows * moving
+        precision += rows.T @ (rows / np.maximum(self.upper - self.lower, 1e-5)[:, None] ** 2)
+        values, vectors = np.linalg.eigh(precision)
+        return (vectors / np.sqrt(np.maximum(values, 1e-30))) @ vectors.T * np.outer(moving, moving)
+
+    def distances(self, first: Floats, second: Floats) -> Floats:
+        """The largest gap in any factor, as a share of its range; another level is a whole range away."""
+        return (np.abs(first[:, None] - second) * self._per_range).max(axis=2)
+
+    @cached_property
+    def _per_range(self) -> Floats:
+        return 1 / np.where(self.box.free & ~self.space.categorical, self.box.width, 1.0)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Settings spread over the region, its edges included; rounding to steps can leave some outside."""
+        uniform = rng.uniform(-1, 1, (count, len(self.anchor)))
+        x = self.anchor + 1.2 * uniform @ self.extent
+        x[::2] = (self.box.low + self.box.high) / 2 + 0.55 * uniform[::2] * self.box.width
+        return self.repair(self.box.draw_levels(x, rng))
+
+
+def _sphere(space: FactorSpace, factors: Sequence[FactorSpec]) -> Ellipsoid:
+    box = Box.of(space, [spec.replace(fixed=None, step=None) for spec in factors])
+    round_sides = box.free & ~space.categorical
+    return Ellipsoid(
+        centre=(box.low + box.high) / 2,
+        whitening=np.diag(round_sides / np.where(round_sides, box.width / 2, 1)),
+    )
+
+
+def _slab_room(steps: Floats, lower: Floats, upper: Floats) -> Floats:
+    """How many of each step fit between the bounds, which are measured from the start."""
+    bounds = np.where(steps > 0, upper, -lower).clip(0, 1e100)
+    return np.where(np.abs(steps) > 1e-13, bounds / np.maximum(np.abs(steps), 1e-13), 1.0).min(axis=1)
+
+
+def _ellipsoid_room(ellipsoid: Ellipsoid, start: Floats, steps: Floats) -> Floats:
+    offset, whitened = (start - ellipsoid.centre) @ ellipsoid.whitening, steps @ ellipsoid.whitening
+    squares, along = np.einsum("ij,ij->i", whitened, whitened) + 1e-200, whitened @ offset
+    return (np.sqrt(along**2 + squares * max(1 - offset @ offset, 0)) - along) / squares

@@ -1,0 +1,94 @@
+"""The search for the best setting: a genetic algorithm, then pattern search from its best distinct points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models_core.domain.arrays import Floats
+from models_core.domain.notices import InputError
+from models_core.inference.nodes import Effort
+from models_core.optimize.genetic import Merit, evolve
+from models_core.optimize.pattern import refine
+from models_core.optimize.region import Region
+
+Score = Callable[[Floats, Effort], Floats]
+
+# Any setting outside the region ranks last; then any that misses a requirement.
+OUTSIDE, UNMET = -1e250, -1e200
+DISTINCT = 0.2
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Distinct local optima, the best first."""
+
+    x: Floats
+    scores: Floats
+
+    @property
+    def best(self) -> Floats:
+        return self.x[0]
+
+
+def with_requirement(scores: Floats, shortfall: Floats) -> Floats:
+    """Where the shortfall is positive, it alone counts."""
+    return np.where(shortfall > 0, UNMET * (1 + np.minimum(shortfall, 1e40)), scores)
+
+
+def maximise(
+    score: Score,
+    region: Region,
+    rng: np.random.Generator,
+    founders: Floats | None = None,
+    starts: Floats | None = None,
+    tolerance: float = 1e-5,
+) -> Peaks:
+    """`score` takes a batch of coded settings; a score within `tolerance` of the peak is near enough.
+
+    `founders` join the first generation; `starts` are refined whatever the genetic algorithm makes of them.
+    """
+    given = [each for each in (founders, starts) if each is not None]
+    first = region.repair(np.vstack([region.anchor, *given]))
+    population, merits = evolve(_merit(score, region, Effort.ROUGH), region, first, rng)
+    fittest = population[_distinct(population, merits, region, 2 + int(region.box.free.sum()) // 2)]
+    return polish(score, region, fittest if starts is None else np.vstack([fittest, starts]), rng, tolerance)
+
+
+def polish(
+    score: Score,
+    region: Region,
+    starts: Floats,
+    rng: np.random.Generator,
+    tolerance: float = 1e-5,
+    mesh_size: float = 0.15,
+) -> Peaks:
+    """Pattern search alone, from settings in the region."""
+    x, merits = refine(_merit(score, region, Effort.SEARCH), region, starts, rng, tolerance, mesh_size)
+    if merits.max() <= OUTSIDE:
+        raise InputError(
+            "empty_region",
+            "No setting on the factors' steps meets the constraints and the region. Relax one, or use finer steps.",
+        )
+    kept = [index for index in _distinct(x, merits, region, len(x)) if merits[index] > OUTSIDE]
+    return Peaks(x[kept], merits[kept])
+
+
+def _merit(score: Score, region: Region, effort: Effort) -> Merit:
+    if not region.box.stepped.any():
+        return lambda x: score(x, effort)
+
+    def merit(x: Floats) -> Floats:
+        violation = region.violation(x)
+        return np.where(violation > 0, OUTSIDE * (1 + violation), score(x, effort))
+
+    return merit
+
+
+def _distinct(x: Floats, merits: Floats, region: Region, most: int) -> list[int]:
+    remaining = np.argsort(-merits, kind="stable")
+    chosen: list[int] = []
+    while len(remaining) and len(chosen) < most:
+        chosen.append(int(remaining[0]))
+        remaining = remaining[region.distances(x[remaining[:1]], x[remaining])[0] > DISTINCT]
+    return chosen

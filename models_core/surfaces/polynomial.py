@@ -1,0 +1,163 @@
+"""The polynomial surface, fitted by least squares."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import fdtrc
+
+from models_core.domain.arrays import Floats, StoredFloats
+from models_core.domain.notices import InputError, Notice, listing
+from models_core.domain.sample import Sample
+from models_core.domain.space import FactorSpace
+from models_core.domain.spec import Name
+from models_core.surfaces.base import Estimate, Residuals, Surface, SurfaceSpec
+from models_core.surfaces.least_squares import MAX_COLUMNS, LeastSquares, block_columns, least_squares
+from models_core.surfaces.terms import Basis, Order, Term, contains, term_label, terms_of_order
+
+MAX_DEGREE = 12
+QUICK_CELLS = 10**6
+
+
+class PolynomialSurface(Surface):
+    """`coefficients` (coded) and `dispersion` end with the blocks, which predictions average over.
+
+    `inclusion` is each term's posterior probability, where the surface averages over sub-models.
+    """
+
+    form: Literal["polynomial"] = "polynomial"
+    terms: tuple[Term, ...]
+    coefficients: StoredFloats
+    dispersion: StoredFloats
+    inclusion: StoredFloats | None = None
+
+    @classmethod
+    def of(cls, fit: LeastSquares) -> "PolynomialSurface":
+        return cls(
+            space=fit.sample.space,
+            terms=tuple(fit.basis.terms),
+            coefficients=fit.coefficients,
+            dispersion=fit.dispersion,
+            noise_variance=fit.error_variance,
+            df=fit.df,
+        )
+
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self.space, self.terms)
+
+    @cached_property
+    def term_coefficients(self) -> Floats:
+        return self.coefficients[: len(self.basis)]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.noise_variance * self.dispersion[: len(self.basis), : len(self.basis)]
+
+    def mean(self, x: Floats) -> Floats:
+        return self.basis(x) @ self.term_coefficients
+
+    def predict(self, x: Floats) -> Estimate:
+        columns = self.basis(x).T
+        variance = np.einsum("ij,ij->j", self.covariance @ columns, columns)
+        return Estimate(self.term_coefficients @ columns, np.abs(variance))
+
+    def errors(self, sample: Sample) -> Floats:
+        return sample.y - self.mean(sample.x) - block_columns(sample) @ self.coefficients[len(self.basis) :]
+
+    def residuals(self, sample: Sample) -> Residuals:
+        errors = self.errors(sample)
+        leverage = least_squares(sample, self.terms).leverage
+        if self.inclusion is not None:
+            # A posterior mean moves with y by its own variance over the noise's.
+            matrix = np.hstack([self.basis(sample.x), block_columns(sample)])
+            leverage = np.minimum(
+                leverage, sample.weights * np.sum(matrix @ self.dispersion * matrix, axis=1)
+            )
+        return Residuals(sample.y - errors, left_out_errors(errors, leverage), float(leverage.sum()))
+
+    def equation(self) -> "PolynomialSurface":
+        return self
+
+
+def left_out_errors(errors: Floats, leverage: Floats) -> Floats:
+    """Leave-one-out errors of any least-squares smoother; NaN where a row alone fixes its own fit."""
+    return errors / np.where(leverage < 1 - 1e-12, 1 - leverage, np.nan)
+
+
+class TermsSpec(SurfaceSpec):
+    """The options of any method that stands on a polynomial."""
+
+    order: Order = Field("quadratic", description="Which terms to fit, unless `terms` lists them.")
+    terms: list[Annotated[list[Name], Field(max_length=MAX_DEGREE)]] | None = Field(
+        None,
+        max_length=MAX_COLUMNS,
+        description="Each term as the factors that it multiplies. The constant is always fitted.",
+        examples=[[["time"], ["time", "catalyst"], ["time", "time"]]],
+    )
+    reduce: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="Drop terms whose p-value is above this, keeping the hierarchy.",
+        examples=[0.1],
+    )
+
+    def check(self, sample: Sample) -> None:
+        if len(sample) * len(terms := self.resolve(sample.space)) <= QUICK_CELLS:
+            least_squares(sample, terms)
+
+    def resolve(self, space: FactorSpace) -> list[Term]:
+        if self.terms is None:
+            return terms_of_order(space, self.order)
+        terms = [tuple(sorted(map(space.index, names))) for names in self.terms]
+        for term in terms:
+            if any(space.categorical[index] and term.count(index) > 1 for index in term):
+                raise InputError(
+                    "bad_term", f"The term {term_label(space, term)} squares a categorical factor."
+                )
+        return list(dict.fromkeys([(), *terms]))
+
+    def fit_polynomial(self, sample: Sample) -> PolynomialSurface:
+        full = least_squares(sample, self.resolve(sample.space))
+        if self.reduce is None:
+            return PolynomialSurface.of(full)
+        reduced = _eliminate_backward(full, self.reduce)
+        dropped = [
+            term_label(sample.space, term) for term in full.basis.terms if term not in reduced.basis.terms
+        ]
+        message = (
+            f"'{sample.name}': reduction dropped {listing(dropped, 20)}. The p-values and intervals that follow "
+            "treat the remaining terms as chosen beforehand, so they are optimistic; `auto` allows for the choice."
+        )
+        notices = (Notice(code="terms_dropped", message=message),) if dropped else ()
+        return PolynomialSurface.of(reduced).replace(notices=notices)
+
+
+class PolynomialSpec(TermsSpec):
+    """A polynomial by plain least squares."""
+
+    method: Literal["polynomial"] = "polynomial"
+
+    def fit(self, sample: Sample) -> PolynomialSurface:
+        return self.fit_polynomial(sample)
+
+    @property
+    def label(self) -> str:
+        return self.order if self.terms is None and self.reduce is None else self.method
+
+
+def _eliminate_backward(fit: LeastSquares, threshold: float) -> LeastSquares:
+    while fit.error_ss and len(terms := fit.basis.terms) > 1:
+        p_values = {}
+        for index, term in enumerate(terms):
+            if term and not any(contains(other, term) for other in terms):
+                columns = np.flatnonzero(fit.basis.owners == index)
+                ratio = fit.extra_squares(columns) / len(columns) / fit.error_variance
+                p_values[term] = fdtrc(len(columns), fit.df, ratio)
+        weakest = max(p_values, key=p_values.__getitem__)
+        if p_values[weakest] <= threshold:
+            break
+        fit = least_squares(fit.sample, [term for term in terms if term != weakest])
+    return fit
