@@ -35,12 +35,12 @@ class Prior:
     """Normal laws for each log θ, for log Σθ and for the log nugget.
 
     The first is wide and low, so that an inert factor can vanish. The second keeps the surface as a whole
-    from going flat or rough on thin evidence.
+    from going flat or rough on thin evidence. The third calls a wiggle noise until the runs show otherwise.
     """
 
     rate: Normal = Normal(-4.0, 6.0)
     total_rate: Normal = Normal(1.0, 0.8)
-    nugget: Normal = Normal(-4.0, 2.5)
+    nugget: Normal = Normal(0.0, 3.0)
 
     def penalty(self, logs: Floats) -> tuple[float, Floats, Floats]:
         """−2·log-density, its gradient, and a Hessian that is never negative."""

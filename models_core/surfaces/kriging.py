@@ -1,7 +1,7 @@
 """Kriging: a Gaussian process with a length scale for each factor, and estimated noise."""
 
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -85,6 +85,8 @@ class KrigingSurface(Surface):
 
 class KrigingSpec(SurfaceSpec):
     """A Gaussian process with a length scale for each factor, and estimated noise."""
+
+    follows_spread: ClassVar[bool] = True
 
     method: Literal["kriging"] = "kriging"
     kernel: ShapeName = Field(

@@ -1,0 +1,1 @@
+"""Factor screening: which settings matter, on a process of any shape."""

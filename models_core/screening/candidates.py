@@ -1,0 +1,64 @@
+"""One response's runs, with the factors that are up for screening."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from models_core.domain.factors import MAX_LEVELS
+from models_core.domain.notices import InputError
+from models_core.domain.sample import Sample
+from models_core.domain.space import Factor, FactorSpace
+from models_core.kernels.runs import Runs
+from models_core.surfaces.terms import Basis, Order, terms_of_order
+
+MOST_COLUMNS = 1500
+
+
+@dataclass(frozen=True)
+class Candidates:
+    sample: Sample
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Candidates":
+        """In order of name, so that ties fall the same way whatever the order of the columns."""
+        return cls(sample.with_factors(np.argsort(sample.space.names).tolist()))
+
+    @property
+    def names(self) -> list[str]:
+        return self.sample.space.names
+
+    @property
+    def count(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def blocked(self) -> Sample:
+        """With any blocks as one more factor, after the candidates."""
+        sample = self.sample
+        if sample.blocks is None or np.ptp(sample.blocks) == 0:
+            return sample
+        labels, blocks = np.unique(sample.blocks, return_inverse=True)
+        if len(labels) > MAX_LEVELS:
+            raise InputError(
+                "too_many_levels", f"`block` has {len(labels)} blocks; the limit is {MAX_LEVELS}."
+            )
+        factor = Factor.with_levels("block", [str(label) for label in labels])
+        space = FactorSpace(factors=(*sample.space.factors, factor))
+        return replace(sample, space=space, x=np.column_stack([sample.x, blocks]), blocks=None)
+
+    def thinned(self, most: int) -> "Candidates":
+        """At most so many settings, spread over the range of the response."""
+        points = self.blocked.points
+        if len(points) <= most:
+            return self
+        return Candidates(self.sample.rows(np.isin(points.index, Runs.of(self.blocked).spread_out(most))))
+
+    def basis(self, order: Order) -> Basis | None:
+        """Blocks only shift the mean. None when there would be too many columns."""
+        space = self.blocked.space
+        terms = [term for term in terms_of_order(space, order) if len(term) < 2 or max(term) < self.count]
+        widths = np.array([max(len(factor.levels) - 1, 1) for factor in space.factors])
+        return (
+            Basis(space, terms) if sum(widths[list(term)].prod() for term in terms) <= MOST_COLUMNS else None
+        )

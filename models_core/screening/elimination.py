@@ -1,0 +1,152 @@
+"""Finds the factors that a kernel model's restricted likelihood needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models_core.domain.arrays import Floats
+from models_core.domain.progress import Progress, silent
+from models_core.kernels.process import LEAST_SQUARES, Process
+from models_core.kernels.runs import Runs
+from models_core.kernels.tuning import Normal, Prior, Tuner
+
+Factors = frozenset[int]
+# Wider than Kriging's: here the likelihood must speak for itself.
+TUNER = Tuner("matern", prior=Prior(Normal(-2.0, 6.0), Normal(0.5, 1.5), Normal(-2.0, 4.0)))
+# The 1% point of χ² on one df.
+THRESHOLD = 6.6
+# A loss of deviance too small to be worth comparing with the other factors'.
+NEGLIGIBLE = 2.0
+# The share of the threshold that each kept factor must add to the joint evidence against a constant.
+JOINT = 0.5
+# Log θ at which a returning factor starts: as a gentle slope, and as a marked curve.
+ENTRIES = (-3.0, 0.5)
+
+
+def threshold_for(candidates: int) -> float:
+    """Beyond seven candidates it rises, so that the chance of any false alarm does not."""
+    return THRESHOLD + 2 * np.log(max(candidates / 7, 1))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`logs` has a place for every factor, kept or not, and then the nugget."""
+
+    factors: Factors
+    deviance: float
+    logs: Floats
+
+
+class Elimination:
+    """Searches the sets of factors by steps. Factors from `candidates` on, such as blocks, always stay."""
+
+    def __init__(self, runs: Runs, candidates: int) -> None:
+        self._runs, self._trend = runs, np.ones((len(runs), 1))
+        self._candidates, self._always = frozenset(range(candidates)), range(candidates, runs.factor_count)
+        self._tried: dict[tuple[Factors, Factors, float | None], Fit] = {}
+        self._best: dict[Factors, Fit] = {}
+        self.threshold = threshold_for(candidates)
+
+    def search(self, progress: Progress = silent) -> Fit:
+        """Drops factors while that costs little, lets any return that earns it, then tests against none."""
+        fit = self._full_fit()
+        while self._cost(neighbour := self._next(fit)) < self._cost(fit):
+            fit = neighbour
+            progress(max(0, 1 - len(fit.factors) / len(self._candidates)))
+        # Among many factors, a few can always be found that fit noise together and seem to need each other.
+        nothing = self._tune(frozenset(), fit.logs)
+        needed = self.threshold * (1 + JOINT * len(fit.factors))
+        return fit if nothing.deviance - fit.deviance > needed else nothing
+
+    def _next(self, fit: Fit) -> Fit:
+        """The first better fit one step away, trying the likeliest steps first; `fit` if there is none."""
+        flattest_first = sorted(fit.factors, key=lambda factor: (fit.logs[factor].round(6), factor))
+        for factor in flattest_first[:1]:
+            if (first := self._without(fit, factor)).deviance < fit.deviance + NEGLIGIBLE:
+                return first
+        best = min([fit, *(self._without(fit, factor) for factor in flattest_first)], key=self._cost)
+        if best is fit:
+            others = sorted(self._candidates - fit.factors)
+            returns = [self._with(fit, other) for other in others]
+            swaps = [self._swapped(fit, kept, other) for kept in flattest_first for other in others]
+            best = min([fit, *returns, *swaps], key=self._cost)
+        return best
+
+    def widened(self, fit: Fit, factors: Factors) -> Fit:
+        """The fit with more factors."""
+        if factors == fit.factors:
+            return fit
+        return min((self._move(fit, factors, entry) for entry in ENTRIES), key=self._cost)
+
+    def evidence(self, fit: Fit) -> list[float]:
+        """For each factor, the deviance without it less the deviance with it, the others being as in `fit`."""
+        return [
+            self._without(fit, factor).deviance - fit.deviance
+            if factor in fit.factors
+            else fit.deviance - self._with(fit, factor).deviance
+            for factor in sorted(self._candidates)
+        ]
+
+    def stand_ins(self, fit: Fit) -> list[tuple[int, int]]:
+        """Pairs of a kept factor and a dropped one that explains the runs as well in its place."""
+        return [
+            (kept, other)
+            for kept in sorted(fit.factors)
+            for other in sorted(self._candidates - fit.factors)
+            if self._swapped(fit, kept, other).deviance < fit.deviance + NEGLIGIBLE
+        ]
+
+    def _cost(self, fit: Fit) -> float:
+        return round(fit.deviance + self.threshold * len(fit.factors), 6)
+
+    def _full_fit(self) -> Fit:
+        """From a smooth and a rough start: an effect with no overall slope is invisible from the first."""
+        count = self._runs.factor_count
+        starts = [np.append(np.full(count, np.log(total / count)), -2.0) for total in (1.0, 8.0)]
+        return min((self._tune(self._candidates, start) for start in starts), key=self._cost)
+
+    def _without(self, fit: Fit, factor: int) -> Fit:
+        return self._move(fit, fit.factors - {factor}, None)
+
+    def _with(self, fit: Fit, factor: int) -> Fit:
+        return self.widened(fit, fit.factors | {factor})
+
+    def _swapped(self, fit: Fit, kept: int, other: int) -> Fit:
+        factors, logs = fit.factors - {kept} | {other}, fit.logs.copy()
+        logs[other] = logs[kept]
+        runs, places = self._reduced(factors)
+        # Only a swap that is nearly as good untuned is worth tuning.
+        untuned = Process(runs, self._trend, TUNER.shape, logs[places]).deviance()
+        hopeless = untuned > fit.deviance + 2 * THRESHOLD
+        return Fit(factors, untuned, logs) if hopeless else self._move(fit, factors, logs[kept])
+
+    def _move(self, fit: Fit, factors: Factors, entry: float | None) -> Fit:
+        """The best fit known for `factors`, once tuning has been tried from `fit`."""
+        if (key := (fit.factors, factors, entry)) not in self._tried:
+            start = fit.logs.copy()
+            start[list(factors - fit.factors)] = entry
+            self._tried[key] = self._tune(factors, start)
+        return self._best[factors]
+
+    def _reduced(self, factors: Factors) -> tuple[Runs, list[int]]:
+        kept = [*sorted(factors), *self._always]
+        return self._runs.factors(kept), [*kept, -1]
+
+    def _tune(self, factors: Factors, start: Floats) -> Fit:
+        runs, places = self._reduced(factors)
+        logs = start.copy()
+        if runs.factor_count:
+            process = TUNER.tune(runs, self._trend, start[places]).process
+            logs[places], deviance = process.logs, process.deviance()
+        else:
+            logs[-1], deviance = 1.0, constant_deviance(runs)
+        fit = Fit(factors, deviance, logs)
+        self._best[factors] = min(self._best.get(factors, fit), fit, key=self._cost)
+        return fit
+
+
+def constant_deviance(runs: Runs) -> float:
+    """What `Process.deviance` tends to as the kernel vanishes."""
+    df, weights = len(runs) - 1 + runs.pure_error_df, runs.weights
+    squares = weights @ (runs.y - np.average(runs.y, weights=weights)) ** 2 + runs.pure_error_ss
+    return df * np.log((squares + LEAST_SQUARES) / df) - np.log(weights).sum() + np.log(weights.sum())

@@ -1,0 +1,137 @@
+"""The lack-of-fit test of an LS-SVR against pure error."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+from scipy.special import fdtrc
+
+from models_core.domain.arrays import Flags, Floats
+from models_core.domain.spec import Cell, Record
+from models_core.kernels.runs import Runs
+from models_core.kernels.smoother import Kernel, Search, first_least
+from models_core.kernels.spectrum import Spectrum
+
+SIGNIFICANCE = 0.05
+# tr A² / tr A, which is 1 for an idempotent A.
+NEARLY_IDEMPOTENT = 0.5
+TOLERANCE = 1.25
+
+
+class LssvrAnovaRow(Record):
+    source: str
+    sum_of_squares: float
+    df: float
+    mean_square: float
+
+
+class LssvrLackOfFit(Record):
+    """Whether an LS-SVR misses the replicate means by more than pure error explains."""
+
+    h2: float
+    gamma: float
+    anova: list[LssvrAnovaRow] = Field(description="Lack of fit, pure error, and their sum, the residual.")
+    f: float
+    p_value: float = Field(description="From F on the table's df, as published.")
+    adjusted_p_value: float = Field(description="With Satterthwaite's df, which allow for the smoothing.")
+    idempotency: float = Field(description="tr A² / tr A; at 1 the two p-values agree.")
+
+    def cells(self) -> tuple[list[str], list[list[Cell | bool | None]]]:
+        """The ANOVA table's header and rows."""
+        tests: list[list[float | None]] = [
+            [self.f, self.p_value, self.adjusted_p_value],
+            [None] * 3,
+            [None] * 3,
+        ]
+        header = ["source", "sum of squares", "df", "mean square", "F", "p value", "adjusted p value"]
+        return header, [[*vars(row).values(), *test] for row, test in zip(self.anova, tests, strict=True)]
+
+
+@dataclass(frozen=True)
+class LackOfFitTest:
+    """With A = M − 2H + H², whose eigenvalues are the squared unfitted shares. Ridges may be a vector."""
+
+    runs: Runs
+    kernel: Kernel
+    spectrum: Spectrum
+    ridge: Floats
+
+    @cached_property
+    def eigenvalues(self) -> Floats:
+        return self.spectrum.unfitted(self.ridge) ** 2
+
+    @property
+    def squares(self) -> Floats:
+        return self.eigenvalues @ self.spectrum.rotated**2
+
+    @property
+    def df(self) -> Floats:
+        return self.eigenvalues.sum(axis=-1)
+
+    @property
+    def idempotency(self) -> Floats:
+        return (self.eigenvalues**2).sum(axis=-1) / self.df
+
+    @property
+    def adjusted_df(self) -> Floats:
+        return self.df / self.idempotency
+
+    @property
+    def noise_variance(self) -> float:
+        return self.runs.pure_error_ss / self.runs.pure_error_df
+
+    @property
+    def f(self) -> Floats:
+        return self.squares / self.df / self.noise_variance
+
+    @property
+    def p_value(self) -> Floats:
+        return fdtrc(self.df, self.runs.pure_error_df, self.f)
+
+    @property
+    def adjusted_p_value(self) -> Floats:
+        return fdtrc(self.adjusted_df, self.runs.pure_error_df, self.f)
+
+    @property
+    def left_out_error(self) -> Floats:
+        return self.spectrum.left_out_error(self.ridge)
+
+    def on(self, runs: Runs) -> "LackOfFitTest":
+        """The same h² and γ on other factors."""
+        return LackOfFitTest(runs, self.kernel, self.kernel.spectrum(runs), self.ridge)
+
+    def table(self) -> LssvrLackOfFit:
+        runs, unit = self.runs, self.runs.y_scale**2 * self.runs.weight_unit
+        misfit, pure = (float(self.squares), float(self.df)), (runs.pure_error_ss, runs.pure_error_df)
+        sources = {"lack of fit": misfit, "pure error": pure, "residual": np.add(misfit, pure)}
+        return LssvrLackOfFit(
+            h2=self.kernel.width,
+            gamma=1 / self.ridge,
+            anova=[
+                LssvrAnovaRow(source=source, sum_of_squares=ss * unit, df=df, mean_square=ss * unit / df)
+                for source, (ss, df) in sources.items()
+            ],
+            f=self.f,
+            p_value=self.p_value,
+            adjusted_p_value=self.adjusted_p_value,
+            idempotency=self.idempotency,
+        )
+
+
+def tuned_test(runs: Runs, search: Search, tolerance: float = TOLERANCE) -> LackOfFitTest:
+    """At the least leave-one-out error where A is nearly idempotent and lack of fit is not significant.
+
+    The second condition may raise that error `tolerance` times. A condition that cannot be met is waived.
+    """
+    grid = [LackOfFitTest(runs, kernel, kernel.spectrum(runs), search.ridges) for kernel in search.kernels]
+    errors = np.array([tests.left_out_error for tests in grid])
+    errors = _where_possible(errors, np.array([tests.idempotency >= NEARLY_IDEMPOTENT for tests in grid]))
+    fitting = np.array([tests.adjusted_p_value >= SIGNIFICANCE for tests in grid])
+    errors = _where_possible(errors, fitting & (errors < tolerance * max(errors.min(), 1e-100)))
+    row, column = divmod(first_least(errors.ravel()), len(search.ridges))
+    return replace(grid[row], ridge=search.ridges[column])
+
+
+def _where_possible(errors: Floats, allowed: Flags) -> Floats:
+    return np.where(allowed, errors, np.inf) if allowed.any() else errors
