@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from models_core.domain.factors import FactorSpec
 from models_core.domain.model import ResponsePrediction, StoredModel
 from models_core.domain.responses import ResponseSpec
-from models_core.domain.spec import Setting
+from models_core.domain.spec import Cell, Setting
 from models_core.inference.variance_shares import VarianceShare
 from services.reports.charts import INK, axis, chart, dots, ranked_bars, rules, whiskers
 from services.reports.view import Chart, Figure, Section
-from services.reports.wording import percent, shown, with_unit
+from services.reports.wording import percent, setting_value, with_unit
 
 _MOST_FIGURES = 11
 
@@ -17,14 +18,18 @@ def chance_figures(probability: float | None, note: str = "") -> list[Figure]:
     return [] if probability is None else [Figure("Chance of a good part", percent(probability), note)]
 
 
-def factor_units(model: StoredModel | None) -> dict[str, str]:
-    return {factor.name: factor.unit or "" for factor in model.describe().factors} if model else {}
+def factor_spec(name: str, model: StoredModel | None) -> FactorSpec:
+    specs = model.describe().factors if model else []
+    return next((spec for spec in specs if spec.name == name), FactorSpec(name=name))
+
+
+def value_of(spec: FactorSpec, value: Cell) -> str:
+    return setting_value(value, None if spec.low is None or spec.high is None else spec.high - spec.low)
 
 
 def setting_figures(setting: Setting, model: StoredModel | None) -> list[Figure]:
-    units = factor_units(model)
-    figures = [Figure(name, shown(value, 8), units.get(name, "")) for name, value in setting.items()]
-    return figures if len(figures) <= _MOST_FIGURES else []
+    specs = [factor_spec(name, model) for name in setting] if len(setting) <= _MOST_FIGURES else []
+    return [Figure(spec.name, value_of(spec, setting[spec.name]), spec.unit or "") for spec in specs]
 
 
 def response_spec(name: str, model: StoredModel | None) -> ResponseSpec:

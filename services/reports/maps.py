@@ -12,7 +12,7 @@ from models_core.inference.nodes import Effort
 from models_core.inference.process import ProcessModel
 from services.reports.charts import INK, RED, axis, chart, dots, line, named_ticks, rules, shade, star, trace
 from services.reports.view import Chart, Json, Section
-from services.reports.wording import shown, with_unit
+from services.reports.wording import setting_value, with_unit
 
 Ranges = Mapping[str, tuple[float, float]]
 Height = Callable[[Floats], Floats]
@@ -135,8 +135,11 @@ class _Slices:
         return axis(with_unit(own.name, own.unit))
 
     def _title(self, name: str, axes: list[int]) -> str:
-        setting = enumerate(self._space.decode(self._point).items())
-        held = [f"{factor} {shown(value, 6)}" for index, (factor, value) in setting if index not in axes]
+        held = [
+            f"{factor.name} {setting_value(factor.decode(self._point[index]), factor.high - factor.low)}"
+            for index, factor in enumerate(self._space.factors)
+            if index not in axes
+        ]
         return f"{name}, at {', '.join(held[:3])}{'…' * (len(held) > 3)}" if held else name
 
     def _marks(self, axes: list[int]) -> list[Json]:

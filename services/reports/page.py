@@ -15,12 +15,10 @@ from models_core.domain.model import StoredModel
 from models_core.domain.notices import Notice
 from services.reports.downloads import sheet_csv, sheets_xlsx
 from services.reports.view import Chart, Json, View
-from services.reports.wording import shown_row
+from services.reports.wording import shown
 
 if TYPE_CHECKING:
     from jinja2 import Template
-
-_MOST_ROWS_SHOWN = 60
 
 
 def render_report(
@@ -89,8 +87,8 @@ def _template() -> "Template":
     environment.filters.update(
         base64=_base64,
         csv=sheet_csv,
-        shown_row=shown_row,
+        shown=shown,
         plotly_figure=_plotly_figure,
         text_columns=_text_columns,
     )
-    return environment.get_template("report.html", globals={"most_rows": _MOST_ROWS_SHOWN})
+    return environment.get_template("report.html")

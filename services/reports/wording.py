@@ -1,44 +1,41 @@
 """Numbers as a reader wants them."""
 
 import math
-from collections.abc import Sequence
 
 from models_core.domain.spec import Cell
 
 NO_VALUE = "–"
-_MOST_DIGITS = 12
+_TYPED_DIGITS = 8
+_LARGEST_PLAIN = 1e12
 
 
 def number(value: float, digits: int = 4) -> str:
     """At least `digits` significant digits, and never a rounded whole part."""
-    if value and not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.{digits - 1}e}".replace("-", "−")
-    whole_digits = len(str(int(abs(value))))
-    return f"{value + 0.0:.{max(digits, whole_digits)}g}".replace("-", "−")
+    return f"{value + 0.0:.{max(digits, _whole_digits(value))}g}".replace("-", "−")
 
 
-def shown(cell: Cell | bool | None, digits: int = 4) -> str:
+def shown(cell: Cell | bool | None) -> str:
+    """A number that was typed or rounded, such as a setting, is shown whole."""
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    if cell is None:
-        return NO_VALUE
-    return cell if isinstance(cell, str) else number(cell, digits)
+    if cell is None or isinstance(cell, str):
+        return NO_VALUE if cell is None else cell
+    return number(cell, _TYPED_DIGITS if _is_typed(cell) else max(4, _whole_digits(cell) + 2))
 
 
-def shown_row(cells: Sequence[Cell | bool | None]) -> list[str]:
-    """A number that was typed or rounded, such as a setting, is shown whole; so is what tells two apart."""
-    values = sorted({cell for cell in cells if isinstance(cell, float)})
-    digits = max(map(_digits_to_tell_apart, values, values[1:]), default=4)
-    return [shown(cell, 8 if _is_short(cell) and digits < 8 else digits) for cell in cells]
+def setting_value(value: Cell, span: float | None) -> str:
+    """To about a thousandth of the factor's range."""
+    if isinstance(value, str) or _is_typed(value) or not span:
+        return shown(value)
+    return number(round(value, 3 - math.floor(math.log10(span))), 15)
 
 
-def _is_short(cell: object) -> bool:
-    return isinstance(cell, float) and float(f"{cell:.8g}") == cell
+def _is_typed(value: float) -> bool:
+    return float(f"{value:.{_TYPED_DIGITS}g}") == value
 
 
-def _digits_to_tell_apart(low: float, high: float) -> int:
-    shared = math.log10(max(abs(low), abs(high)) / (high - low))
-    return max(4, math.ceil(shared) + 1) if shared < _MOST_DIGITS - 3 else 4
+def _whole_digits(value: float) -> int:
+    return len(str(int(abs(value)))) if abs(value) < _LARGEST_PLAIN else 1
 
 
 def percent(share: float | None) -> str:

@@ -3,8 +3,10 @@
 import re
 from contextlib import suppress
 
+import numpy as np
 import polars as pl
 
+from models_core.domain.arrays import batches
 from services.tables.heading import Row
 from services.tables.options import DecimalMark, TableLimits
 
@@ -17,23 +19,31 @@ def read_regular(
     text: str, start: int, delimiter: str, sample: list[Row], decimal: DecimalMark | None, limits: TableLimits
 ) -> tuple[list[pl.Series], DecimalMark | None] | None:
     """The columns from `start` on, and the decimal mark if any is read as numbers. None if irregular."""
-    if len(text) - start < SMALLEST or delimiter == " " or len({len(row) for row in sample}) != 1:
+    width = min(map(len, sample), default=0)
+    if len(text) - start < SMALLEST or delimiter == " " or width < 2 or width != max(map(len, sample)):
         return None
-    body, width = text[start:].rstrip("\n").encode(), len(sample[0])
-    count = body.count(b"\n") + 1
-    if body.count(delimiter.encode()) != count * (width - 1) or (b'"' in body and b' "' in body):
+    data = (text.rstrip("\n") if text.endswith("\n\n") else text).encode()
+    offset = len(text[:start].encode())
+    count, spare = divmod(_occurrences(data, offset, delimiter), width - 1)
+    if spare or (data.find(b'"', offset) >= 0 and data.find(b' "', offset) >= 0):
         return None
-    limits.check(count - len(sample), width - 1)
-    mark: DecimalMark = decimal or ("." if b"." in body else ",")
-    fractions = [_holds_fractions(cells, mark, delimiter) for cells in zip(*sample, strict=True)]
-    if mark == "," and b"." in body:
-        fractions = [False] * width
+    limits.check(count // 2, width - 1)
+    has_points = data.find(b".", offset) >= 0
+    mark: DecimalMark = decimal or ("." if has_points else ",")
+    all_text = (False,) * width
+    fractions = tuple(_holds_fractions(cells, mark, delimiter) for cells in zip(*sample, strict=True))
     # A cell that is no plain number fails the first attempt; the second leaves every cell as text.
-    for numeric in dict.fromkeys([tuple(fractions), (False,) * width]):
+    for numeric in dict.fromkeys([all_text if mark == "," and has_points else fractions, all_text]):
         with suppress(pl.exceptions.PolarsError):
-            frame = _parse(body, delimiter, numeric, mark)
+            frame = _parse(data, text.count("\n", 0, start), count + 1, delimiter, numeric, mark)
             return (frame.get_columns(), mark if any(numeric) else None) if frame.height == count else None
     return None
+
+
+def _occurrences(data: bytes, offset: int, character: str) -> int:
+    """Several times quicker than `bytes.count`."""
+    codes = np.frombuffer(data, dtype=np.uint8, offset=offset)
+    return sum(int(np.count_nonzero(codes[part] == ord(character))) for part in batches(len(codes), 8))
 
 
 def _holds_fractions(cells: tuple[str, ...], mark: DecimalMark, delimiter: str) -> bool:
@@ -44,11 +54,15 @@ def _holds_fractions(cells: tuple[str, ...], mark: DecimalMark, delimiter: str) 
     )
 
 
-def _parse(body: bytes, delimiter: str, numeric: tuple[bool, ...], mark: DecimalMark) -> pl.DataFrame:
+def _parse(
+    data: bytes, skipped: int, most_rows: int, delimiter: str, numeric: tuple[bool, ...], mark: DecimalMark
+) -> pl.DataFrame:
     number, text = pl.Float64(), pl.String()
     return pl.read_csv(
-        body,
+        data,
         has_header=False,
+        skip_lines=skipped,
+        n_rows=most_rows,
         separator=delimiter,
         schema={f"column_{at}": number if is_number else text for at, is_number in enumerate(numeric)},
         decimal_comma=mark == "," and any(numeric),

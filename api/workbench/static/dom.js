@@ -34,8 +34,10 @@ export function table(columns, rows) {
   return h("div.scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
+const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+
 export function noticeList(title, notices) {
-  const items = notices.map((notice) => h("li", notice.message));
+  const items = notices.map((notice) => h("li", withCode(notice.message)));
   return items.length ? h("div.caveats", h("h3", title), h("ul", items)) : null;
 }
 

@@ -10,6 +10,7 @@ function numericScale({ low, high, step, type }, start, points) {
   [low, high] = [Math.min(low, start ?? low), Math.max(high, start ?? high)];
   const grain = step ?? (type === "integer" ? 1 : 10 ** Math.floor(Math.log10((high - low) / 100)));
   const [first, last] = [Math.ceil(tidy(low / grain)), Math.floor(tidy(high / grain))];
+  const decimals = clamp(3 - Math.floor(Math.log10(high - low)), 0, 100);
   const between = (share) => low + share * (high - low);
   return {
     notches: [first, last],
@@ -17,6 +18,8 @@ function numericScale({ low, high, step, type }, start, points) {
     notchOf: (value) => Math.round(value / grain),
     notchAt: (share) => Math.round(between(share) / grain),
     shareOf: (value) => (value - low) / (high - low),
+    // An optimum has more digits than anyone can set; a typed value is shown as typed.
+    shown: (value) => (Number(value.toPrecision(8)) === value ? value : Number(value.toFixed(decimals))),
     sweep: Array.from({ length: points }, (_, at) => between(at / (points - 1))),
     ticks: [low, high].map((end) => precise(end, high - low)),
   };
@@ -29,6 +32,7 @@ function levelScale({ levels }) {
     notchOf: (level) => levels.indexOf(level),
     notchAt: (share) => Math.floor(share * levels.length),
     shareOf: (level) => (levels.indexOf(level) + 0.5) / levels.length,
+    shown: (level) => level,
     sweep: levels,
     ticks: levels.length <= 6 ? levels : [],
   };
@@ -69,7 +73,8 @@ export function factorControl(spec, start, points, moved) {
   }
 
   function show(value) {
-    factor.value = entry.value = slider.ariaValueText = value;
+    factor.value = value;
+    entry.value = slider.ariaValueText = scale.shown(value);
     slider.value = scale.notchOf(value);
     factor.cursors.forEach(place);
   }

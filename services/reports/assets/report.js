@@ -25,14 +25,26 @@ if (parent !== window) {
   new ResizeObserver(() => parent.postMessage({ reportHeight: document.body.offsetHeight }, "*")).observe(document.body);
 }
 
-for (const chart of charts) {
+const waiting = [...charts];
+
+function draw(chart) {
   const { data, layout } = JSON.parse(chart.dataset.chart);
   Plotly.newPlot(chart, data, { ...layout, template }, config);
 }
 
+// One at a time, so that the answer can be read at once.
+function drawNext() {
+  document.body.ariaBusy = waiting.length > 0;
+  if (!waiting.length) return;
+  draw(waiting.shift());
+  setTimeout(drawNext);
+}
+setTimeout(drawNext);
+
 // Charts do not follow the paper's width by themselves.
 function fitToPaper(printing) {
   document.body.classList.toggle("printing", printing);
+  waiting.splice(0).forEach(draw);
   for (const chart of charts) Plotly.relayout(chart, { width: printing ? chart.clientWidth : null, autosize: !printing });
 }
 addEventListener("beforeprint", () => fitToPaper(true));

@@ -1,0 +1,38 @@
+"""Where planned runs lie."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+from models_core.analyses.run_sheet import PlannedRun
+from models_core.domain.factors import FactorSpec
+from models_core.domain.notices import listing
+from models_core.domain.spec import Cell
+from services.reports.charts import axis, chart, dots, named_ticks
+from services.reports.view import Chart, Json, Section
+from services.reports.wording import with_unit
+
+
+def run_maps(runs: Sequence[PlannedRun], factors: Sequence[FactorSpec]) -> Section:
+    varied = [factor for factor in factors if len({run.setting[factor.name] for run in runs}) > 1]
+    charts = [_run_map(runs, across, up) for across, up in combinations(varied[:3], 2)]
+    return Section("Where the runs lie", "A larger dot is several runs.", charts)
+
+
+def _run_map(runs: Sequence[PlannedRun], across: FactorSpec, up: FactorSpec) -> Chart:
+    numbers = defaultdict(list)
+    for run in runs:
+        numbers[run.setting[across.name], run.setting[up.name]].append(run.run)
+    x, x_axis = _placed(across, [place[0] for place in numbers])
+    y, y_axis = _placed(up, [place[1] for place in numbers])
+    sizes = [min(30, 9 * len(own) ** 0.5) for own in numbers.values()]
+    marks = dots(x, y, labels=(f"run {listing(own)}" for own in numbers.values()), size=sizes, opacity=1)
+    return chart(f"{up.name} and {across.name}", [marks], x_axis, y_axis, 270)
+
+
+def _placed(factor: FactorSpec, values: list[Cell]) -> tuple[Sequence[Cell], Json]:
+    titled = axis(with_unit(factor.name, factor.unit))
+    if not isinstance(values[0], str):
+        return values, titled
+    levels = sorted(set(values))
+    return [levels.index(value) for value in values], titled | named_ticks(levels)

@@ -1,0 +1,32 @@
+from models_core.analyses.f_check import FCheckRequest, FCheckResult
+from models_core.domain.model import StoredModel
+from models_core.screening.f_comparison import CheckedResponse
+from services.reports.charts import AMBER, axis, chart, line
+from services.reports.view import Chart, Figure, Section, View
+from services.reports.wording import percent
+
+
+def view(request: FCheckRequest, result: FCheckResult, model: StoredModel | None) -> View:
+    figures = [
+        Figure(f"False alarms for {each.name}", percent(each.rejection_rate), "should be 5%")
+        for each in result.responses
+    ]
+    reading = "Where the two curves agree, the test's p-value can be trusted. D² is the mean squared gap between them."
+    charts = [one for each in result.responses for one in _densities(each)]
+    return View(
+        "Can the lack-of-fit test be trusted?",
+        figures,
+        [Section("Simulation against theory", reading, charts)],
+    )
+
+
+def _densities(response: CheckedResponse) -> list[Chart]:
+    curves = response.densities
+    both = [
+        line(curves.f, curves.simulated, "simulated"),
+        line(curves.f, curves.theoretical, "F law", AMBER, "dash"),
+    ]
+    return [
+        chart(f"{response.name}: density of F", both, axis("F"), axis("density")),
+        chart(f"{response.name}: running gap", [line(curves.f, curves.running_gap)], axis("F"), axis("D²")),
+    ]

@@ -1,0 +1,85 @@
+from statistics import NormalDist
+
+from models_core.analyses.fit import FitResult
+from models_core.analyses.process_request import FitRequest
+from models_core.domain.model import StoredModel
+from models_core.inference.fit_report import ResponseFit
+from models_core.surfaces.base import Tuning
+from services.reports.charts import BLUE, GREY, INK, axis, chart, dots, line, ranked_bars, rules
+from services.reports.maps import response_maps
+from services.reports.view import Chart, Figure, Section, View
+from services.reports.wording import number, percent
+
+_MOST_TERMS = 15
+_SIGNIFICANCE = 0.05
+
+
+def view(request: FitRequest, result: FitResult, model: StoredModel | None) -> View:
+    figures = [Figure(fit.name, percent(fit.r2), "explained") for fit in result.responses]
+    return View("The fitted model", figures, [*response_maps(model), *map(_diagnostics, result.responses)])
+
+
+def _diagnostics(fit: ResponseFit) -> Section:
+    reading = (
+        "Dots should follow the grey line without a pattern. One that stands apart is a run worth checking."
+    )
+    scale = "" if fit.power is None else f" Values are on the transformed scale (power {number(fit.power)})."
+    charts = [*_residuals(fit), *_effects(fit), *_tuning(fit.tuning)]
+    return Section(f"How well the model of '{fit.name}' fits", f"{fit.choice or ''} {reading}{scale}", charts)
+
+
+def _residuals(fit: ResponseFit) -> list[Chart]:
+    runs = sorted(fit.residuals, key=lambda run: run.residual)
+    labels = [f"row {run.row}" for run in runs]
+    fitted, observed, residuals, rows = (
+        [getattr(run, name) for run in runs] for name in ("fitted", "observed", "residual", "row")
+    )
+    scores = [NormalDist().inv_cdf((rank + 0.625) / (len(runs) + 0.25)) for rank in range(len(runs))]
+    slope = sum(score * residual for score, residual in zip(scores, residuals, strict=True)) / sum(
+        score**2 for score in scores
+    )
+
+    def scatter(title: str, x: list[float], across: str, y: list[float], up: str, rise: float) -> Chart:
+        ends = [min(x), max(x)]
+        guide = line(ends, [rise * end for end in ends], colour=GREY, width=1.5)
+        return chart(title, [guide, dots(x, y, labels=labels)], axis(across), axis(up), 250)
+
+    return [
+        scatter("Measured against predicted", fitted, "predicted", observed, "measured", 1),
+        scatter("Residuals against predicted", fitted, "predicted", residuals, "residual", 0),
+        scatter("Normal plot of the residuals", scores, "normal score", residuals, "residual", slope),
+        scatter("Residuals in the order of the rows", rows, "row", residuals, "residual", 0),
+    ]
+
+
+def _effects(fit: ResponseFit) -> list[Chart]:
+    terms = [term for term in fit.terms if term.term and term.coded_coefficient is not None]
+    terms = sorted(terms, key=lambda term: -abs(term.coded_coefficient or 0))[:_MOST_TERMS]
+    groups = [
+        ("p < 0.05", BLUE)
+        if term.p_value is not None and term.p_value < _SIGNIFICANCE
+        else ("not significant", GREY)
+        for term in terms
+    ]
+    names, sizes = [term.label for term in terms], [term.coded_coefficient for term in terms]
+    return [
+        ranked_bars("The largest terms", names, sizes, axis("coded coefficient", zeroline=True), groups)
+    ] * bool(terms)
+
+
+def _tuning(tuning: Tuning) -> list[Chart]:
+    curve = tuning.curve
+    if curve is None:
+        return []
+    chosen = [parameter.value for parameter in tuning.parameters if parameter.name == curve.parameter]
+    parameter = curve.parameter.replace("_", " ")
+    wide = 0 < 100 * min(curve.values, default=0) < max(curve.values, default=0)
+    return [
+        chart(
+            f"{curve.criterion} against {parameter}; the dashes mark the choice",
+            [line(curve.values, curve.scores)],
+            axis(parameter, type="log" if wide else "linear"),
+            axis(curve.criterion),
+            shapes=rules("x", chosen, INK),
+        )
+    ]
