@@ -1,0 +1,49 @@
+"""Assembles the HTTP application."""
+
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
+
+from api.access import Access
+from api.context import Context
+from api.gate import Gate
+from api.openapi import describe
+from api.problems import answer_with_problems
+from api.routes import analyses, datasets, models, operations, results
+from api.workbench import add_workbench
+from models_core.analyses.catalogue import all_kinds
+from models_core.domain.model import PredictRequest
+from services.service import Service
+
+
+def bare_app() -> FastAPI:
+    """The routes alone: enough to describe the API, but not to serve it."""
+    app = FastAPIOffline(
+        title="Setpoint",
+        summary="Which process settings give good parts, and how sure that is.",
+        version=version("setpoint"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    kinds = all_kinds()
+    # Routes are tried in order, and predict is the one called most.
+    for router in (models.router, datasets.router, analyses.router, results.router, operations.router):
+        app.include_router(router)
+    for kind in kinds:
+        app.include_router(analyses.kind_router(kind))
+    bodies: list[type[BaseModel]] = [PredictRequest, models.NameTarget, *(kind.request for kind in kinds)]
+    app.openapi = cache(lambda: describe(app, bodies))  # type: ignore[method-assign]
+    return app
+
+
+def create_app(service: Service, access: Access) -> FastAPI:
+    app = bare_app()
+    app.state.context = context = Context(service)
+    add_workbench(app)
+    answer_with_problems(app)
+    app.add_middleware(Gate, access=access, metrics=context.metrics, settings=service.settings)
+    return app

@@ -1,0 +1,69 @@
+"""Prometheus metrics. Those of jobs come from the database, so any API process gives the same."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from sqlalchemy import Connection
+
+from services.service import Service
+from services.settings import QUEUES
+from services.store import jobs, schema
+from services.store.database import OUTAGES
+from services.store.resources import count_by_status
+
+
+class Metrics:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "setpoint_requests", "Requests answered.", ["route", "status"], registry=registry
+        )
+        self._seconds = Histogram("setpoint_request_seconds", "Time to answer.", ["route"], registry=registry)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def count(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            with self._service.database.reading() as connection:
+                stored = list(_stored_metrics(connection))
+        except OUTAGES:
+            stored = []
+        yield from stored
+        yield GaugeMetricFamily("setpoint_database_up", "1 if the database answers.", bool(stored))
+        yield GaugeMetricFamily(
+            "setpoint_broker_up", "1 if the broker answers.", self._service.dispatcher.broker_up
+        )
+
+
+def _stored_metrics(connection: Connection) -> Iterator[Metric]:
+    backlogs = {queue: jobs.backlog(connection, queue) for queue in QUEUES}
+    for name, field, meaning in (
+        ("jobs_queued", "queued", "Jobs that wait."),
+        ("jobs_running", "running", "Jobs being computed."),
+        ("oldest_queued_job_seconds", "oldest_seconds", "Age of the oldest job that waits."),
+    ):
+        yield _gauge(
+            name, meaning, "queue", {queue: getattr(each, field) for queue, each in backlogs.items()}
+        )
+    yield _gauge(
+        "analyses", "Analyses in the database.", "status", count_by_status(connection, schema.analyses)
+    )
+    yield _gauge(
+        "webhooks", "Webhooks in the database.", "status", count_by_status(connection, schema.webhooks)
+    )
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"setpoint_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge

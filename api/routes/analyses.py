@@ -1,0 +1,98 @@
+"""The routes of the analysis kinds. Each kind gets the same ones, typed with its own request and result."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import create_model
+from pydantic_core import to_json
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+
+from api.context import IdempotencyKey, WithCaller, WithContext, WithLabelledPage
+from api.openapi import json_body
+from api.responses import json_response
+from models_core.analyses.kind import Kind
+from services.records import UNFINISHED, Analysis, AnalysisSummary, Status
+from services.store import analyses
+from services.store.resources import Page
+
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the analysis to end.")]
+Webhook = Annotated[
+    str | None, Query(max_length=2000, description="A URL to call when it ends, on a host that is allowed.")
+]
+
+router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
+
+
+@router.get("")
+async def list_analyses(
+    context: WithContext, page: WithLabelledPage, kind: str | None = None, status: Status | None = None
+) -> Page[AnalysisSummary]:
+    return await context.read(analyses.page, page, kind, status)
+
+
+def kind_router(kind: Kind[Any, Any]) -> APIRouter:
+    routes = APIRouter(prefix=f"{router.prefix}/{kind.name}", tags=[kind.name])
+    typed, word = _typed_analysis(kind), kind.name.replace("-", "_")
+
+    @routes.post(
+        "",
+        name=f"submit_{word}",
+        description=f"{kind.purpose}\n\nAnswers 200 if it ended within `wait` seconds, and 202 if not.",
+        response_model=typed,
+        responses={202: {"model": typed, "description": "Accepted. `Location` says where to poll."}},
+        openapi_extra=json_body(kind.request),
+    )
+    async def submit(
+        request: Request,
+        context: WithContext,
+        caller: WithCaller,
+        wait: Wait = 0,
+        webhook: Webhook = None,
+        idempotency_key: IdempotencyKey = None,
+    ) -> Response:
+        body = await request.body()
+        id = await run_in_threadpool(
+            context.service.intake.accept, kind, body, caller, idempotency_key, webhook
+        )
+        if wait:
+            await context.waiting.until_ended(id, wait)
+        ended, analysis = await context.read(_document, kind.name, id)
+        return json_response(analysis, 200 if ended and wait else 202, {"Location": f"{routes.prefix}/{id}"})
+
+    @routes.get("/{id}", name=f"get_{word}", response_model=typed)
+    async def get(id: str, context: WithContext, wait: Wait = 0) -> Response:
+        ended, analysis = await context.read(_document, kind.name, id)
+        if wait and not ended:
+            await context.waiting.until_ended(id, wait)
+            _, analysis = await context.read(_document, kind.name, id)
+        return json_response(analysis)
+
+    @routes.post("/{id}/cancel", name=f"cancel_{word}", response_model=typed)
+    async def cancel(id: str, context: WithContext, caller: WithCaller) -> Response:
+        """An analysis that has already ended stays as it is."""
+        await context.write(analyses.cancel, caller, kind.name, id)
+        _, analysis = await context.read(_document, kind.name, id)
+        return json_response(analysis)
+
+    @routes.delete("/{id}", name=f"delete_{word}", status_code=204)
+    async def delete(id: str, context: WithContext, caller: WithCaller) -> None:
+        """The models that it made stay."""
+        await context.write(analyses.remove, caller, kind.name, id)
+
+    return routes
+
+
+def _typed_analysis(kind: Kind[Any, Any]) -> type[Analysis]:
+    fields: dict[str, Any] = {
+        "kind": Literal[kind.name],
+        "request": kind.request,
+        "result": kind.result | None,
+    }
+    return create_model(f"{kind.name.title().replace('-', '')}Analysis", __base__=Analysis, **fields)
+
+
+def _document(connection: Connection, kind: str, id: str) -> tuple[bool, bytes]:
+    """Whether it has ended, and its JSON. A stored result is passed on as it was written."""
+    analysis = analyses.find(connection, kind, id)
+    return analysis.status not in UNFINISHED, to_json(analysis)

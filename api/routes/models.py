@@ -1,0 +1,106 @@
+"""Predict from stored models; list, name and delete them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+from pydantic import Field
+from sqlalchemy import Connection
+
+from api.context import WithCaller, WithContext, WithLabelledPage, WithPage
+from api.openapi import file_response, json_body
+from api.responses import download, json_response
+from models_core.domain.model import ModelDescription, PredictRequest
+from models_core.domain.spec import Spec
+from models_core.stored import load_model
+from services.documents import parse
+from services.store import analyses, models
+from services.store.audit import Caller
+from services.store.models import ModelName, ModelSummary
+from services.store.resources import Page
+from services.tasks import Predictions
+
+router = APIRouter(prefix="/v1", tags=["models"])
+
+Reference = Annotated[str, Path(description="A model's id, or a name that points at it.")]
+NewName = Annotated[str, Path(pattern="^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$", examples=["line-3"])]
+
+
+class ModelDetails(ModelDescription, ModelSummary):
+    names: list[str] = Field(description="The names that point at it.")
+
+
+class NameTarget(Spec):
+    model_id: str = Field(max_length=100, description="The model that the name is to point at.")
+
+
+@router.post("/models/{id}/predict", response_model=Predictions, openapi_extra=json_body(PredictRequest))
+async def predict(id: Reference, request: Request) -> Response:
+    """Answers at once, without a queue, with the limits stored in the model unless others are given."""
+    # Resolving a dependency would cost a tenth of this route's time.
+    return json_response(await request.app.state.context.predictor.predict(id, await request.body()))
+
+
+@router.get("/models")
+async def list_models(context: WithContext, page: WithLabelledPage) -> Page[ModelSummary]:
+    return await context.read(models.page, page)
+
+
+@router.get("/models/{id}")
+async def get_model(id: Reference, context: WithContext) -> ModelDetails:
+    return await context.read(_details, id)
+
+
+@router.get("/models/{id}/file", **file_response("application/octet-stream"))
+async def download_model(id: Reference, context: WithContext) -> Response:
+    """The model's whole state, for `setpoint run --model`."""
+    model_id = await context.read(models.resolve, id)
+    return download(
+        await context.read(models.document, model_id), f"{model_id}.json", "application/octet-stream"
+    )
+
+
+@router.delete("/models/{id}", status_code=204)
+async def delete_model(id: str, context: WithContext, caller: WithCaller) -> None:
+    """Refused while it has a name, or an analysis waits for it."""
+    await context.write(_remove, caller, id)
+    context.predictor.forget()
+
+
+@router.put("/model-names/{name}", openapi_extra=json_body(NameTarget))
+async def set_model_name(
+    name: NewName, request: Request, context: WithContext, caller: WithCaller
+) -> ModelName:
+    """Points a name, such as that of a line, at its approved model. The name then serves as a model id."""
+    target = parse(NameTarget, await request.body())
+    named = await context.write(models.move_name, caller, name, target.model_id)
+    context.predictor.forget()
+    return named
+
+
+@router.get("/model-names")
+async def list_model_names(context: WithContext, page: WithPage) -> Page[ModelName]:
+    return await context.read(models.name_page, page)
+
+
+@router.get("/model-names/{name}")
+async def get_model_name(name: str, context: WithContext) -> ModelName:
+    return await context.read(models.find_name, name)
+
+
+@router.delete("/model-names/{name}", status_code=204)
+async def delete_model_name(name: str, context: WithContext, caller: WithCaller) -> None:
+    await context.write(models.remove_name, caller, name)
+    context.predictor.forget()
+
+
+def _details(connection: Connection, reference: str) -> ModelDetails:
+    id = models.resolve(connection, reference)
+    fields = dict(models.summary(connection, id)) | dict(
+        load_model(models.document(connection, id)).describe()
+    )
+    return ModelDetails(**fields, names=models.names_of(connection, id))
+
+
+def _remove(connection: Connection, caller: Caller, id: str) -> None:
+    analyses.require_unused(connection, "model", id)
+    models.remove(connection, caller, id)

@@ -1,0 +1,38 @@
+"""Chores that repeat for as long as the service runs."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from services.logs import log, log_exception
+from services.store.database import OUTAGES
+
+
+@contextmanager
+def surviving(chore: str) -> Iterator[None]:
+    """Logs a failure and goes on: the chore will come round again."""
+    try:
+        yield
+    except OUTAGES as error:
+        log("database_unavailable", logging.WARNING, chore=chore, cause=str(error).partition("\n")[0])
+    except Exception:
+        log_exception(f"{chore}_failed")
+
+
+@contextmanager
+def repeating(chore: Callable[[], object], seconds: float) -> Iterator[None]:
+    stop = Event()
+
+    def loop() -> None:
+        while not stop.wait(seconds):
+            with surviving(chore.__name__):
+                chore()
+
+    thread = Thread(target=loop, name=chore.__name__, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(timeout=5)

@@ -1,0 +1,50 @@
+"""Turns a JSON document into a typed request, or says in plain words what is wrong with it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from models_core.domain.notices import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MOST_FAULTS_NAMED = 10
+_LONGEST_FAULT = 600
+
+
+def parse_json(document: bytes) -> Any:
+    """The parser itself refuses NaN, lone surrogates and nesting deeper than 200."""
+    if b"\\u0000" in document.replace(b"\\\\", b""):
+        raise InputError("invalid_json", "The JSON holds a NUL character (\\u0000). Remove it.")
+    try:
+        return from_json(document, allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError("invalid_json", f"The request is not valid JSON: {error}.") from None
+
+
+def validated(model: type[Model], content: Any, strict: bool | None = None) -> Model:
+    try:
+        return model.model_validate(content, strict=strict)
+    except ValidationError as error:
+        raise invalid_request(error.errors(include_url=False, include_input=False)) from None
+
+
+def parse(model: type[Model], document: bytes) -> Model:
+    return validated(model, parse_json(document))
+
+
+def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InputError:
+    """Names the first few faults. It never echoes a value, which might be huge or not even text."""
+    sentences = [_sentence(fault) for fault in faults[:MOST_FAULTS_NAMED]]
+    if len(faults) > MOST_FAULTS_NAMED:
+        sentences.append(f"There are {len(faults) - MOST_FAULTS_NAMED} more faults.")
+    return InputError("invalid_request", " ".join(sentences))
+
+
+def _sentence(fault: Mapping[str, Any]) -> str:
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"]).lstrip(".")
+    message = fault["msg"].removeprefix("Value error, ")
+    sentence = (f"{place}: {message}" if place else message)[:_LONGEST_FAULT]
+    return sentence if sentence.endswith((".", "?")) else f"{sentence}."

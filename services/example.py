@@ -1,0 +1,13 @@
+"""The polymer experiment, which ships in the wheel."""
+
+from importlib.resources import files
+
+EXAMPLE_KIND = "optimize"
+
+
+def example_table() -> bytes:
+    return (files("examples") / "polymer.csv").read_bytes()
+
+
+def example_request() -> bytes:
+    return (files("examples") / "polymer.json").read_bytes()

@@ -1,0 +1,108 @@
+"""Stored models, which never change and need nothing else, and the movable names that point at them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection, Select, delete, insert, select
+
+from models_core.domain.notices import InputError, quoted
+from models_core.domain.spec import Record
+from services.errors import Conflict, NotFound
+from services.store import audit, resources
+from services.store.audit import Caller
+from services.store.resources import Page, PageRequest, require, select_fields
+from services.store.schema import model_names, models
+
+
+class ModelSummary(Record):
+    id: str
+    type: str = Field(description="`process` or `risk`.")
+    analysis_id: str = Field(description="The analysis that made it.")
+    labels: dict[str, str] = Field(description="Those of its analysis.")
+    created_at: datetime
+
+
+class ModelName(Record):
+    name: str
+    model_id: str
+    created_at: datetime = Field(description="When the name last moved.")
+
+
+def add(
+    connection: Connection, id: str, labels: Mapping[str, str], analysis_id: str, type: str, document: str
+) -> None:
+    resources.add(connection, models, id, labels, analysis_id=analysis_id, type=type, document=document)
+
+
+def resolve(connection: Connection, reference: str) -> str:
+    """The id of the model that has this id or name."""
+    by_name = select(model_names.c.model_id).where(model_names.c.name == reference)
+    return connection.scalar(by_name) or _find(connection, select(models.c.id), reference).id
+
+
+def document(connection: Connection, id: str) -> bytes:
+    return _find(connection, select(models.c.document), id).document.encode()
+
+
+def of_analysis(connection: Connection, analysis_id: str, given_id: str | None) -> Sequence[tuple[str, str]]:
+    """The ids and documents of the models that it made or was given, as far as they still exist."""
+    related = (models.c.analysis_id == analysis_id) | (models.c.id == given_id)
+    return connection.execute(select(models.c.id, models.c.document).where(related)).all()
+
+
+def summary(connection: Connection, id: str) -> ModelSummary:
+    return ModelSummary(**_find(connection, select_fields(models, ModelSummary), id)._asdict())
+
+
+def page(connection: Connection, wanted: PageRequest) -> Page[ModelSummary]:
+    return Page[ModelSummary].read(connection, models, select_fields(models, ModelSummary), wanted)
+
+
+def remove(connection: Connection, caller: Caller, id: str) -> None:
+    _lock(connection, id)
+    if names := names_of(connection, id):
+        raise Conflict("model_named", f"The model is named {quoted(names)}. Move or delete the name first.")
+    resources.remove(connection, models, "model", id)
+    audit.record(connection, caller, "model.deleted", id)
+
+
+def names_of(connection: Connection, id: str) -> list[str]:
+    return sorted(connection.scalars(select(model_names.c.name).where(model_names.c.model_id == id)))
+
+
+def name_page(connection: Connection, wanted: PageRequest) -> Page[ModelName]:
+    return Page[ModelName].read(connection, model_names, select_fields(model_names, ModelName), wanted)
+
+
+def find_name(connection: Connection, name: str) -> ModelName:
+    query = select_fields(model_names, ModelName).where(model_names.c.name == name)
+    return ModelName(**require(connection, query, "name", name)._asdict())
+
+
+def move_name(connection: Connection, caller: Caller, name: str, reference: str) -> ModelName:
+    if re.fullmatch("[0-9a-f]{32}", name):
+        raise InputError("invalid_name", "That name could be taken for a model's id. Choose another.")
+    id = resolve(connection, reference)
+    _lock(connection, id)
+    connection.execute(delete(model_names).where(model_names.c.name == name))
+    connection.execute(insert(model_names).values(name=name, model_id=id))
+    audit.record(connection, caller, "name.moved", name, id)
+    return find_name(connection, name)
+
+
+def remove_name(connection: Connection, caller: Caller, name: str) -> None:
+    if not connection.execute(delete(model_names).where(model_names.c.name == name)).rowcount:
+        raise NotFound("name", name)
+    audit.record(connection, caller, "name.deleted", name)
+
+
+def _lock(connection: Connection, id: str) -> None:
+    """Naming a model and deleting it take turns."""
+    _find(connection, select(models.c.id).with_for_update(), id)
+
+
+def _find(connection: Connection, query: Select[Any], id: str) -> Any:
+    return require(connection, query.where(models.c.id == id), "model", id)

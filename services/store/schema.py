@@ -1,0 +1,153 @@
+"""The tables. Times are seconds since 1970; `seq` orders rows for paging.
+
+JSON columns keep their text, and so the order of their keys. Large columns come last, where SQLite can
+skip them.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+from services.store.database import Now
+
+metadata = MetaData()
+
+
+def _ordered() -> list[Column[Any]]:
+    return [Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True), _created_at()]
+
+
+def _created_at() -> Column[float]:
+    return Column("created_at", Double, nullable=False, default=Now())
+
+
+def _resource() -> list[Column[Any]]:
+    return [
+        *_ordered(),
+        Column("id", Text, nullable=False, unique=True),
+        Column("labels", JSON, nullable=False),
+    ]
+
+
+datasets = Table(
+    "datasets",
+    metadata,
+    *_resource(),
+    Column("name", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("row_count", Integer, nullable=False),
+    Column("column_count", Integer, nullable=False),
+    Column("details", JSON, nullable=False),
+    Column("parquet", LargeBinary, nullable=False),
+)
+
+analyses = Table(
+    "analyses",
+    metadata,
+    *_resource(),
+    Column("kind", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("dataset_id", Text),
+    Column("model_id", Text),
+    Column("queue", Text, nullable=False),
+    Column("status", Text, nullable=False, default="queued"),
+    Column("progress", Double, nullable=False, default=0),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("crashes", Integer, nullable=False, default=0),
+    Column("published_at", Double),
+    Column("started_at", Double),
+    Column("lease_until", Double),
+    Column("finished_at", Double),
+    Column("error", JSON),
+    Column("summary", Text),
+    Column("provenance", JSON, nullable=False),
+    Column("request", Text, nullable=False),
+    Column("notices", Text),
+    Column("result", Text),
+    Index("analyses_by_status", "status", "queue"),
+)
+
+models = Table(
+    "models",
+    metadata,
+    *_resource(),
+    Column("analysis_id", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("models_by_analysis", "analysis_id"),
+)
+
+model_names = Table(
+    "model_names",
+    metadata,
+    *_ordered(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("model_id", Text, ForeignKey("models.id"), nullable=False),
+)
+
+# An index of the resources' labels, each as "key:value".
+tags = Table(
+    "tags",
+    metadata,
+    Column("resource_id", Text, primary_key=True),
+    Column("tag", Text, primary_key=True),
+    Index("tags_by_tag", "tag"),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("analysis_id", Text, ForeignKey("analyses.id", ondelete="CASCADE"), primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("status", Text, nullable=False, default="pending"),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("due_at", Double, nullable=False, default=Now()),
+    Index("webhooks_by_status", "status"),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _created_at(),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("read_only", Boolean, nullable=False),
+    Column("revoked_at", Double),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("caller", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    _created_at(),
+    Column("fingerprint", Text, nullable=False),
+    Column("resource_id", Text, nullable=False),
+    Index("idempotency_keys_by_age", "created_at"),
+)
+
+# Triggers made by the migration refuse every UPDATE and DELETE.
+audit_log = Table(
+    "audit_log",
+    metadata,
+    *_ordered(),
+    Column("caller", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("detail", Text),
+    Column("request_id", Text),
+    Index("audit_log_by_subject", "subject"),
+)

@@ -1,0 +1,13 @@
+"""What an analysis reads."""
+
+from sqlalchemy import Connection
+
+from services.store import datasets, models
+
+
+def read_sources(connection: Connection, dataset_id: str | None, model_id: str | None) -> tuple[bytes, bytes]:
+    """The stored table and model; an empty byte string where there is none."""
+    return (
+        b"" if dataset_id is None else datasets.parquet(connection, dataset_id),
+        b"" if model_id is None else models.document(connection, model_id),
+    )

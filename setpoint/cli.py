@@ -1,0 +1,18 @@
+"""The `setpoint` command."""
+
+import os
+
+import click
+
+from services.children import ONE_THREAD
+from setpoint.commands.keys import keys
+from setpoint.commands.run import run
+from setpoint.commands.service import migrate, serve, worker
+
+
+@click.group(commands=[serve, run, worker, migrate, keys], context_settings={"max_content_width": 100})
+@click.version_option(package_name="setpoint")
+def main() -> None:
+    """Which process settings give good parts, and how sure that is."""
+    # Before NumPy loads: every command must get the same numbers as a worker's child.
+    os.environ.update(ONE_THREAD)

@@ -1,0 +1,55 @@
+"""The files that `setpoint run` reads."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from models_core.domain.model import StoredModel
+from models_core.domain.notices import InputError
+from models_core.stored import load_model
+from services.documents import parse_json, validated
+from services.tables import ReadOptions
+from setpoint.commands.common import configured
+
+
+def read_request(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        content = tomllib.loads(text) if path.suffix.lower() == ".toml" else parse_json(text.encode())
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            "invalid_request", f"{path} cannot be read as UTF-8 JSON or TOML: {error}."
+        ) from None
+    if not isinstance(content, dict):
+        raise InputError("invalid_request", f"{path} must hold one object, in braces.")
+    return content
+
+
+def read_options(pairs: Sequence[str]) -> ReadOptions:
+    return validated(ReadOptions, dict(pair.partition("=")[::2] for pair in pairs), strict=False)
+
+
+def saved_model(path: Path) -> StoredModel:
+    try:
+        return load_model(path.read_bytes())
+    except (ValueError, KeyError, TypeError):
+        raise InputError("invalid_model", f"{path} is not a model that --save-model wrote.") from None
+
+
+def stored_model(reference: str, data_dir: Path | None) -> tuple[str, StoredModel]:
+    """From the service's database, by id or name."""
+    from services.store import models
+    from services.store.database import SQLITE_FILE
+    from services.store.upgrade import open_database
+
+    with configured(data_dir) as settings:
+        if not settings.database_url and not (settings.data_dir / SQLITE_FILE).exists():
+            raise InputError(
+                "model_not_found",
+                f"There is no database in {settings.data_dir} to hold the model '{reference}'. "
+                "Give --data-dir, or a saved model with --model.",
+            )
+        with open_database(settings).reading() as connection:
+            id = models.resolve(connection, reference)
+            return id, load_model(models.document(connection, id))

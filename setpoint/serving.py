@@ -1,0 +1,108 @@
+"""Wires the API to a database and to whatever runs the jobs, and serves until told to stop."""
+
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+from threading import Thread
+from types import FrameType
+
+import click
+import uvicorn
+
+from services.children.pool import ChildPool
+from services.dispatch import Broker
+from services.errors import SetupError
+from services.helpers import Helpers
+from services.logs import configure_logging, log
+from services.settings import Settings
+from services.store.database import Database
+from services.store.keys import new_secret
+from services.store.upgrade import open_database
+from workers.embedded import EmbeddedRunner
+
+_WARM_UP_SECONDS = 120
+
+
+def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
+    # The demo's answer should not be lost among the log's lines.
+    configure_logging(
+        "WARNING" if demo and "log_level" not in settings.model_fields_set else settings.log_level
+    )
+    with ExitStack() as running:
+        listener = running.enter_context(_bind(host, port))
+        database = open_database(settings)
+        running.callback(database.engine.dispose)
+        helpers = Helpers(settings)
+        running.callback(helpers.pool.close)
+        broker, pools = _broker(settings, database, running)
+
+        # These load while the children warm up.
+        from api.access import Access
+        from api.app import create_app
+        from services.service import Service
+        from services.warm_up import for_requests
+        from setpoint.demo import show_demo
+
+        service, secret, url = Service(settings, database, broker, helpers), new_secret(), _url(listener)
+        app = create_app(service, Access(database, listener.getsockname()[0], secret))
+        running.enter_context(service.doing_chores())
+        for_requests()
+        for pool in (helpers.pool, *pools):
+            pool.wait_until_warm(_WARM_UP_SECONDS)
+
+        log(
+            "serving",
+            url=url,
+            database=database.engine.name,
+            workers="celery" if settings.broker_url else "own",
+        )
+        click.echo(f"Setpoint is serving at {url} (API docs: {url}/docs). Ctrl-C stops it.")
+        if demo:
+            Thread(target=show_demo, args=(url, secret), daemon=True).start()
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=10,
+        )
+        _Server(config, service.stopping.set).run([listener])
+    log("stopped")
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_stop: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._on_stop = on_stop
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Uvicorn's own handler raises the signal again afterwards, which would cut the clean-up short."""
+        self._on_stop()
+        self.force_exit = self.should_exit
+        self.should_exit = True
+
+
+def _broker(settings: Settings, database: Database, running: ExitStack) -> tuple[Broker, list[ChildPool]]:
+    if settings.broker_url:
+        from workers.broker import CeleryBroker
+
+        return CeleryBroker(settings.broker_url.get_secret_value()), []
+    runner = EmbeddedRunner(settings, database)
+    running.enter_context(runner.running())
+    return runner, [supervisor.pool for supervisor in runner.supervisors]
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Done first, so that a second server on the same port touches none of the first one's jobs."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address[:2], family=family)
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. Try --port or --host.") from None
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"

@@ -1,0 +1,5 @@
+from dataclasses import replace
+
+from models_core.analyses import trial
+
+KIND = replace(trial.KIND, name="trial-long", long=True)
