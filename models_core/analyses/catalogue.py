@@ -10,6 +10,8 @@ KIND_NAMES: tuple[str, ...] = (
     "fit",
     "optimize",
     "simulate",
+    "screen",
+    "f-check",
     "ctq",
     "design",
 )
