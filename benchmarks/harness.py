@@ -5,6 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from models_core.analyses.catalogue import load_kind
+from models_core.analyses.kind import Inputs, Outcome
+from models_core.domain.model import StoredModel
+from models_core.domain.progress import silent
+from models_core.domain.table import Table
+
 
 @dataclass(frozen=True)
 class Row:
@@ -15,6 +21,18 @@ class Row:
     peer: str = ""
     peer_seconds: float | None = None
     note: str = ""
+
+
+def analyse(
+    kind_name: str, table: Table | None = None, stored: StoredModel | None = None, **request: Any
+) -> Outcome:
+    """Checks and runs a kind as the service does. `stored` is a model to start from."""
+    kind = load_kind(kind_name)
+    model_id = None if stored is None else "stored"
+    parsed = kind.request.model_validate(request | ({"model_id": model_id} if model_id else {}))
+    inputs = Inputs(table, stored, model_id)
+    kind.check(inputs, parsed)
+    return kind.run(inputs, parsed, silent)
 
 
 def best_time(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:

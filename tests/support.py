@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Inputs
-from models_core.domain.progress import silent
+from benchmarks.harness import analyse as analyse
 from models_core.domain.table import Table
 
 ROOT = Path(__file__).parent.parent
@@ -34,16 +32,6 @@ def _typed(cells):
         return [float(cell or "nan") for cell in cells]
     except ValueError:
         return cells
-
-
-def analyse(kind_name, table=None, stored=None, **request):
-    """Checks and runs a kind as the service does. `stored` is a model to start from."""
-    kind = load_kind(kind_name)
-    model_id = None if stored is None else "stored"
-    parsed = kind.request.model_validate(request | ({"model_id": model_id} if model_id else {}))
-    inputs = Inputs(table, stored, model_id)
-    kind.check(inputs, parsed)
-    return kind.run(inputs, parsed, silent)
 
 
 def codes(outcome):

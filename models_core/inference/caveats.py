@@ -54,21 +54,21 @@ def _no_polynomial_effect(sample: Sample) -> bool:
 
 
 def _shows_no_effect(fit: LeastSquares) -> bool:
-    """Neither the whole polynomial nor its plane beats a constant."""
-    return fit.error_ss > 0 and not _beats_constant(fit) and not _plane_beats_constant(fit)
-
-
-def _beats_constant(fit: LeastSquares) -> bool:
-    columns = np.arange(1, len(fit.basis))
-    if not len(columns):
+    """Neither the whole polynomial nor any one factor's slope beats a constant, at 5% in all."""
+    if not fit.error_ss or _p_value(fit, np.arange(1, len(fit.basis))) < SIGNIFICANCE / 2:
         return False
-    ratio = fit.extra_squares(columns) / len(columns) / max(fit.error_variance, 1e-300)
-    return bool(fdtrc(len(columns), fit.df, ratio) < SIGNIFICANCE / 2)
+    plane = least_squares(fit.sample, [term for term in fit.basis.terms if len(term) < 2])
+    slopes = range(1, len(plane.basis.terms))
+    return all(
+        _p_value(plane, np.flatnonzero(plane.basis.owners == slope)) * len(slopes) > SIGNIFICANCE / 2
+        for slope in slopes
+    )
 
 
-def _plane_beats_constant(fit: LeastSquares) -> bool:
-    mains = [term for term in fit.basis.terms if len(term) < 2]
-    return _beats_constant(least_squares(fit.sample, mains))
+def _p_value(fit: LeastSquares, columns: Ints) -> float:
+    if not len(columns):
+        return 1.0
+    return fdtrc(len(columns), fit.df, fit.extra_squares(columns) / len(columns) / fit.error_variance)
 
 
 def _misfit(name: str, test: LackOfFit) -> Iterator[Notice]:

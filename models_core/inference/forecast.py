@@ -36,8 +36,7 @@ class Forecast:
         shape = (len(law.responses), len(x), len(offsets))
         moments = np.empty((3, len(law.responses), len(self._reached)))
         for index, response in enumerate(law.responses):
-            estimate = response.surface.predict(self._reached)
-            moments[0, index], moments[1, index] = estimate.mean, estimate.variance + response.misfit
+            moments[0, index], moments[1, index] = response.estimate(self._reached)
             moments[2, index] = response.noise_variance(self._reached)
         self.centre, self.model_variance, self.noise_variance = moments.reshape(3, *shape)
 

@@ -20,6 +20,7 @@ from models_core.inference.spread import (
     require_variances,
     spread_test,
 )
+from models_core.inference.steepness import Steepness, fit_steepness, squared_slopes
 from models_core.inference.transform import NamedTransform, Power, choose_power
 from models_core.surfaces.base import AnySurface, SurfaceSpec
 from models_core.surfaces.least_squares import block_columns, least_squares
@@ -56,6 +57,7 @@ class ResponseModel(Stored):
     spread: Spread | None
     spread_p_value: float | None
     misfit: float
+    steepness: Steepness
     rows: StoredInts
     y: StoredFloats
     weights: StoredFloats
@@ -65,9 +67,17 @@ class ResponseModel(Stored):
         return self.surface.df if self.spread is None else min(self.surface.df, self.spread.df)
 
     def noise_variance(self, x: Floats) -> Floats:
-        return (
-            np.full(len(x), self.surface.noise_variance) if self.spread is None else self.spread.variance(x)
-        )
+        if self.spread is None:
+            return np.full(len(x), self.steepness.scale * self.surface.noise_variance)
+        return self.spread.variance(x)
+
+    def estimate(self, x: Floats) -> tuple[Floats, Floats]:
+        """The mean, and all that is uncertain about it."""
+        estimate = self.surface.predict(x)
+        if not self.steepness.coefficient:
+            return estimate.mean, estimate.variance + self.misfit
+        steep = self.steepness.coefficient * squared_slopes(self.surface, x, estimate.mean)
+        return estimate.mean, self.steepness.scale * (estimate.variance + self.misfit) + steep
 
     def transformed(self, sample: Sample) -> Sample:
         return sample if self.transform is None else sample.with_y(self.transform.forward(sample.y))
@@ -103,6 +113,7 @@ def fit_response(measured: Measured, spec: ModelledResponse, default_model: Mode
         transform=transform,
         spread=spread,
         spread_p_value=p_value,
+        steepness=fit_steepness(surface, sample) if model.follows_spread else Steepness(),
         misfit=max(surface.noise_variance - pure_error, 0),
         rows=measured.runs,
         y=sample.y,

@@ -1,0 +1,100 @@
+"""Every surface on eight simulated processes: error against the truth, coverage, and honesty at the optimum.
+
+`python -m benchmarks.studies.surfaces [REPEATS [METHOD ...]]`
+"""
+
+import sys
+
+import numpy as np
+from scipy.special import ndtr
+
+from benchmarks.harness import analyse, print_table
+from benchmarks.processes import PROCESSES, Process, factor_names, table_of
+from models_core.domain.experiment import read_experiment
+from models_core.domain.factors import FactorSpec
+from models_core.ensembles.validation import remembering_fits
+from models_core.inference.fitting import fit_process
+from models_core.inference.process import ProcessModel
+from models_core.inference.response import ModelledResponse
+
+SINGLE = ["quadratic", "local_linear", "mrr1", "mrr2", "rbf", "lssvr", "kriging"]
+RULES = ["equal", "encompassing", "stacking", "bma"]
+METHODS = [*SINGLE, *RULES, "auto"]
+MINIMISED = {"camel-2", "camel-6", "piston"}
+
+
+def fit(u: np.ndarray, y: np.ndarray, method: str) -> ProcessModel:
+    factors = [FactorSpec(name=name) for name in factor_names(u.shape[1])]
+    responses = [
+        ModelledResponse(
+            name="y", model={"method": "ensemble", "rule": method} if method in RULES else method
+        )
+    ]
+    return fit_process(read_experiment(table_of(u, y=y), factors, responses), factors, responses)
+
+
+def true_probability(process: Process, u: np.ndarray, lower: float, upper: float) -> np.ndarray:
+    return ndtr((upper - process.mean(u)) / process.sd(u)) - ndtr((lower - process.mean(u)) / process.sd(u))
+
+
+def limits_for(process: Process, u: np.ndarray) -> list[dict]:
+    """One limit, a noise sd short of the best run's true mean; and a window of ±2 sd about the median run's."""
+    means, sds = process.mean(u), process.sd(u)
+    best = means.argmin() if process.name in MINIMISED else means.argmax()
+    one_sided = (
+        {"upper": means[best] + sds[best]}
+        if process.name in MINIMISED
+        else {"lower": means[best] - sds[best]}
+    )
+    return [
+        one_sided,
+        {"lower": np.median(means) - 2 * np.median(sds), "upper": np.median(means) + 2 * np.median(sds)},
+    ]
+
+
+def score(process: Process, u: np.ndarray, model: ProcessModel, fresh: np.ndarray) -> list[float]:
+    """Mean squared error, coverage, and quoted minus true probability for each kind of limit."""
+    fresh = fresh[model.tested.reach(model.space.to_coded(fresh)) <= 1]
+    forecast = model.law.at(model.space.to_coded(fresh))
+    lower, upper = forecast.intervals()
+    figures = [
+        np.mean((forecast.mean[0] - process.mean(fresh)) ** 2),
+        true_probability(process, fresh, lower[0], upper[0]).mean(),
+    ]
+    for limits in limits_for(process, u):
+        result = analyse("optimize", stored=model, responses=[{"name": "y", **limits}]).result
+        setting = np.array([list(result.setting.values())])
+        true = true_probability(process, setting, limits.get("lower", -np.inf), limits.get("upper", np.inf))
+        figures.append(result.probability - true[0])
+    return figures
+
+
+def study(process: Process, methods: list[str], repeats: int, seed: int = 2027) -> np.ndarray:
+    """By method: RMSE, coverage, and the two gaps. A repeat in which a method leaves no noise estimate is left out."""
+    rng = np.random.default_rng(seed)
+    figures = np.full((repeats, len(methods), 4), np.nan)
+    for repeat in figures:
+        u = process.design(rng)
+        y, fresh = process.observe(u, rng), rng.random((500, u.shape[1]))
+        with remembering_fits():
+            for row, method in zip(repeat, methods, strict=True):
+                model = fit(u, y, method)
+                if model.law.has_noise.all():
+                    row[:] = score(process, u, model, fresh)
+    means = np.nanmean(figures, axis=0)
+    means[:, 0] **= 0.5
+    return means
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[2:] or METHODS
+    results = np.array([study(each, chosen, int(sys.argv[1]) if sys.argv[1:] else 60) for each in PROCESSES])
+    results[..., 0] /= results[:, :1, 0].copy()
+    titles = [f"RMSE ÷ {chosen[0]}'s", "Coverage", "Quoted − true, one limit", "Quoted − true, window"]
+    for title, form, table in zip(titles, (".2f", ".1%", "+.2f", "+.2f"), results.T, strict=True):
+        rows = (
+            [method, *(format(value, form) for value in row)]
+            for method, row in zip(chosen, table, strict=True)
+        )
+        print_table([title, *(each.name for each in PROCESSES)], rows)
+        print()
