@@ -1,0 +1,156 @@
+"""The `design` kind: which runs to make."""
+
+from collections import Counter
+
+from pydantic import Field
+
+from models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
+from models_core.analyses.run_sheet import BOOKKEEPING, PlannedRun, run_sheet
+from models_core.designs import evaluation
+from models_core.designs.candidates import candidate_runs
+from models_core.designs.caveats import design_notices
+from models_core.designs.choice import MODELS, chosen_plan
+from models_core.designs.evaluation import Aliasing, PlannedTerm, PredictionVariance
+from models_core.designs.families import FAMILIES
+from models_core.designs.options import MAX_DESIGN_FACTORS, DesignOptions
+from models_core.designs.plan import Plan
+from models_core.designs.problem import DesignProblem
+from models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from models_core.domain.factors import FactorSpec
+from models_core.domain.notices import InputError, name_key, quoted
+from models_core.domain.progress import Progress
+from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from models_core.domain.spec import Record
+
+
+class DesignRequest(Request):
+    factors: list[FactorSpec] = Field(
+        min_length=1,
+        max_length=MAX_DESIGN_FACTORS,
+        description="Each with `low` and `high`, `levels`, or `fixed`.",
+        examples=[[{"name": "time", "low": 40, "high": 50}, {"name": "temperature", "low": 80, "high": 90}]],
+    )
+    responses: list[ResponseSpec] = Field(
+        default_factory=list,
+        max_length=MAX_RESPONSES,
+        description="Each gets an empty column in the run sheet.",
+    )
+    constraints: list[Constraint] = Field(
+        default_factory=list, max_length=MAX_CONSTRAINTS, description="Every run keeps to these."
+    )
+    design: DesignOptions = Field(default_factory=lambda: DesignOptions(), description="Its type and size.")
+
+    @property
+    def response_columns(self) -> list[str]:
+        return [column for spec in self.responses for column in spec.columns or [spec.name]]
+
+
+class DesignRun(PlannedRun):
+    standard_order: int = Field(description="Its place before the runs were shuffled.")
+    block: int
+
+
+class DesignProperties(Record):
+    order: str = Field(description="The polynomial that power and prediction variance are worked out for.")
+    error_df: int = Field(description="Degrees of freedom left to estimate the noise.")
+    d_efficiency: float = Field(description="|XᵀX|^(1/p) / runs: 1 for an orthogonal two-level design.")
+    resolution: int | None = Field(description="Of a fractional factorial.")
+    generators: list[str] = Field(description="Of a fractional factorial.")
+    alpha: float | None = Field(
+        description="Of a central composite design: the axial distance over the cube's."
+    )
+
+
+class DesignResult(Result):
+    type: str = Field(description="The type of design.")
+    reason: str | None = Field(description="Why that type was chosen, when the request named none.")
+    factors: list[str] = Field(description="The run sheet's factor columns, in order.")
+    response_columns: list[str] = Field(description="The run sheet's empty columns.")
+    runs: list[DesignRun] = Field(description="In the order to make them.")
+    properties: DesignProperties
+    terms: list[PlannedTerm]
+    aliasing: Aliasing
+    prediction_variance: PredictionVariance
+
+    def sheets(self) -> list[Sheet]:
+        aliases = Sheet("Aliases", ["terms"], [[" = ".join(group)] for group in self.aliasing.groups])
+        return [
+            run_sheet(self.runs, self.factors, self.response_columns, "standard_order", "block"),
+            Sheet.of("Power", self.terms, "term", "standard_error", "power"),
+            *([aliases] if aliases.rows else []),
+        ]
+
+
+def check(inputs: Inputs, request: DesignRequest) -> DesignProblem:
+    columns = [*BOOKKEEPING, *(spec.name for spec in request.factors), *request.response_columns]
+    if twice := [name for name, count in Counter(map(name_key, columns)).items() if count > 1]:
+        raise InputError(
+            "duplicate_name",
+            f"The run sheet would have two columns named {quoted(twice)}; its own are {quoted(BOOKKEEPING)}. "
+            "Rename one.",
+        )
+    problem = DesignProblem.of(request.factors, request.constraints, request.design, request.seed)
+    if request.design.type is not None:
+        FAMILIES[request.design.type].check(problem)
+    return problem
+
+
+def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[DesignResult]:
+    problem, named = check(inputs, request), request.design.type
+    plan, reason = chosen_plan(problem) if named is None else (Plan.of(problem, named), None)
+    progress(0.8)
+    terms, aliasing = evaluation.planned_terms(plan), evaluation.aliasing(plan)
+    extremes = candidate_runs(problem.region, problem.levels(3), problem.rng())
+    result = DesignResult(
+        summary=_summary(plan, reason),
+        type=plan.type,
+        reason=reason,
+        factors=[spec.name for spec in request.factors],
+        response_columns=request.response_columns,
+        runs=_runs(plan, request),
+        properties=DesignProperties(
+            order=plan.layout.order,
+            error_df=plan.model.error_df,
+            d_efficiency=evaluation.d_efficiency(plan),
+            resolution=plan.layout.resolution,
+            generators=plan.layout.generators,
+            alpha=plan.layout.alpha,
+        ),
+        terms=terms,
+        aliasing=aliasing,
+        prediction_variance=evaluation.prediction_variance(plan, extremes),
+    )
+    return Outcome(result, design_notices(plan, aliasing, terms))
+
+
+def _runs(plan: Plan, request: DesignRequest) -> list[DesignRun]:
+    settings = [plan.problem.space.decode(point) | plan.problem.held for point in plan.x]
+    return [
+        DesignRun(
+            run=number,
+            standard_order=index + 1,
+            block=plan.blocks[index] + 1,
+            setting={spec.name: settings[index][spec.name] for spec in request.factors},
+        )
+        for number, index in enumerate(plan.run_order(), 1)
+    ]
+
+
+def _summary(plan: Plan, reason: str | None) -> str:
+    blocks = plan.problem.options.blocks
+    size = f"{len(plan.x)} runs" + (f" in {blocks} blocks" if blocks > 1 else "")
+    return (
+        f"{plan.title[0].upper()}{plan.title[1:]} of {size}, for {MODELS[plan.layout.order]}, with "
+        f"{plan.model.error_df} degrees of freedom left for the noise. {reason or ''}"
+    ).strip()
+
+
+KIND = Kind(
+    name="design",
+    purpose="Plan the runs of an experiment.",
+    request=DesignRequest,
+    result=DesignResult,
+    check=check,
+    run=run,
+    heavy_imports=("pydoe", "scipy.stats", "scipy.optimize"),
+)

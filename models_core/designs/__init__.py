@@ -1,0 +1,1 @@
+"""Experimental designs: which runs to make, and how much they will tell."""

@@ -1,0 +1,109 @@
+"""Picks the runs of an optimal design from candidates, by annealed Fedorov exchange.
+
+Many starts move together as one array, and each exchange is a rank-two update, so that a step costs
+two products with the candidate matrix however many runs there are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models_core.domain.arrays import Floats, Ints
+
+# Noise added to the gains in each pass over the runs, which lets a start climb out of a poor optimum.
+TEMPERATURES = (0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.0, 0.0)
+# A random start is often singular.
+RIDGE = 1e-2
+# An exchange that keeps less of the determinant than this is too near singular to judge.
+LEAST_RATIO = 1e-2
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The model's columns are orthonormal over the region, so the average variance is the inverse's trace."""
+
+    average_variance: bool
+
+    def loss(self, information: Floats) -> Floats:
+        """The logarithm of what is minimised, for a stack of information matrices."""
+        size = information.shape[-1]
+        guarded = information + 1e-9 * np.eye(size)
+        if self.average_variance:
+            return np.log(np.abs(np.trace(np.linalg.inv(guarded), axis1=-2, axis2=-1)))
+        return -np.linalg.slogdet(guarded).logabsdet / size
+
+
+def determinant_ratio(new: Floats, old: Floats, cross: Floats) -> Floats:
+    """Of an exchange, from fᵀM⁻¹f at the new run, at the old one, and between them."""
+    return (1 + new) * (1 - old) + cross * cross
+
+
+def trace_drop(variances: list[Floats], squares: list[Floats]) -> Floats:
+    """How far an exchange lowers tr M⁻¹. Each list is (new, old, cross); `squares` are of fᵀM⁻²f."""
+    (new, old, cross), (new_square, old_square, cross_square) = variances, squares
+    ratio = determinant_ratio(new, old, cross)
+    drop = (1 - old) * new_square + 2 * cross * cross_square - (1 + new) * old_square
+    return np.where(ratio > LEAST_RATIO, drop / np.maximum(ratio, LEAST_RATIO), -np.inf)
+
+
+def exchange(
+    candidates: Floats, known: Floats, runs: int, criterion: Criterion, starts: int, rng: np.random.Generator
+) -> Ints:
+    """The distinct designs reached, as rows of `candidates`, best first. `known` is the information already in hand."""
+    rows = rng.integers(len(candidates), size=(starts, runs))
+    gumbel = rng.gumbel(size=(starts + runs, len(candidates))).astype(np.float32)
+    for temperature in TEMPERATURES:
+        information = candidates[rows].mT @ candidates[rows] + known + RIDGE * np.eye(len(known))
+        state = _Starts(candidates, np.linalg.inv(information), criterion)
+        noise = temperature * gumbel
+        for run, shift in enumerate(rng.permutation(runs)):
+            rows[:, run] = state.replace(rows[:, run], noise[shift : shift + starts])
+    losses = criterion.loss(candidates[rows].mT @ candidates[rows] + known)
+    # Mirror images of one design differ in loss only by the sampling of the region.
+    return rows[np.unique(losses.round(3), return_index=True)[1]]
+
+
+class _Starts:
+    """In single precision, which is enough for one pass: each pass begins afresh."""
+
+    def __init__(self, candidates: Floats, inverse: Floats, criterion: Criterion) -> None:
+        self.columns: Floats = np.ascontiguousarray(candidates.T, dtype="float32")
+        self.inverse: Floats = inverse.astype("float32")
+        self.each = np.arange(len(inverse))
+        solved = self.inverse @ self.columns
+        self.variances = np.einsum("spc,pc->sc", solved, self.columns)
+        self.squares = np.einsum("spc,spc->sc", solved, solved) if criterion.average_variance else None
+        self.scale = len(self.columns) / np.trace(self.inverse, axis1=1, axis2=2)[:, None]
+
+    def replace(self, old: Ints, noise: Floats) -> Ints:
+        """Exchanges one run of each start for the candidate that gains most."""
+        solved = np.matvec(self.inverse, self.columns.T[old])
+        cross, leverage = solved @ self.columns, self.variances[self.each, old, None]
+        variances = [self.variances, leverage, cross]
+        if self.squares is None:
+            gains = determinant_ratio(*variances)
+        else:
+            cross_square = np.matvec(self.inverse, solved) @ self.columns
+            squares = [self.squares, self.squares[self.each, old, None], cross_square]
+            gains = self.scale * trace_drop(variances, squares)
+        new = (gains + noise).argmax(axis=1)
+
+        shrink = np.abs(1 + self.variances[self.each, new, None]) ** -0.5
+        added = np.matvec(self.inverse, self.columns.T[new]) * shrink
+        overlap = cross[self.each, new, None] * shrink
+        removed = (solved - added * overlap) / np.sqrt(np.maximum(1 - leverage + overlap**2, 1e-4))
+        self._update(np.stack([removed, added], axis=1), np.stack([removed, -added], axis=1))
+        return new
+
+    def _update(self, vectors: Floats, signed: Floats) -> None:
+        inverse = self.inverse + vectors.mT @ signed
+        along = self._project(vectors)
+        if self.squares is not None:
+            change = self._project(signed @ (self.inverse + inverse)) * along
+            self.squares += change[:, 0] + change[:, 1]
+        along *= along
+        self.variances += along[:, 0] - along[:, 1]
+        self.inverse = inverse
+
+    def _project(self, vectors: Floats) -> Floats:
+        return (vectors.reshape(-1, len(self.columns)) @ self.columns).reshape(len(vectors), 2, -1)

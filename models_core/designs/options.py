@@ -1,0 +1,81 @@
+"""What a request says about the design that it wants."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from models_core.domain.spec import Spec
+from models_core.surfaces.terms import Order
+
+DesignType = Literal[
+    "full_factorial",
+    "fractional_factorial",
+    "plackett_burman",
+    "central_composite",
+    "box_behnken",
+    "definitive_screening",
+    "latin_hypercube",
+    "d_optimal",
+    "i_optimal",
+]
+MAX_RUNS = 2000
+MAX_DESIGN_FACTORS = 50
+MAX_COEFFICIENTS = 300
+
+OWN_OPTIONS: dict[str, DesignType] = {
+    "levels": "full_factorial",
+    "resolution": "fractional_factorial",
+    "axial": "central_composite",
+    "alpha": "central_composite",
+}
+
+
+class DesignOptions(Spec):
+    """Every option may be left out."""
+
+    type: DesignType | None = Field(None, description="Default: chosen for the factors and `runs`.")
+    runs: int | None = Field(
+        None,
+        ge=2,
+        le=MAX_RUNS,
+        description="The most runs that you can make, replicates and centre points included.",
+        examples=[20],
+    )
+    order: Order | None = Field(
+        None, description="The polynomial that the runs must support. Default: what the design is meant for."
+    )
+    replicates: int = Field(1, ge=1, le=100, description="Times that each run is made, centre points aside.")
+    centre_points: int | None = Field(
+        None, ge=0, le=100, description="Runs at the centre, in each block. Default: the textbook's number."
+    )
+    blocks: int = Field(1, ge=1, le=64, description="Days, lots or machines that the runs are split among.")
+    randomize: bool = Field(True, description="Shuffle the runs within each block, by `seed`.")
+    levels: int | None = Field(
+        None, ge=2, le=20, description="Full factorial: levels of each numeric factor. Default: 2."
+    )
+    resolution: int | None = Field(
+        None, ge=3, le=8, description="Fractional factorial: the least resolution. Default: 4."
+    )
+    axial: Literal["rotatable", "orthogonal", "face_centred", "inscribed"] | None = Field(
+        None,
+        description="Central composite: where the axial runs go. `face_centred` and `inscribed` stay within "
+        "the ranges. Default: `rotatable`, or `orthogonal` with blocks.",
+    )
+    alpha: float | None = Field(
+        None, ge=0.1, le=10, description="Central composite: the axial distance in half-ranges, for `axial`."
+    )
+    effect_size: float = Field(
+        2,
+        ge=0.01,
+        le=100,
+        description="For power: the change worth finding, in standard deviations of noise.",
+    )
+
+    @model_validator(mode="after")
+    def _check_options_apply(self) -> Self:
+        for option, owner in OWN_OPTIONS.items():
+            if getattr(self, option) is not None and self.type != owner:
+                raise ValueError(f"The option '{option}' needs type '{owner}'.")
+        if self.axial is not None and self.alpha is not None:
+            raise ValueError("Give 'axial' or 'alpha', not both.")
+        return self

@@ -1,0 +1,89 @@
+"""Moves the runs of a good design off the candidates' grid, while that improves it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models_core.designs.candidates import slide
+from models_core.designs.exchange import Criterion, determinant_ratio, trace_drop
+from models_core.domain.arrays import Floats, Ints, batches
+from models_core.optimize.region import Region
+
+# In half-ranges. Runs stay on multiples of the least, which keeps the run sheet's numbers short.
+STRIDES = (0.05, 0.15, 1.0, 2.0)
+MOST_ROUNDS = 25
+# A round that improves the criterion by less than this share is the last.
+NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """`columns` gives the model's rows at some settings, as they would be for the runs that it is told."""
+
+    region: Region
+    steps: Floats
+    columns: Callable[[Floats, Ints], Floats]
+    known: Floats
+    criterion: Criterion
+
+    def refined(self, x: Floats) -> tuple[float, Floats]:
+        """The design's loss, and its runs."""
+        x, runs = x.copy(), np.arange(len(x))
+        rows = self.columns(x, runs)
+        loss = self._loss(rows)
+        for _ in range(MOST_ROUNDS):
+            inverse = np.linalg.inv(rows.T @ rows + self.known + 1e-7 * np.eye(len(self.known)))
+            width = (2 * len(STRIDES) * len(self.steps) + int(self.region.box.width.sum())) * len(inverse)
+            proposed = np.vstack(
+                [self._best_moves(x, rows, runs[part], inverse) for part in batches(len(x), width)]
+            )
+            self._take_those_that_help(x, rows, proposed, inverse)
+            before, loss = loss, self._loss(rows)
+            if before - loss < NEGLIGIBLE:
+                break
+        return loss, x
+
+    def _loss(self, rows: Floats) -> float:
+        return float(self.criterion.loss(rows.T @ rows + self.known))
+
+    def _best_moves(self, x: Floats, rows: Floats, runs: Ints, inverse: Floats) -> Floats:
+        moves = self._moves(x[runs])
+        flat = moves.reshape(-1, x.shape[1])
+        new = self.columns(flat, np.repeat(runs, moves.shape[1])).reshape(*moves.shape[:2], -1)
+        gains = self._gains(new, rows[runs, None], inverse)
+        gains[self.region.constraint_violation(flat).reshape(gains.shape) > 0] = -np.inf
+        return moves[np.arange(len(runs)), gains.argmax(axis=1)]
+
+    def _moves(self, x: Floats) -> Floats:
+        """By (run, move, factor). The first move is to stay."""
+        box = self.region.box
+        steps = np.tile(np.vstack([self.steps, -self.steps]), (len(STRIDES), 1))
+        strides = np.repeat(STRIDES, 2 * len(self.steps))
+        moves = [
+            x[:, None],
+            slide(self.region, x[:, None], steps, np.maximum(strides, np.abs(steps) @ box.step)),
+        ]
+        for index, levels in box.levels.items():
+            moves.append(np.repeat(x[:, None], len(levels), axis=1))
+            moves[-1][:, :, index] = levels
+        return np.hstack(moves)
+
+    def _gains(self, new: Floats, old: Floats, inverse: Floats) -> Floats:
+        """Positive where `new` is a better run than `old`."""
+        solved_new, solved_old = (new.reshape(-1, len(inverse)) @ inverse).reshape(new.shape), old @ inverse
+        variances = [np.vecdot(solved_new, new), np.vecdot(solved_old, old), np.vecdot(new, solved_old)]
+        if not self.criterion.average_variance:
+            return determinant_ratio(*variances) - 1
+        pairs = [(solved_new, solved_new), (solved_old, solved_old), (solved_new, solved_old)]
+        return trace_drop(variances, [np.vecdot(*pair) for pair in pairs]) / np.trace(inverse)
+
+    def _take_those_that_help(self, x: Floats, rows: Floats, proposed: Floats, inverse: Floats) -> None:
+        """In place. Each move was judged alone, so it is judged again after those before it."""
+        new_rows = self.columns(proposed, np.arange(len(x)))
+        for run in np.flatnonzero((proposed != x).any(axis=1)):
+            if self._gains(new_rows[run], rows[run], inverse) > 1e-7:
+                for row, sign in ((new_rows[run], 1), (rows[run], -1)):
+                    solved = inverse @ row
+                    inverse = inverse - solved[:, None] * (solved / (sign + solved @ row))
+                x[run], rows[run] = proposed[run], new_rows[run]
