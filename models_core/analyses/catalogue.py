@@ -10,6 +10,7 @@ KIND_NAMES: tuple[str, ...] = (
     "fit",
     "optimize",
     "simulate",
+    "compare",
     "screen",
     "f-check",
     "ctq",

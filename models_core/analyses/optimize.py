@@ -9,7 +9,7 @@ from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from models_core.analyses.process_request import Process, SearchRequest, check_process, obtain_process
 from models_core.analyses.setting_sheets import setting_sheets
 from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
+from models_core.domain.notices import InputError, listing
 from models_core.domain.progress import Progress, silent, stage, stages
 from models_core.ensembles.methods import ModelSpec
 from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
@@ -19,7 +19,7 @@ from models_core.optimize.goals import Goals, check_goals
 from models_core.optimize.objectives import Objective, ObjectiveSpec, default_objective
 from models_core.optimize.optimum import find_optimum
 from models_core.optimize.search import Peaks
-from models_core.optimize.verdict import optimum_notices
+from models_core.optimize.verdict import POOR, optimum_notices
 
 # A second peak is worth showing when it is this near the best, in conformance or in the objective's score.
 NEAR_PROBABILITY, NEAR_SCORE = 0.02, 0.03
@@ -187,15 +187,15 @@ def _near_equals(
 def _summary(process: Process, point: Floats, best: Candidate) -> str:
     setting = setting_in_words(process.space, point)
     if best.probability is None:
-        return f"The best setting is {setting}. Its desirability is {best.desirability:.2f}, on a scale of 0 to 1."
+        expected = (
+            f"'{each.name}' {each.mean:.5g}" + ("" if each.sd is None else f" (sd {each.sd:.3g})")
+            for each in best.responses
+        )
+        return f"The best setting is {setting}. There, expect {listing(expected)}."
     chance = f"The chance of a good part there is {percent(best.probability)}"
     weakest = f"; '{best.limiting_response}' is the most likely to miss" if len(best.responses) > 1 else ""
-    opening = (
-        "The best setting is"
-        if best.probability >= 0.5
-        else "Most parts miss their limits even at the setting found:"
-    )
-    return f"{opening} {setting}. {chance}{weakest}."
+    warning = "" if best.probability >= POOR else " Most parts will miss their limits."
+    return f"The best setting is {setting}. {chance}{weakest}.{warning}"
 
 
 KIND = Kind(

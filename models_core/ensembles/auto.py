@@ -44,7 +44,7 @@ class AutoSpec(SurfaceSpec):
         point_errors = trial.point_errors
         stacked = _stacked_errors(trial)
         own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (trial.errors[0], stacked))
-        gains = point_errors[0] ** 2 - by_point(trial.validated, stacked[None])[0] ** 2
+        gains = (point_errors[0] / own) ** 2 - (by_point(trial.validated, stacked[None])[0] / own) ** 2
         scores = f"Out of fold, stacking scored an RMSE of {rival:.4g} against {own:.4g} for the polynomial"
         if gains.mean() <= gains.std(ddof=1) / np.sqrt(len(gains)):
             return polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.", cv_rmse=own)

@@ -1,6 +1,7 @@
 """The posterior over a polynomial's sub-models that keep the hierarchy.
 
-Each size of model has the same prior weight, and the coefficients have Zellner's g-prior, mixed over g.
+Half the prior is on the whole polynomial, and the rest is shared equally among the smaller sizes.
+The coefficients have Zellner's g-prior, mixed over g.
 """
 
 from collections.abc import Iterator
@@ -81,9 +82,8 @@ def _enumerated(regression: Regression, included: Flags) -> SubModels:
     slopes = inverses @ moments
     unexplained = 1 - slopes @ moments
     sizes = included.sum(axis=1)
-    evidence = (
-        regression.log_evidence(unexplained, used.sum(axis=1)) - np.log(np.bincount(sizes))[sizes, None]
-    )
+    log_prior = _log_prior(np.log(np.bincount(sizes)))
+    evidence = regression.log_evidence(unexplained, used.sum(axis=1)) + log_prior[sizes, None]
     weights = np.exp(evidence - evidence.max())
     return SubModels(included, slopes, inverses, unexplained, weights / weights.sum())
 
@@ -106,7 +106,7 @@ class _Chains:
         self.needs = np.array([[contains(term, part) for part in terms] for term in terms])
         self.columns = [np.flatnonzero(regression.owners == index).tolist() for index in range(len(terms))]
         self.widths = np.bincount(regression.owners)
-        self.log_prior = -_log_model_counts(terms)
+        self.log_prior = _log_prior(_log_model_counts(terms))
         full = regression.correlations[None].copy()
         for column in range(len(regression.owners)):
             _sweep(full, column)
@@ -160,6 +160,11 @@ def _sweep(matrices: Floats, index: int) -> None:
     matrices -= column[:, :, None] * row[:, None, :]
     matrices[:, index], matrices[:, :, index] = row, -column / pivot
     matrices[:, index, index] = 1 / pivot[:, 0]
+
+
+def _log_prior(log_counts: Floats) -> Floats:
+    """Of one model of each size, from the number of models of that size."""
+    return np.r_[-log_counts[:-1], np.log(len(log_counts) - 1)]
 
 
 def _log_model_counts(terms: tuple[Term, ...]) -> Floats:

@@ -1,0 +1,171 @@
+"""Kind `compare`: which method predicts each response best."""
+
+from collections import Counter
+from typing import Annotated
+
+from pydantic import Field
+
+from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
+from models_core.comparison.holdout import split_experiment
+from models_core.comparison.noise import NoiseCurve, NoiseStudy
+from models_core.comparison.quantities import Quantity, by_setting, quantities_of
+from models_core.comparison.scores import MethodScore, score_method
+from models_core.domain.factors import MAX_FACTORS, FactorSpec
+from models_core.domain.notices import InputError, Notice
+from models_core.domain.progress import Progress, stage, stages
+from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from models_core.domain.sample import Sample
+from models_core.domain.spec import Name, Record
+from models_core.ensembles.auto import AutoSpec
+from models_core.ensembles.blend import Member
+from models_core.ensembles.ensemble import EnsembleSpec, paper_members
+from models_core.ensembles.methods import ModelSpec
+from models_core.ensembles.validation import remembering_fits
+from models_core.surfaces.base import SurfaceSpec
+
+
+class CompareRequest(TableRequest):
+    factors: list[FactorSpec] = Field(min_length=1, max_length=MAX_FACTORS, description="The settings.")
+    responses: list[ResponseSpec] = Field(
+        min_length=1, max_length=MAX_RESPONSES, description="What to predict."
+    )
+    block: Name | None = Field(None, description="A column of blocks, whose effects are taken out first.")
+    methods: list[ModelSpec] | None = Field(
+        None,
+        min_length=1,
+        max_length=20,
+        description="Default: the six ensemble members, the four rules, and `auto`.",
+    )
+    test_rows: list[Annotated[int, Field(ge=1, le=10**9)]] = Field(
+        default_factory=list,
+        max_length=100_000,
+        description="Rows, from 1, kept out of every fit and choice.",
+        examples=[[21, 22]],
+    )
+    noise_multiples: list[Annotated[float, Field(gt=0, le=100)]] = Field(
+        default_factory=list,
+        max_length=20,
+        description="Redraw the replicates with their sd times each of these.",
+        examples=[[0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4]],
+    )
+    noise_repeats: int = Field(5, ge=1, le=200, description="Redraws at each multiple.")
+
+    def specs_by_label(self) -> dict[str, SurfaceSpec]:
+        ensembles = [EnsembleSpec(rule=rule) for rule in ("encompassing", "equal", "stacking", "bma")]
+        specs: list[SurfaceSpec] = [*(self.methods or [*paper_members(), *ensembles, AutoSpec()])]
+        counts = Counter(spec.label for spec in specs)
+        return {
+            spec.label + (f" ({place})" if counts[spec.label] > 1 else ""): spec
+            for place, spec in enumerate(specs, 1)
+        }
+
+
+class Comparison(Record):
+    name: str
+    quantity: Quantity = Field(description="Each setting's mean, or the sd of its replicates.")
+    best: str | None = Field(description="The method with the least out-of-fold RMSE.")
+    methods: list[MethodScore]
+    encompassing: list[Member] = Field(description="The tests of the first ensemble that has members.")
+    noise_study: list[NoiseCurve]
+
+    def sheets(self) -> list[Sheet]:
+        subject = f"the {self.quantity} of {self.name}"
+        sizes = [(part, size) for part in ("out_of_fold", "test") for size in ("rmse", "max_abs", "mean_abs")]
+        sizes = [(part, size) for part, size in sizes if any(getattr(each, part) for each in self.methods)]
+        rows = [
+            [each.method, *(getattr(getattr(each, part), size, None) for part, size in sizes)]
+            for each in self.methods
+        ]
+        sheets = [
+            Sheet(
+                f"Errors for {subject}", ["method", *(f"{p} {s}".replace("_", " ") for p, s in sizes)], rows
+            )
+        ]
+        if self.encompassing:
+            sheets.append(
+                Sheet.of(f"Encompassing tests for {subject}", self.encompassing, *Member.model_fields)
+            )
+        if self.noise_study:
+            columns = ["method", *(f"× {multiple:g}" for multiple in self.noise_study[0].multiples)]
+            sheets.append(
+                Sheet(f"Noise study for {subject}", columns, [[c.method, *c.rmse] for c in self.noise_study])
+            )
+        return sheets
+
+
+class CompareResult(Result):
+    responses: list[Comparison]
+
+    def sheets(self) -> list[Sheet]:
+        return [sheet for comparison in self.responses for sheet in comparison.sheets()]
+
+
+def check(inputs: Inputs, request: CompareRequest) -> tuple[list[tuple[Sample, Sample | None]], list[Notice]]:
+    samples, notices = split_experiment(
+        inputs.require_table(), request.factors, request.responses, request.block, request.test_rows
+    )
+    for training, _ in samples:
+        if len(training.points) < 4:
+            raise InputError(
+                "too_few_runs", f"Comparing methods on '{training.name}' needs 4 or more distinct settings."
+            )
+        if request.noise_multiples and training.points.pure_error_ss == 0:
+            raise InputError(
+                "needs_replicates", f"The noise study needs replicates of '{training.name}' that differ."
+            )
+        for spec in request.methods or ():
+            spec.check(by_setting(training, "mean"))
+    return samples, notices
+
+
+def run(inputs: Inputs, request: CompareRequest, progress: Progress) -> Outcome[CompareResult]:
+    samples, notices = check(inputs, request)
+    cases = [(training, test, quantity) for training, test in samples for quantity in quantities_of(training)]
+    comparisons = [_compare(request, *case, own_progress) for case, own_progress in stages(cases, progress)]
+    for each in comparisons:
+        for score in each.methods:
+            if score.out_of_fold is None:
+                reason = score.failure or "Without one of the settings, the others cannot support it."
+                message = f"{score.method} has no out-of-fold score for the {each.quantity} of '{each.name}'. {reason}"
+                notices.append(Notice(code="method_not_scored", message=message))
+    summary = " ".join(
+        f"For the {each.quantity} of '{each.name}', {each.best or 'no method'} predicts best out of fold."
+        for each in comparisons
+    )
+    return Outcome(CompareResult(summary=summary, responses=comparisons), notices)
+
+
+def _compare(
+    request: CompareRequest, training: Sample, test: Sample | None, quantity: Quantity, progress: Progress
+) -> Comparison:
+    specs, share = request.specs_by_label(), 0.3 if request.noise_multiples else 1.0
+    samples = by_setting(training, quantity), by_setting(test, quantity) if test else None
+    with remembering_fits():
+        scores = [
+            score_method(specs[label], label, *samples)
+            for label, _ in stages(list(specs), stage(progress, 0, share))
+        ]
+    errors = {score.method: score.out_of_fold.rmse for score in scores if score.out_of_fold}
+    study = NoiseStudy(request.noise_multiples, request.noise_repeats, request.seed)
+    return Comparison(
+        name=training.name,
+        quantity=quantity,
+        best=min(errors, key=errors.__getitem__, default=None),
+        methods=scores,
+        encompassing=next((score.members for score in scores if score.members), []),
+        noise_study=study.run(specs, training, test, quantity, stage(progress, share, 1))
+        if study.multiples
+        else [],
+    )
+
+
+KIND = Kind(
+    name="compare",
+    purpose="Compare the methods' errors out of fold and on test rows.",
+    request=CompareRequest,
+    result=CompareResult,
+    check=check,
+    run=run,
+    long=True,
+    heavy_imports=("scipy.optimize",),
+)
