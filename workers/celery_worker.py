@@ -80,6 +80,7 @@ class _PromptThreads(TaskPool):  # type: ignore[misc]
 
     def on_apply(self, *args: object, **kwargs: object) -> ApplyResult:
         applied, loop = super().on_apply(*args, **kwargs), get_event_loop()
+        assert loop
         applied.f.add_done_callback(lambda _: loop.call_soon(lambda: None))
         return applied
 

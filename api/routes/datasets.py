@@ -35,7 +35,7 @@ _FILE_BODY = {
 
 class UploadParameters(ReadOptions):
     # Every value in a query is text.
-    model_config = ConfigDict(strict=False)
+    model_config = ConfigDict(strict=False, defer_build=False)
 
     name: str | None = Field(None, min_length=1, max_length=200, description="Shown in lists and reports.")
     label: Tags = Field(default_factory=list, description="Your own tag, as `key:value`. May repeat.")

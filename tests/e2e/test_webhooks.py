@@ -1,0 +1,96 @@
+"""Webhooks, to receivers that the test starts."""
+
+import base64
+import secrets
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+from standardwebhooks import Webhook
+
+from benchmarks.live import eventually, live_server
+from tests.e2e.fixtures import TRIAL, problem
+
+SECRET = base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.server.calls.append((body, dict(self.headers)))
+        status, location = self.server.answers.pop(0) if self.server.answers else (204, "")
+        self.send_response(status)
+        self.send_header("location", location)
+        self.end_headers()
+
+    do_GET = do_POST
+
+
+@contextmanager
+def receiving():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as receiver:
+        receiver.calls, receiver.answers, receiver.place = [], [], f"127.0.0.1:{receiver.server_port}"
+        Thread(target=receiver.serve_forever, daemon=True).start()
+        yield receiver
+        receiver.shutdown()
+
+
+@pytest.fixture(scope="module")
+def world():
+    with receiving() as listed, receiving() as unlisted:
+        with live_server(environment=TRIAL, webhook_hosts=listed.place, webhook_secret=SECRET) as server:
+            yield server, listed, unlisted
+        assert unlisted.calls == []
+
+
+def delivered(server, job):
+    return eventually(lambda: (webhook := server.poll(job)["webhook"])["status"] == "delivered" and webhook)
+
+
+def test_a_webhook_is_signed_and_retried_and_follows_no_redirect(world):
+    server, listed, unlisted = world
+    listed.answers.append((307, f"http://{unlisted.place}/"))
+    job = server.submit("trial", {"labels": {"lot": "7"}}, webhook=f"http://{listed.place}/done")
+    assert delivered(server, job)["attempts"] == 2
+    events = [Webhook(SECRET).verify(body, headers) for body, headers in listed.calls]
+    assert events[0] == events[1] and events[0]["type"] == "analysis.succeeded"
+    assert events[0]["data"] == {
+        "id": job["id"],
+        "kind": "trial",
+        "status": "succeeded",
+        "labels": {"lot": "7"},
+    }
+    assert {headers["webhook-id"] for _, headers in listed.calls} == {job["id"]}
+    assert unlisted.calls == []
+
+
+def test_every_ending_is_announced(world):
+    server, listed, _ = world
+    listed.calls.clear()
+    failed = server.submit("trial", {"act": "refuse"}, webhook=f"http://{listed.place}/")
+    cancelled = server.submit("trial-long", {"seconds": 60.0}, webhook=f"http://{listed.place}/")
+    delivered(server, failed)
+    assert server.poll(cancelled)["webhook"]["attempts"] == 0
+    server.client.post(f"/v1/analyses/trial-long/{cancelled['id']}/cancel")
+    delivered(server, cancelled)
+    assert [Webhook(SECRET).verify(*call)["type"] for call in listed.calls] == [
+        "analysis.failed",
+        "analysis.cancelled",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "code"),
+    [
+        ("http://{unlisted}/", "webhook_host_not_allowed"),
+        ("http://{unlisted}/#{listed}", "webhook_host_not_allowed"),
+        ("http://{listed}@{unlisted}/", "invalid_webhook"),
+        ("ftp://{listed}/", "invalid_webhook"),
+        ("http://{listed}x/", "invalid_webhook"),
+    ],
+)
+def test_only_listed_hosts_are_accepted(world, url, code):
+    server, listed, unlisted = world
+    webhook = url.format(listed=listed.place, unlisted=unlisted.place)
+    problem(server.client.post("/v1/analyses/trial", json={}, params={"webhook": webhook}), 422, code)
