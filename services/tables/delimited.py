@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -161,12 +162,12 @@ def _check_named(columns: list[pl.Series], heading: Heading, head: list[Row]) ->
 
 def _read_records(records: _Records, width: int, limits: TableLimits) -> tuple[list[pl.Series], list[Notice]]:
     batches, cells, count = [], list[str](), 0
-    lengths: dict[int, list[int]] = {}
+    lengths: defaultdict[int, array[int]] = defaultdict(lambda: array("I"))
     for row in records:
         if any(map(str.strip, row[width:])):
             raise _uneven(f"Line {records.line}")
         if any(map(str.strip, row[1:])):
-            lengths.setdefault(min(len(row), width), []).append(records.line)
+            lengths[min(len(row), width)].append(records.line)
         cells += row[:width] + [""] * (width - len(row))
         count += 1
         if len(cells) > _BATCH_CELLS:
@@ -178,7 +179,7 @@ def _read_records(records: _Records, width: int, limits: TableLimits) -> tuple[l
     return [by_column.slice(at * count, count) for at in range(width)], _short_rows(lengths)
 
 
-def _short_rows(lines_by_length: dict[int, list[int]]) -> list[Notice]:
+def _short_rows(lines_by_length: Mapping[int, Sequence[int]]) -> list[Notice]:
     short = sorted(line for length in sorted(lines_by_length)[:-1] for line in lines_by_length[length])
     message = (
         f"These lines have fewer fields than the others: {listing(short)}. Their last columns were read as "

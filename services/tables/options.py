@@ -36,9 +36,9 @@ class ReadOptions(Spec):
 
 @dataclass(frozen=True)
 class TableLimits:
-    rows: int = 1_000_000
+    rows: int = 10_000_000
     columns: int = 20_000
-    cells: int = 25_000_000
+    cells: int = 60_000_000
 
     def check(self, rows: int, columns: int) -> None:
         sizes = (

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from models_core.domain.notices import InputError, Notice, find_name, listing, quoted
+from models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
 from models_core.domain.table import ColumnType, label_of
 from services.tables.body import data_only
 from services.tables.column_types import typed
@@ -16,7 +16,7 @@ from services.tables.json_rows import JSON_START, read_json
 from services.tables.options import ReadOptions, TableLimits
 from services.tables.parquet import read_parquet
 from services.tables.parsed import Column, ParsedTable, RawColumn, RawTable
-from services.tables.roles import describe
+from services.tables.roles import describe, is_bookkeeping
 from services.tables.text import decode
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -38,14 +38,17 @@ def append_rows(
 ) -> ParsedTable:
     """`frame` with the file's rows below it. Its `columns`, if given, pass on their units."""
     raw = _raw(data, options, limits)
-    limits.check(frame.height + len(raw.columns[0].cells), frame.width)
     raw = replace(raw, columns=_matched(raw.columns, frame.columns))
+    width = len({*frame.columns, *(column.name for column in raw.columns)})
+    limits.check(frame.height + len(raw.columns[0].cells), width)
     # A column that was empty until now takes the type of its first values.
     required = {cells.name: type_of(cells.dtype) for cells in frame if cells.null_count() < frame.height}
     table = typed(raw, options, required)
     added, notices = _frame([_as_required(column, required) for column in table.columns])
-    if absent := sorted(set(frame.columns) - set(added.columns)):
-        message = f"The added rows have no {quoted(absent)}; those cells are missing."
+    if absent := sorted(set(frame.columns) ^ set(added.columns)):
+        message = (
+            f"Only the earlier or only the added rows have {quoted(absent)}; the other cells are missing."
+        )
         notices.append(Notice(code="columns_absent", message=message))
     joined = pl.concat([frame, added], how="diagonal_relaxed", rechunk=True)
     units = {new.name: new.unit for new in table.columns} | {
@@ -89,13 +92,15 @@ def _frame(columns: list[RawColumn]) -> tuple[pl.DataFrame, list[Notice]]:
 
 
 def _matched(columns: list[RawColumn], names: list[str]) -> list[RawColumn]:
-    known = set(names)
-    return [
-        column
-        if column.name in known
-        else replace(column, name=names[find_name(column.name, names, "column")])
-        for column in columns
-    ]
+    """With the table's own spellings. A strange name, while a known one is absent, is taken for a typing error."""
+    known = {name_key(name): name for name in names}
+    matched = [replace(column, name=known.pop(name_key(column.name), column.name)) for column in columns]
+    absent, spelt = [name for name in known.values() if not is_bookkeeping(name)], set(names)
+    for column in matched:
+        if absent and column.name not in spelt and not is_bookkeeping(column.name):
+            hint = suggestion(column.name, absent)
+            raise InputError("unknown_column", f"The dataset has no column '{column.name}'. {hint}")
+    return matched
 
 
 def _as_required(column: RawColumn, required: Mapping[str, ColumnType]) -> RawColumn:

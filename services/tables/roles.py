@@ -31,6 +31,10 @@ def describe(frame: pl.DataFrame, units: Mapping[str, str | None]) -> list[Colum
     return [_column(cells, role, units.get(cells.name)) for cells, role in zip(frame, roles, strict=True)]
 
 
+def is_bookkeeping(name: str) -> bool:
+    return _BOOKKEEPING.fullmatch(name) is not None
+
+
 def _column(cells: pl.Series, role: Role, unit: str | None) -> Column:
     kind, name = type_of(cells.dtype), cells.name
     low, high = (cells.min(), cells.max()) if kind == "number" else (None, None)
@@ -60,7 +64,7 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
 def _role_by_name(cells: pl.Series) -> Role | None:
     if _BLOCK.fullmatch(cells.name):
         return "block" if cells.n_unique() > 1 else "bookkeeping"
-    if cells.dtype.is_temporal() or _BOOKKEEPING.fullmatch(cells.name):
+    if cells.dtype.is_temporal() or is_bookkeeping(cells.name):
         return "bookkeeping"
     return "response" if _RESPONSE.fullmatch(cells.name) else None
 

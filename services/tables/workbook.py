@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import zlib
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -23,12 +24,14 @@ from services.tables.typed_cells import Percent, column_of, text_of
 from services.tables.xlsx_parts import XlsxParts
 
 Grid = list[list[Any]]
+# A sheet takes far more memory for each cell than a text file does.
+_MOST_CELLS = 10_000_000
 _DAMAGE = (CalamineError, BadZipFile, ParseError, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
 
 def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:
     try:
-        book = _Book(data, limits)
+        book = _Book(data, replace(limits, cells=min(limits.cells, _MOST_CELLS)))
         sheet, grid = book.named(options.sheet) if options.sheet else book.first_table()
     except PasswordError:
         raise InputError("bad_workbook", "The workbook has a password. Save a copy without one.") from None

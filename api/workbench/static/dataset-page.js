@@ -1,11 +1,11 @@
 import { get } from "./api.js";
-import { card, disclosure, errorBox, h, noticeList, table } from "./dom.js";
+import { button, card, disclosure, errorBox, h, noticeList, table } from "./dom.js";
 import { count, number, withUnit } from "./format.js";
 import { loadKinds } from "./kinds.js";
 import { requestForm } from "./request-form.js";
 import { earlierRequest } from "./request-pages.js";
 import { columnRoles } from "./column-roles.js";
-import { latest, readingForm } from "./upload.js";
+import { fileTaker, latest, readingForm } from "./upload.js";
 
 const PREVIEW_ROWS = 5;
 const PREVIEW_COLUMNS = 30;
@@ -18,9 +18,11 @@ export async function datasetPage({ parts: [id], query }) {
     loadKinds(),
     query.has("example") ? get("workbench/example.json").then((request) => ({ request })) : earlierRequest(query),
   ]);
+  const more = fileTaker(`v1/datasets/${id}/rows`);
   const offered = kinds.filter((kind) => kind.takes.dataset);
   return [
-    h("h1", dataset.name ?? "Unnamed dataset"),
+    h("div.heading", h("h1", dataset.name ?? "Unnamed dataset"), button("Add rows from a file", more.choose)),
+    more.outcome,
     readingCard(dataset, rows),
     requestForm(offered, columnRoles(dataset, earlier.request), earlier),
   ];
@@ -29,7 +31,7 @@ export async function datasetPage({ parts: [id], query }) {
 function readingCard(dataset, rows) {
   const [columns, box] = [dataset.columns.slice(0, PREVIEW_COLUMNS), errorBox()];
   const cell = (value) => (typeof value === "string" ? value : number(value, 10));
-  const readAgain = () => [readingForm(latest.file, { ...latest.options }, box, dataset.reading.sheets), box];
+  const readAgain = () => [readingForm({ ...latest, options: { ...latest.options } }, box, dataset.reading.sheets), box];
   return card(
     "How the file was read",
     h("p", facts(dataset).map((fact) => h("span.tag", fact))),

@@ -53,7 +53,7 @@ export function requestForm(kinds, source, earlier) {
     location.hash = `#/analyses/${kind.name}/${id}`;
   });
   const curl = curlPanel(() => [kind.name, request()]);
-  const choices = kinds.map((each) => h("label", h("input", { type: "radio", name: "kind", checked: each === kind, onchange: () => choose(each) }), question(each.name)));
+  const choices = kinds.map((each) => h("label", h("input", { type: "radio", name: "kind", value: each.name, checked: each === kind, onchange: () => choose(each) }), question(each.name)));
   choose(kind);
   const form = h(
     "form",

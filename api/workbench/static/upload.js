@@ -1,23 +1,43 @@
 import { send } from "./api.js";
-import { attempt, h } from "./dom.js";
+import { attempt, errorBox, fill, h } from "./dom.js";
 import { labelled, numberInput, select, textInput } from "./fields.js";
 
-/** The file behind the latest upload, kept so that it can be read again in another way. */
-export const latest = { id: null, file: null, options: {} };
+const NEW = "v1/datasets";
 
-export async function upload(file, options = {}, query = "") {
-  const parameters = new URLSearchParams({ name: file.name.slice(0, 200), ...options });
-  const { id } = await (await send(`v1/datasets?${parameters}`, { method: "POST", body: file })).json();
-  Object.assign(latest, { id, file, options });
+/** The file behind the latest upload, kept so that it can be read again in another way. */
+export const latest = { id: null, file: null, options: {}, to: null };
+
+/** `to` is the route: a new dataset, or the rows of one to add to. */
+export async function upload(file, { options = {}, query = "", to = NEW } = {}) {
+  const parameters = new URLSearchParams({ ...(to === NEW && { name: file.name.slice(0, 200) }), ...options });
+  const { id } = await (await send(`${to}?${parameters}`, { method: "POST", body: file })).json();
+  Object.assign(latest, { id, file, options, to });
   location.hash = `#/datasets/${id}${query}`;
 }
 
-export function readingForm(file, options, box, sheets = []) {
+/** Takes a chosen or dropped file. If it is refused, `outcome` says why and offers other ways to read it. */
+export function fileTaker(to) {
+  const [box, remedy] = [errorBox(), h("div")];
+  const take = attempt(box, async ({ dataTransfer, target }) => {
+    const [file] = (dataTransfer ?? target).files;
+    if (!file) return;
+    fill(remedy);
+    input.value = "";
+    await upload(file, { to }).catch((error) => {
+      fill(remedy, readingForm({ file, to, options: {} }, box));
+      throw error;
+    });
+  });
+  const input = h("input", { type: "file", hidden: true, onchange: take });
+  return { take, choose: () => input.click(), box, outcome: [input, box, remedy] };
+}
+
+export function readingForm({ file, to, options }, box, sheets = []) {
   const choose = (key, choices) => select(options, key, [[undefined, "As found"], ...choices]);
   const sheet = sheets.length ? choose("sheet", sheets.map((name) => [name, name])) : textInput(options, "sheet");
   return h(
     "form.inline",
-    { onsubmit: attempt(box, () => upload(file, options)) },
+    { onsubmit: attempt(box, () => upload(file, { options, to })) },
     labelled("Sheet", sheet),
     labelled("Row of names", numberInput(options, "header_row", { min: 0, step: 1 })),
     labelled("Delimiter", choose("delimiter", [[",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], [" ", "Space"], ["|", "Bar"]])),

@@ -1,7 +1,7 @@
 from models_core.analyses.f_check import FCheckRequest, FCheckResult
 from models_core.domain.model import StoredModel
 from models_core.screening.f_comparison import CheckedResponse
-from services.reports.charts import AMBER, axis, chart, line
+from services.reports.charts import AMBER, INK, axis, chart, line, rules
 from services.reports.view import Chart, Figure, Section, View
 from services.reports.wording import percent
 
@@ -11,7 +11,10 @@ def view(request: FCheckRequest, result: FCheckResult, model: StoredModel | None
         Figure(f"False alarms for {each.name}", percent(each.rejection_rate), "should be 5%")
         for each in result.responses
     ]
-    reading = "Where the two curves agree, the test's p-value can be trusted. D² is the mean squared gap between them."
+    reading = (
+        "Where the two curves agree, the test's p-value can be trusted. The dotted line is the observed F, "
+        "and D² is the mean squared gap between the curves."
+    )
     charts = [one for each in result.responses for one in _densities(each)]
     return View(
         "Can the lack-of-fit test be trusted?",
@@ -26,7 +29,14 @@ def _densities(response: CheckedResponse) -> list[Chart]:
         line(curves.f, curves.simulated, "simulated"),
         line(curves.f, curves.theoretical, "F law", AMBER, "dash"),
     ]
+    observed = rules("x", [response.lack_of_fit.f], INK, "dot")
     return [
-        chart(f"{response.name}: density of F", both, axis("F"), axis("density")),
+        chart(
+            f"{response.name}: density of F",
+            both,
+            axis("F", range=[0, curves.f[-1]]),
+            axis("density"),
+            shapes=observed,
+        ),
         chart(f"{response.name}: running gap", [line(curves.f, curves.running_gap)], axis("F"), axis("D²")),
     ]

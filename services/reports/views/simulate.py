@@ -15,7 +15,11 @@ def view(request: SimulateRequest, result: SimulateResult, model: StoredModel | 
     for histogram, draws in zip(result.histograms, result.trace, strict=True):
         name = with_unit(draws.name, response_spec(draws.name, model).unit)
         charts += [_histogram(name, histogram, draws), _draws(name, draws)]
-    error = f"± {result.standard_error:.1%}" if result.standard_error and result.standard_error > 5e-4 else ""
+    error = (
+        f"± {result.standard_error:.1%} from sampling"
+        if result.standard_error and result.standard_error > 5e-4
+        else ""
+    )
     reading = "The dashes are the limits, and a red dot is a part outside them. The traces show a sample of the draws."
     return View(
         "Simulated production",
@@ -27,7 +31,11 @@ def view(request: SimulateRequest, result: SimulateResult, model: StoredModel | 
 def _histogram(name: str, histogram: Histogram, draws: Trace) -> Chart:
     edges = np.array(histogram.edges)
     bars = trace(
-        "bar", (edges[:-1] + edges[1:]) / 2, histogram.counts, width=np.diff(edges), marker={"color": BLUE}
+        "bar",
+        (edges[:-1] + edges[1:]) / 2,
+        histogram.counts,
+        width=np.diff(edges),
+        marker={"color": BLUE, "opacity": 0.6},
     )
     limits = rules("x", [draws.lower, draws.upper])
     return chart(f"{name}: distribution", [bars], axis(name), axis("parts"), 260, shapes=limits)

@@ -162,6 +162,10 @@ def test_added_rows_may_lack_a_column_or_hold_a_bad_cell():
     assert codes(table) == {"columns_absent", "unreadable_cells"}
 
 
+def test_a_filled_run_sheet_may_bring_its_run_numbers():
+    assert append("x,y\n1,2\n", "run,x,y\n1,3,4\n").frame.rows() == [(1, 2, None), (3, 4, 1)]
+
+
 def test_added_rows_are_refused_for_a_strange_column_or_past_the_limit():
     with pytest.raises(InputError, match="Did you mean 'depth'"):
         append("x,depth\n1,2\n", "x,dpth\n3,4\n")

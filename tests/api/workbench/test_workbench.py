@@ -1,0 +1,207 @@
+"""The workbench in real Chromium, against a live server."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import chromium, chromium_path
+from benchmarks.live import live_server
+from models_core.analyses.catalogue import KIND_NAMES
+from models_core.analyses.kind import Sheet
+from services.reports import sheets_xlsx
+from tests.e2e.fixtures import embedded as embedded
+from tests.support import EXAMPLES, clean_table, unavailable
+
+PATIENCE = 60_000
+TIME, TEMPERATURE, CATALYST = "<script>alert(1)</script>", "=1+1", "<a href='x'>\"$(id)</a>"
+CONVERSION, ACTIVITY = "<img src=x onerror=alert(1)>", "<b>activity</b>"
+LIMITS = {CONVERSION: ("80", "100"), ACTIVITY: ("55", "60")}
+RUNS = [list(row) for row in zip(*clean_table(EXAMPLES / "polymer.csv").values.values(), strict=True)]
+WORKBOOK = sheets_xlsx([Sheet("Runs", [TIME, TEMPERATURE, CATALYST, CONVERSION, ACTIVITY], RUNS)])
+# What the hostile names would have made, had any been taken for markup.
+INJECTED = "main img, main script, main a[href=x], svg a, b:not(:empty), tspan[style*=bold]"
+
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not chromium_path():
+        unavailable("Chromium must be installed")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def faults():
+    """Console errors, dialogs and outside requests. A test removes those that it expects."""
+    seen = []
+    yield seen
+    assert seen == []
+
+
+@pytest.fixture
+def page(browser, embedded, faults):
+    with browser.new_context(base_url=embedded.url) as context:
+        context.set_default_timeout(PATIENCE)
+        context.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on(
+            "dialog", lambda box: box.accept() if box.type == "confirm" else faults.append(box.dismiss())
+        )
+        is_ours = re.compile(r"(blob:)?http://127\.0\.0\.1:|data:").match
+        context.on("request", lambda request: is_ours(request.url) or faults.append(request.url))
+        yield context.new_page()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def drop(page, name, data):
+    page.goto("/")
+    transfer = page.evaluate_handle(
+        """([name, bytes]) => {
+          const transfer = new DataTransfer();
+          transfer.items.add(new File([new Uint8Array(bytes)], name));
+          return transfer;
+        }""",
+        [name, list(data)],
+    )
+    page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
+
+
+def set_limits(page):
+    for name, (lower, upper) in LIMITS.items():
+        row = page.get_by_role("group", name=name)
+        row.get_by_label("Lower limit").fill(lower)
+        row.get_by_label("Upper limit").fill(upper)
+
+
+def run(page, server):
+    """The analysis as the API gives it, once the page shows its answer."""
+    button(page, "Run").click()
+    expect(page.locator(".answer, .error:not(:empty)")).to_have_class("answer")
+    analysis = server.client.get("/v1" + page.url.partition("#")[2]).json()
+    expect(page.locator(".answer")).to_have_text(analysis["result"]["summary"])
+    return analysis
+
+
+def assert_drawn_as_text(report):
+    report.locator("body[aria-busy=false]").wait_for()
+    assert report.locator(".chart.js-plotly-plot").count() == report.locator("figure").count() > 0
+    assert report.locator(INJECTED).count() == 0
+
+
+def test_from_a_dropped_workbook_to_the_optimum_the_profiler_and_the_report(page, embedded):
+    drop(page, "<img src=x>.xlsx", WORKBOOK)
+    expect(page.get_by_text("sheet Runs")).to_be_visible()
+    set_limits(page)
+    page.get_by_text("This request as curl").click()
+    command = page.locator(".curl pre").text_content()
+    assert page.locator(INJECTED).count() == 0
+    result = run(page, embedded)["result"]
+    assert 0.6 < result["probability"] < 0.85
+    chance = page.locator(".chance output")
+    expect(chance).to_have_text(f"{result['probability']:.1%}")
+
+    def expect_prediction():
+        values = {name: page.get_by_label(f"Value of {name}").input_value() for name in (TIME, TEMPERATURE)}
+        point = result["setting"] | {name: float(value) for name, value in values.items()}
+        answer = embedded.client.post(f"/v1/models/{result['model_id']}/predict", json={"points": [point]})
+        expect(chance).to_have_text(f"{answer.json()['predictions'][0]['probability']:.1%}")
+        return point
+
+    page.get_by_role("slider", name=TEMPERATURE).press("PageDown")
+    plot = page.locator(".plot").first
+    plot.drag_to(plot, source_position={"x": 20, "y": 50})
+    point = expect_prediction()
+    assert point[TIME] == pytest.approx(45, abs=0.2)
+    assert point[TEMPERATURE] < result["setting"][TEMPERATURE] - 1
+    assert page.locator(INJECTED).count() == 0
+
+    with page.expect_popup() as opened:
+        button(page, "Open report").click()
+    assert_drawn_as_text(opened.value)
+    expect(opened.value.locator(".answer")).to_have_text(result["summary"])
+    expect(opened.value.locator("svg").get_by_text(TIME).first).to_be_visible()
+
+    by_curl = subprocess.run(["bash", "-c", command], capture_output=True, check=True)
+    assert json.loads(by_curl.stdout)["result"]["setting"] == result["setting"]
+
+
+@pytest.fixture(scope="module")
+def dataset(embedded):
+    return embedded.upload(WORKBOOK)
+
+
+@pytest.mark.parametrize("kind", [name for name in KIND_NAMES if name not in ("optimize", "design")])
+def test_every_other_question_can_be_asked_of_a_dataset(page, embedded, dataset, kind):
+    page.goto(f"/#/datasets/{dataset}")
+    set_limits(page)
+    page.locator(f"[name=kind][value={kind}]").check()
+    for field, value in zip(
+        page.get_by_role("group", name="Setting").locator("input").all(), (42, 90, 2.3), strict=False
+    ):
+        field.fill(str(value))
+    for field, value in zip(page.locator("td input").all(), (88, 57, 91, 58), strict=False):
+        field.fill(str(value))
+    analysis = run(page, embedded)
+    assert analysis["kind"] == kind
+    assert_drawn_as_text(page.frame_locator("iframe"))
+    assert page.locator(INJECTED).count() == 0
+
+
+def test_a_plan_gives_a_run_sheet_that_can_be_dropped_back(page, embedded):
+    page.goto("/#/plan")
+    for at, name in enumerate((TIME, TEMPERATURE)):
+        for label, text in (("Factor", name), ("Low", "40"), ("High", "50")):
+            page.locator(".planned").nth(at).get_by_label(label, exact=True).fill(text)
+    page.get_by_label("Response", exact=True).fill("depth")
+    runs = run(page, embedded)["result"]["runs"]
+    assert_drawn_as_text(page.frame_locator("iframe"))
+    with page.expect_download() as download:
+        button(page, "Tables as XLSX").click()
+    drop(page, "runs.xlsx", download.value.path().read_bytes())
+    expect(page.get_by_text(f"{len(runs)} rows", exact=True)).to_be_visible()
+    expect(page.get_by_role("group", name="depth").get_by_label("Role")).to_have_value("Response")
+
+
+def test_an_unclear_file_is_refused_and_can_be_read_again(page, faults):
+    drop(page, "depths.csv", b"x;y\n1;1,234\n2;5,678\n")
+    expect(page.get_by_role("alert")).to_contain_text("'1,234'")
+    assert "422" in faults.pop()
+    page.get_by_label("Decimal mark").select_option("Comma: 1,5")
+    button(page, "Read again").click()
+    expect(page.get_by_role("cell", name="5.678")).to_be_visible()
+
+
+def test_with_a_key_a_result_is_made_followed_up_found_again_and_deleted(page, faults):
+    with live_server() as server:
+        key = server.create_key("engineer")
+        server.client.headers["Authorization"] = f"Bearer {key}"
+        page.goto(server.url)
+        page.get_by_label("API key", exact=True).fill(key)
+        page.keyboard.press("Enter")
+        button(page, "Try the polymer example").press("Enter")
+        assert "401" in faults.pop()
+        best = run(page, server)["result"]
+
+        button(page, "Simulate production").click()
+        page.get_by_role("group", name="activity").get_by_label("Upper limit").fill("")
+        page.get_by_text("More options").click()
+        page.get_by_label("Labels").fill("line:3")
+        simulated = run(page, server)["result"]
+        assert simulated["setting"] == pytest.approx(best["setting"], abs=0.01)
+        assert simulated["trace"][1]["upper"] is None
+
+        page.get_by_role("link", name="History").click()
+        page.get_by_label("Label").fill("line:3")
+        button(page, "Search").click()
+        expect(page.locator(".entries a")).to_have_text(["Simulate production"])
+        button(page, "Delete").click()
+        expect(page.locator(".entries a")).to_have_count(0)
+        assert [each["kind"] for each in server.client.get("/v1/analyses").json()["items"]] == ["optimize"]

@@ -1,0 +1,125 @@
+import base64
+import json
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+from models_core.analyses.catalogue import load_kind
+from models_core.domain.model import PredictRequest
+from models_core.domain.table import Table
+from services.reports import render_report, sheet_csv
+from services.reports.wording import percent, setting_value, shown
+from tests.support import EXAMPLES, analyse, clean_table, named
+
+POLYMER = json.loads((EXAMPLES / "polymer.json").read_text())
+RUNS = clean_table(EXAMPLES / "polymer.csv")
+
+
+class Report(HTMLParser):
+    def __init__(self, kind, table, request, keep_models=True):
+        super().__init__()
+        self.outcome = outcome = analyse(kind, table, **request)
+        typed, models = load_kind(kind).request.model_validate(request), outcome.models if keep_models else {}
+        self.charts, self.links, self.text = {}, [], ""
+        self.feed(render_report(kind, typed, outcome.result, outcome.notices, {"seed": 0}, models))
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.links += [attributes[name] for name in ("href", "src") if name in attributes]
+        if "data-chart" in attributes:
+            self.charts[attributes["aria-label"]] = json.loads(attributes["data-chart"])
+
+    def handle_data(self, data):
+        self.text += "" if self.cdata_elem else data
+
+    def chart(self, words):
+        return next(chart for title, chart in self.charts.items() if words in title)
+
+
+@pytest.fixture(scope="module")
+def optimum():
+    return Report("optimize", RUNS, POLYMER)
+
+
+def test_the_answer_comes_first_then_its_caveats_then_the_evidence(optimum):
+    parts = (
+        optimum.outcome.result.summary,
+        optimum.outcome.notices[0].message[:30],
+        "Where good parts",
+        "Tables",
+    )
+    places = [optimum.text.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+def test_the_report_carries_its_tables_and_links_to_nothing(optimum):
+    assert all(link.startswith("data:") for link in optimum.links)
+    tables = [
+        base64.b64decode(link.partition(",")[2]) for link in optimum.links if link.startswith("data:text/csv")
+    ]
+    assert tables == list(map(sheet_csv, optimum.outcome.result.sheets()))
+
+
+def test_the_maps_show_what_predict_gives(optimum):
+    result = optimum.outcome.result
+    model = optimum.outcome.models[result.model_id]
+
+    def at(chart, row, column):
+        across, up = (chart["layout"][axis]["title"]["text"].split()[0] for axis in ("xaxis", "yaxis"))
+        surface = chart["data"][0]
+        point = result.setting | {across: surface["x"][column], up: surface["y"][row]}
+        return surface["z"][row][column], model.predict(PredictRequest(points=[point])).predictions[0]
+
+    drawn, predicted = at(optimum.chart("Chance of a good part"), 20, 12)
+    assert drawn == pytest.approx(100 * predicted.probability, abs=1)
+    drawn, predicted = at(optimum.chart("change: activity"), 30, 5)
+    assert drawn == pytest.approx(predicted.responses[1].mean)
+
+
+def test_a_deleted_model_costs_only_the_maps(optimum):
+    report = Report("optimize", RUNS, POLYMER, keep_models=False)
+    assert optimum.outcome.result.summary in report.text
+    assert len(report.charts) == 2
+
+
+def test_one_numeric_factor_and_a_categorical_one_give_curves():
+    x, is_b = np.tile([1.0, 2, 3, 4], 4), np.repeat([0, 1], 8)
+    y = 2 * x + 5 * is_b + np.random.default_rng(0).normal(0, 0.1, 16)
+    table = Table.of({"x": x, "die": np.where(is_b, "<b>B", "A"), "y": y})
+    report = Report(
+        "optimize", table, {"factors": named("x", "die"), "responses": [{"name": "y", "lower": 12}]}
+    )
+    by_die = report.chart("change: y, at x")
+    assert by_die["layout"]["xaxis"]["ticktext"] == ["&lt;b&gt;B", "A"]
+    assert by_die["data"][0]["y"] == pytest.approx([13, 8], abs=0.2)
+
+
+def test_fit_shows_residuals_and_the_press_curve():
+    report = Report("fit", RUNS, POLYMER | {"model": {"method": "mrr2"}})
+    fit = report.outcome.result.responses[0]
+    assert report.chart("PRESS**")["data"][0]["y"] == fit.tuning.curve.scores
+    assert report.chart("Normal plot")["data"][1]["y"] == sorted(run.residual for run in fit.residuals)
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (1 / 3, "0.3333"),
+        (-2.35, "−2.35"),
+        (101325 + 1 / 3, "101325.33"),
+        (2e-9 / 3, "6.667e−10"),
+        (True, "yes"),
+    ],
+)
+def test_numbers_in_tables(cell, text):
+    assert shown(cell) == text
+
+
+def test_a_setting_keeps_the_digits_that_its_range_needs():
+    assert setting_value(1000.0123456789, span=0.05) == "1000.01235"
+    assert setting_value(250.125, span=200) == "250.125"
+
+
+def test_no_chance_is_shown_as_certain():
+    assert [percent(share) for share in (0, 0.5, 0.99999)] == ["< 0.1%", "50.0%", "> 99.9%"]
