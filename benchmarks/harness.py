@@ -1,8 +1,10 @@
 """Timing and tables. A benchmark module has `run() -> Iterable[Row]`."""
 
+import csv
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from models_core.analyses.catalogue import load_kind
@@ -10,6 +12,8 @@ from models_core.analyses.kind import Inputs, Outcome
 from models_core.domain.model import StoredModel
 from models_core.domain.progress import silent
 from models_core.domain.table import Table
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,22 @@ class Row:
     peer: str = ""
     peer_seconds: float | None = None
     note: str = ""
+
+
+def clean_table(path: Path) -> Table:
+    """A well-formed CSV file, read without the service's reader."""
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    return Table.of(
+        {name: _typed(cells) for name, cells in zip(header, zip(*rows, strict=True), strict=True)}
+    )
+
+
+def _typed(cells: Sequence[str]) -> Sequence[float] | Sequence[str]:
+    try:
+        return [float(cell or "nan") for cell in cells]
+    except ValueError:
+        return cells
 
 
 def analyse(

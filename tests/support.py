@@ -1,14 +1,13 @@
-import csv
 import os
 from pathlib import Path
 
 import pytest
 
+from benchmarks.harness import EXAMPLES as EXAMPLES
 from benchmarks.harness import analyse as analyse
-from models_core.domain.table import Table
+from benchmarks.harness import clean_table as clean_table
 
 ROOT = Path(__file__).parent.parent
-EXAMPLES = ROOT / "examples"
 
 
 def unavailable(reason):
@@ -16,22 +15,6 @@ def unavailable(reason):
     if os.environ.get("SETPOINT_NO_SKIP"):
         pytest.fail(reason)
     pytest.skip(reason)
-
-
-def clean_table(path):
-    """A well-formed CSV file, read without the service's reader."""
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        header, *rows = csv.reader(file)
-    return Table.of(
-        {name: _typed(cells) for name, cells in zip(header, zip(*rows, strict=True), strict=True)}
-    )
-
-
-def _typed(cells):
-    try:
-        return [float(cell or "nan") for cell in cells]
-    except ValueError:
-        return cells
 
 
 def codes(outcome):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 from models_core.domain.progress import Progress, silent
@@ -11,7 +11,6 @@ from models_core.domain.progress import Progress, silent
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# Pool threads start with the default, so a map inside a map runs in line.
 _cores = ContextVar("cores", default=1)
 
 
@@ -29,9 +28,18 @@ def parallel_map(
 ) -> list[Value]:
     """Results in order. Each item must carry its own seed, so that the numbers do not depend on the cores."""
     cores = min(_cores.get(), len(items))
-    values = []
-    with ThreadPoolExecutor(max(cores, 1)) as pool:
-        for value in pool.map(work, items) if cores > 1 else map(work, items):
-            values.append(value)
-            progress(len(values) / len(items))
-    return values
+    if cores <= 1:
+        return _collect(map(work, items), len(items), progress)
+    # A map inside a map runs in line.
+    with using_cores(1):
+        context = copy_context()
+    with ThreadPoolExecutor(cores) as pool:
+        return _collect(pool.map(lambda item: context.copy().run(work, item), items), len(items), progress)
+
+
+def _collect(values: Iterator[Value], count: int, progress: Progress) -> list[Value]:
+    collected = []
+    for value in values:
+        collected.append(value)
+        progress(len(collected) / count)
+    return collected

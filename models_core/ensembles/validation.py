@@ -1,9 +1,11 @@
 """Out-of-fold prediction. A fold holds whole design points, and all tuning is repeated without it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +15,11 @@ from models_core.domain.parallel import parallel_map
 from models_core.domain.sample import Sample
 from models_core.surfaces.base import Surface, SurfaceSpec
 
-_remembered: ContextVar[dict[tuple[str, bytes], Surface] | None] = ContextVar("remembered", default=None)
+# Larger surfaces hold matrices too big to keep by the hundred.
+MOST_REMEMBERED_ROWS = 150
+
+Value = TypeVar("Value")
+_remembered: ContextVar[dict[tuple[str, bytes], Any] | None] = ContextVar("remembered", default=None)
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,29 @@ def remembering_fits() -> Iterator[None]:
         _remembered.reset(token)
 
 
+def _once(compute: Callable[[], Value], spec: SurfaceSpec, sample: Sample, task: bytes) -> Value:
+    if (known := _remembered.get()) is None:
+        return compute()
+    key = (
+        spec.model_dump_json(),
+        blake2b(np.r_[sample.x.ravel(), sample.y, sample.weights].tobytes() + task).digest(),
+    )
+    if key not in known:
+        known[key] = compute()
+    return known[key]
+
+
 def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface:
-    if (fits := _remembered.get()) is None:
+    if len(sample) > MOST_REMEMBERED_ROWS:
         return spec.fit(sample)
-    key = (repr(spec), sample.x.tobytes() + sample.y.tobytes())
-    if key not in fits:
-        fits[key] = spec.fit(sample)
-    return fits[key]
+    return _once(lambda: spec.fit(sample), spec, sample, b"")
 
 
 def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
+    return _once(lambda: _out_of_fold(spec, sample, folds), spec, sample, folds.tobytes())
+
+
+def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
     errors, variance = np.full((2, len(sample)), np.nan)
 
     def predict(fold: int) -> None:

@@ -14,7 +14,7 @@ from models_core.domain.sample import Sample
 from models_core.domain.space import FactorSpace
 from models_core.domain.spec import Stored
 from models_core.surfaces.base import Parameter, Tuning, TuningCurve
-from models_core.surfaces.least_squares import ROUNDING, column_count, linear_fit
+from models_core.surfaces.least_squares import ROUNDING, LeastSquares, column_count, linear_fit
 from models_core.surfaces.polynomial import left_out_errors
 from models_core.surfaces.terms import Basis, terms_of_order
 
@@ -51,19 +51,24 @@ class LocalSmoother(Stored):
         distances = np.sum(units**2, axis=1) - 2 * self.space.to_unit(x) @ units.T
         return distances - distances.min(axis=1, keepdims=True)
 
-    def rows(self, x: Floats, bandwidth: float | None = None) -> Floats:
+    def rows(self, x: Floats) -> Floats:
         """The smoother's weights: `rows(x) @ values` is its fit at x."""
+        return self.rows_at(x, np.array([self.bandwidth]))[0]
+
+    def rows_at(self, x: Floats, bandwidths: Floats) -> Floats:
+        """The same for each of several bandwidths."""
         basis, regressors, products, _ = self._geometry
-        kernel = np.exp(np.maximum(self.squared_distances(x) / -((bandwidth or self.bandwidth) ** 2), -40))
-        kernel = (kernel + WEIGHT_FLOOR) * self.weights
-        kernel /= kernel.sum(axis=1, keepdims=True)
-        centres = kernel @ regressors
-        scatter = (kernel @ products).reshape(-1, len(basis), len(basis)) - centres[:, :, None] * centres[
-            :, None
+        rows = np.exp(np.maximum(self.squared_distances(x) / -(bandwidths[:, None, None] ** 2), -40))
+        rows += WEIGHT_FLOOR
+        rows *= self.weights
+        totals = rows.sum(axis=2, keepdims=True)
+        centres = rows @ regressors / totals
+        scatter = (rows @ products / totals).reshape(*centres.shape, -1) - centres[..., None] * centres[
+            ..., None, :
         ]
         tilt = np.linalg.solve(scatter + 1e-14 * np.eye(len(basis)), (basis(x) - centres)[..., None])[..., 0]
-        rows = kernel * (1 + tilt @ regressors.T - np.sum(tilt * centres, axis=1, keepdims=True))
-        return rows / rows.sum(axis=1, keepdims=True)
+        rows *= tilt @ regressors.T + (1 - np.sum(tilt * centres, axis=2, keepdims=True))
+        return rows / rows.sum(axis=2, keepdims=True)
 
     def row_batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
         for part in batches(len(x), len(self.x) + self._geometry[2].shape[1]):
@@ -79,10 +84,10 @@ class LocalSmoother(Stored):
 
 
 def row_fits(sample: Sample, hat: Floats) -> tuple[Floats, Floats]:
-    """Each row's fitted value and leverage, from a smoother matrix on the distinct settings."""
+    """Each row's fitted value and leverage, from a smoother matrix on the distinct settings, or a stack of them."""
     points = sample.points
-    leverage = (np.diag(hat) / points.weights)[points.index] * sample.weights
-    return (hat @ points.means)[points.index], leverage
+    leverage = (np.diagonal(hat, axis1=-2, axis2=-1) / points.weights)[..., points.index] * sample.weights
+    return (hat @ points.means)[..., points.index], leverage
 
 
 def noise_estimate(sample: Sample, hat: Floats) -> tuple[float, float]:
@@ -123,13 +128,11 @@ def fit_smoother(sample: Sample, bandwidth: float | None) -> LocalSmoother:
         return smoother
     tried: list[float] = []
     scores: list[float] = []
-    for candidate in _candidates(smoother):
-        score = _press_star_star(sample, smoother.rows(points.x, candidate), linear.error_ss, linear.df)
-        if np.isfinite(score) and score > 0:
-            tried.append(float(candidate))
-            scores.append(score)
-            if len(scores) > 1 and abs(score - scores[-2]) < 0.01 * scores[-2]:
-                break
+    for candidate, score in _scan(smoother, sample, linear):
+        tried.append(candidate)
+        scores.append(score)
+        if len(scores) > 1 and abs(score - scores[-2]) < 0.01 * scores[-2]:
+            break
     if not scores:
         return smoother
     # A curve that only rises flattens at its worst, which the paper's rule would take.
@@ -147,9 +150,13 @@ def _candidates(smoother: LocalSmoother) -> Floats:
     return np.r_[lower[lower >= reach], PAPER_BANDWIDTHS]
 
 
-def _press_star_star(sample: Sample, hat: Floats, linear_ss: float, linear_df: int) -> float:
-    fitted, leverage = row_fits(sample, hat)
-    errors = sample.y - fitted
-    press = sample.weights @ left_out_errors(errors, leverage) ** 2
-    gain = 1 - sample.weights @ errors**2 / linear_ss
-    return float(press / max(len(sample) - leverage.sum() + linear_df * gain, 1e-12))
+def _scan(smoother: LocalSmoother, sample: Sample, linear: LeastSquares) -> Iterator[tuple[float, float]]:
+    """Bandwidths with their PRESS**, rising; computed several at a time where the matrices are small."""
+    candidates = _candidates(smoother)
+    for part in batches(len(candidates), max(2**20 // 24, 32 * len(smoother.x) ** 2, len(sample))):
+        fitted, leverage = row_fits(sample, smoother.rows_at(smoother.x, candidates[part]))
+        errors = sample.y - fitted
+        press = left_out_errors(errors, leverage) ** 2 @ sample.weights
+        gain = 1 - errors**2 @ sample.weights / linear.error_ss
+        scores = press / np.maximum(len(sample) - leverage.sum(axis=1) + linear.df * gain, 1e-12)
+        yield from zip(candidates[part][scores > 0].tolist(), scores[scores > 0].tolist(), strict=True)
