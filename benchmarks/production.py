@@ -9,7 +9,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from models_core.analyses.ctq import KIND, CtqRequest, CtqResult
+from models_core.analyses.kind import Inputs, Outcome
 from models_core.domain.arrays import Flags, Floats, Ints
+from models_core.domain.progress import silent
 from models_core.domain.table import Table
 
 # How the causes act: from their normal drivers and their skewed readings, to effects of unit spread.
@@ -38,7 +41,7 @@ class Production:
 
     def table(self, rows: slice = slice(None), **others: object) -> Table:
         columns = dict(zip(self.names, self.x[rows].T, strict=True))
-        return Table.of(columns | {"failed": self.failed[rows]} | others)
+        return Table.of(columns | {"fail": self.failed[rows]} | others)
 
 
 def production(
@@ -84,3 +87,13 @@ def secom() -> Table | None:
         return None
     frame = polars.read_csv(Path(folder) / "secom.csv.gz", try_parse_dates=True, infer_schema_length=None)
     return Table.of({column.name: column.to_numpy() for column in frame})
+
+
+def run_ctq(table: Table, **options: object) -> Outcome[CtqResult]:
+    request = CtqRequest.model_validate({"outcome": {"name": "fail"}} | options)
+    return KIND.run(Inputs(table), request, silent)
+
+
+def points(names: list[str], x: Floats) -> list[dict[str, float | None]]:
+    """Rows as predict takes them."""
+    return [dict(zip(names, row, strict=True)) for row in np.where(np.isnan(x), None, x).tolist()]

@@ -1,6 +1,6 @@
 """B-K-Lasso: the Lasso in K random blocks of columns, then on the survivors, for Q bootstrap samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,8 @@ from models_core.domain.arrays import Floats, Ints
 
 Singles = NDArray[np.float32]
 
-# Columns join the Gram matrix this many at a time, so that its cost follows the answer and not the table.
+# Beyond this width, columns join the Gram matrix a few at a time: its cost follows the answer, not the table.
+WIDEST_GRAM = 400
 WORKING_SET = 160
 TOLERANCE = 1e-4
 
@@ -33,41 +34,49 @@ def draw_rounds(strata: Ints, columns: int, samples: int, blocks: int, seed: int
         yield Round(counts, np.array_split(random.permutation(columns), min(blocks, columns)))
 
 
-def split_lasso(x: Singles, y: Floats, weights: Floats, penalty: float, rounds: Iterator[Round]) -> Floats:
+def split_lasso(x: Singles, y: Floats, weights: Floats, penalty: float, rounds: Iterable[Round]) -> Floats:
     """The coefficients of each round. They minimise ½ Σ w(y − a − xb)² + penalty·Σ|b|, with Σw = 1."""
     from sklearn import config_context
 
+    columns = np.ascontiguousarray(x.T)
     with config_context(skip_parameter_validation=True):
-        return np.array([_one_round(x, y, weights * one.counts, penalty, one.blocks) for one in rounds])
+        return np.array([_one_round(columns, y, weights * one.counts, penalty, one.blocks) for one in rounds])
 
 
-def _one_round(x: Singles, y: Floats, weights: Floats, penalty: float, blocks: list[Ints]) -> Floats:
-    columns, target = _weighted(x, y, weights)
-    survivors = np.concatenate(blocks)
-    found = np.concatenate([_lasso(columns[block], target, penalty) for block in blocks])
-    if len(blocks) > 1:
-        survivors = survivors[found != 0]
-        found = _lasso(columns[survivors], target, penalty)
+def _one_round(columns: Singles, y: Floats, weights: Floats, penalty: float, blocks: list[Ints]) -> Floats:
+    sample = _Sample(weights)
+    target = sample.weigh(y[None].astype(np.float32))[0]
+    survivors, kept = [], []
+    # A block at a time, while it is in the processor's cache.
+    for block in blocks:
+        weighted = sample.weigh(columns[block])
+        found = _lasso(weighted, target, penalty)
+        survivors.append(block[found != 0])
+        kept.append(weighted[found != 0])
     coefficients = np.zeros(len(columns))
-    coefficients[survivors] = found
+    final = found[found != 0] if len(blocks) == 1 else _lasso(np.vstack(kept), target, penalty)
+    coefficients[np.concatenate(survivors)] = final
     return coefficients
 
 
-def _weighted(x: Singles, y: Floats, weights: Floats) -> tuple[Singles, Singles]:
-    """The drawn rows, centred and scaled so that plain products are weighted ones; a column to a row."""
-    rows = np.flatnonzero(weights)
-    share = (weights[rows] / weights.sum()).astype(np.float32)
-    root = np.sqrt(share)
-    drawn = x[rows]
-    drawn -= share @ drawn
-    drawn *= root[:, None]
-    return np.ascontiguousarray(drawn.T), ((y[rows] - share @ y[rows]) * root).astype(np.float32)
+class _Sample:
+    def __init__(self, weights: Floats) -> None:
+        self.rows = np.flatnonzero(weights)
+        self.shares = (weights[self.rows] / weights.sum()).astype(np.float32)
+        self.roots = np.sqrt(self.shares)
+
+    def weigh(self, columns: Singles) -> Singles:
+        """The drawn rows, centred and scaled so that plain products are weighted ones."""
+        drawn = columns.take(self.rows, axis=1, mode="wrap")  # The mode that skips the bounds check.
+        drawn -= (drawn @ self.shares)[:, None]
+        drawn *= self.roots
+        return drawn
 
 
 def _lasso(columns: Singles, target: Singles, penalty: float) -> Singles:
     """Solves on the most promising columns, and adds others until none that is left out could enter."""
     coefficients = np.zeros(len(columns), dtype=np.float32)
-    if 0 < len(columns) <= WORKING_SET:
+    if 0 < len(columns) <= WIDEST_GRAM:
         return _descend(columns, target, penalty, coefficients)
     working = np.empty(0, dtype=np.intp)
     residual = target
@@ -97,6 +106,7 @@ def _descend(columns: Singles, target: Singles, penalty: float, start: Singles) 
         Xy=columns @ target,
         coef_init=start,
         check_input=False,
+        do_screening=False,
         tol=TOLERANCE,
         max_iter=100_000,
     )
