@@ -1,5 +1,6 @@
 """Keeps the rows and columns that are data, and gives each column a name of its own."""
 
+import math
 from dataclasses import replace
 from itertools import count
 
@@ -18,6 +19,7 @@ _SUMMARY = (
 )
 _STATISTIC = r"(?i)^(min|max|minimum|maximum|median|range|count|sd|std|n|最大值|最小值)\s?[:：]?$"
 _LAST_ROWS = 12
+_FEWEST_SUMMED = 3
 _LABEL_COLUMNS = 3
 
 
@@ -41,6 +43,20 @@ def data_only(table: RawTable) -> RawTable:
             notices.append(Notice(code="rows_left_out", message=message))
     columns, renamed = _named(columns)
     return RawTable(columns, table.reading, [*notices, *renamed])
+
+
+def ends_with_sums(frame: pl.DataFrame) -> bool:
+    """A row of totals with no label. Coded factors sum to zero, as a centre point does, so zeros prove nothing."""
+    proofs = 0
+    for cells in frame if frame.height > _FEWEST_SUMMED else ():
+        if (last := cells[-1]) is None:
+            continue
+        if not isinstance(last, float) or not math.isclose(
+            last, cells.head(-1).sum(), rel_tol=1e-6, abs_tol=1e-12
+        ):
+            return False
+        proofs += last != 0 and last not in (cells.head(-1).max(), cells.head(-1).min())
+    return proofs > 1
 
 
 def stacked(columns: list[pl.Series]) -> pl.Series:

@@ -24,13 +24,17 @@ _BATCH_CELLS = 200_000
 
 
 def read_delimited(text: str, charset: str, options: ReadOptions, limits: TableLimits) -> RawTable:
+    if re.match(r"(?i)\s*<(!doctype|\?xml|html|table)[\s>]", text):
+        raise InputError(
+            "unknown_format", "The file is HTML or XML. Open it in a spreadsheet and save it as XLSX or CSV."
+        )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text, declared = _without_wrapping(text)
     delimiter = (options.delimiter or declared or _likeliest_delimiter(text, limits)).replace("tab", "\t")
     records = _Records(text, delimiter, limits)
     head = list(islice(records, HEAD_ROWS + (options.header_row or 0)))
-    heading = _with_row_names(find_heading(head, options.header_row), head, text)
+    heading = _with_row_names(find_heading(head, options.header_row), head, text, delimiter)
     records = _Records(text, delimiter, limits)
     list(islice(records, heading.last_row))
     sample = [row for row in head[heading.last_row :] if row]
@@ -121,21 +125,25 @@ def _evenness(text: str, delimiter: str, limits: TableLimits) -> float:
         is_table = count >= len(rows) - 1 and len(rows[0]) >= max(2, width - 1)
         return 0.01 if is_table and any(map(is_value, rows[-1])) else 0
     # Decimal commas split rows evenly too, but leave the true delimiter inside the fields.
-    leftovers = delimiter == "," and all(re.search("[;\t]", "".join(row)) for row in rows[-3:])
+    leftovers = delimiter == "," and all(_splits_numbers(",".join(row)) for row in rows[-3:])
     return count / len(rows) / (4 if leftovers else 1)
+
+
+def _splits_numbers(line: str) -> bool:
+    return bool(re.search("[;\t]", line)) and not re.search(r"\D,|,\D", line)
 
 
 def _is_one_column(rows: list[Row]) -> bool:
     return all(re.fullmatch(r"-?[\d.]+(,\d+)?", ",".join(row)) for row in rows)
 
 
-def _with_row_names(heading: Heading, head: list[Row], text: str) -> Heading:
+def _with_row_names(heading: Heading, head: list[Row], text: str, delimiter: str) -> Heading:
     """R's write.table quotes its names, and gives the first column none."""
     body = [row for row in head[heading.last_row :] if row]
     if heading.header_row != 1 or not body or any(len(row) != len(head[0]) + 1 for row in body):
         return heading
     labels = [row[0] for row in body]
-    counted = labels == [str(number + 1) for number in range(len(body))]
+    counted = delimiter != "," and labels == [str(number + 1) for number in range(len(body))]
     if any(row[-1] for row in body) and (counted or (text[0] == '"' and len(set(labels)) == len(labels))):
         return replace(heading, names=["", *heading.names[:-1]], units=[None, *heading.units[:-1]])
     return heading

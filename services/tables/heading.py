@@ -1,5 +1,6 @@
 """Finds the column names among a file's first rows: below titles, above units, or nowhere."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -10,6 +11,8 @@ from services.tables.spellings import bare_unit, is_unit, is_value, is_word, tid
 HEAD_ROWS = 60
 # So many columns are enough to tell a heading from data.
 _COLUMNS_JUDGED = 40
+# A comment, a label before its value, or the C1 above Minitab's names.
+_REMARK = re.compile(r"#.+|.+[:：]|C1(-[TD])?")
 
 Row = list[str]
 
@@ -81,13 +84,24 @@ class _Head:
             return start + 1 if self._has_own_labels(start) else 0
         best = above[0]
         for index in above[1:]:
-            if self._is_units(index) and index == best + 1 and self._score(best)[1] > 1:
-                continue
-            # Of equals, one set apart by a blank row is a note on the export.
-            apart = bool(self._numeric) and index - 1 not in self._filled and self._score(index)[0] > 0
-            if self._score(index) > self._score(best) or (apart and self._score(index) == self._score(best)):
+            if self._outranks(index, best):
                 best = index
         return 0 if self._is_data(best) and not self._has_own_labels(best) else best + 1
+
+    def _outranks(self, later: int, earlier: int) -> bool:
+        above, below = self._cells(earlier, self._judged), self._cells(later, self._judged)
+        if (
+            self._is_units(later)
+            and later == earlier + 1
+            and len(set(above)) > 1
+            and len(above) >= len(below)
+        ):
+            return False
+        if self._score(later) != self._score(earlier):
+            return self._score(later) > self._score(earlier)
+        # Of equals, the earlier holds the names, unless it is set apart or reads like a remark.
+        is_remark = later - 1 not in self._filled or _REMARK.fullmatch(above[0] if above else "")
+        return bool(is_remark and self._score(later)[0])
 
     def _has_own_labels(self, index: int) -> bool:
         """Names may be numbers, such as wavelengths; the row then has a word that no other row has."""
@@ -139,7 +153,7 @@ class _Head:
         if index not in self._filled:
             return False
         cells = self._cells(index, self._numeric)
-        all_words = len(cells) > 1 and all(map(is_word, cells))
+        all_words = len(set(cells)) > 1 and all(map(is_word, cells))
         return (self._is_units(index) or all_words) and not any(
             is_value(cell) for cell in cells if cell != "1"
         )

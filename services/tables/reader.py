@@ -8,7 +8,7 @@ import polars as pl
 
 from models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
 from models_core.domain.table import ColumnType, label_of
-from services.tables.body import data_only
+from services.tables.body import data_only, ends_with_sums
 from services.tables.column_types import typed
 from services.tables.delimited import read_delimited
 from services.tables.frames import type_of
@@ -25,6 +25,10 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def read_table(data: bytes, options: ReadOptions, limits: TableLimits) -> ParsedTable:
     table = typed(_raw(data, options, limits), options, {})
     frame, notices = _frame(table.columns)
+    if table.reading.header_row is not None and ends_with_sums(frame):
+        frame = frame.head(-1)
+        message = "The last row holds the sums of the rows above it, and was left out."
+        notices.append(Notice(code="rows_left_out", message=message))
     units = {column.name: column.unit for column in table.columns}
     return ParsedTable(frame, describe(frame, units), table.reading, [*table.notices, *notices])
 

@@ -5,14 +5,14 @@ import unicodedata
 
 # In lower case. These mean "no value" among numbers and times; among text they stay as typed.
 MISSING = frozenset(
-    ("*", ".", "•", "-", "--", "---", "?", "/", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none")
-) | {"missing", "k.a.", "\\n", "无", "缺失"}
+    ("*", ".", "•", "-", "--", "---", "?", "/", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null")
+) | {"missing", "k.a.", "\\n", "缺失"}
 # A spreadsheet's errors in any language (#DIV/0!, #N/A, #WERT!, #NV), and a cell too narrow to show.
 SPREADSHEET_ERROR = r"^(#[\p{Lu}¡¿/0_.]{3,12}[!?]|#N/[ABD]|#NV|#{3,}|Err:\d{3})$"
-# What a plant historian writes in place of a reading.
+# What a plant historian or a script writes in place of a reading; these are worth a notice.
 BAD_READINGS = frozenset(
     ("bad", "bad input", "no data", "i/o timeout", "comm fail", "calc failed", "scan off", "shutdown")
-) | {"pt created", "over range", "under range", "inf", "-inf", "+inf", "infinity", "-infinity"}
+) | {"none", "pt created", "over range", "under range", "inf", "-inf", "+inf", "infinity", "-infinity"}
 
 # A spreadsheet runs text that starts with one of these; an apostrophe before it keeps it text.
 FORMULA_START = r"'*[=+\-@\t\r]"

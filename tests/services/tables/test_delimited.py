@@ -52,6 +52,8 @@ SAVED = {
     "trailing delimiter on data only": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "stray spaces": POLYMER.replace(",", " , "),
     "totals and a note": POLYMER + "Mean,85,2.5,78.3,60.5\nMax,93,3.3,97,67.9\n\nChecked by: QA\n",
+    "totals with no label": POLYMER + "900,1700,50,1566,1210.2\n",
+    "Minitab's column numbers": "C1,C2,C3,C4,C5\n" + POLYMER,
     "two exports joined": POLYMER.replace("\n36.59", f"\n{HEADER}\n36.59"),
     "code fence": f"```csv\n{POLYMER}```\n",
 }
@@ -116,6 +118,14 @@ def test_r_leaves_its_row_names_unnamed():
     assert cells('"x" "y"\n"1" 5 7.5\n"2" 6 8.5\n') == {"column 1": [1, 2], "x": [5, 6], "y": [7.5, 8.5]}
 
 
+def test_semicolons_in_notes_are_not_the_delimiter():
+    assert cells("a,note\n1,x;y\n2,p;q\n3,r;s\n")["note"] == ["x;y", "p;q", "r;s"]
+
+
+def test_a_last_centre_point_is_no_row_of_totals():
+    assert len(cells("a,b\n-1,-1\n1,-1\n-1,1\n1,1\n0,0\n")["a"]) == 5
+
+
 def test_a_level_named_like_a_summary_is_kept():
     assert cells("grade,y\naverage,1\ngood,2\naverage,3\n")["y"] == [1, 2, 3]
     assert cells("speed,y\nmin,1\nmid,2\nmax,3\n")["y"] == [1, 2, 3]
@@ -151,6 +161,8 @@ def test_a_short_row_is_named():
         (b"", {}, "empty_table"),
         (" \n,,\n", {}, "empty_table"),
         ("x,y\n", {}, "empty_table"),
+        ("x,y\n1,5,2\n2,5,4\n", {}, "uneven_rows"),
+        ("<html>\n<table>\n", {}, "unknown_format"),
         ('x,y\n1,2\n3,"4\n5,6\n', {}, "bad_quotes"),
         (b"\x89PNG\r\n\x1a\n" + bytes(200), {}, "unknown_format"),
         ("x\n1\n", {"charset": "klingon"}, "bad_charset"),
