@@ -11,7 +11,7 @@ from services.reports.charts import INK, axis, chart, dots, ranked_bars, rules, 
 from services.reports.view import Chart, Figure, Section
 from services.reports.wording import percent, setting_value, with_unit
 
-_MOST_FIGURES = 11
+MOST_FIGURES = 11
 
 
 def chance_figures(probability: float | None, note: str = "") -> list[Figure]:
@@ -28,7 +28,7 @@ def value_of(spec: FactorSpec, value: Cell) -> str:
 
 
 def setting_figures(setting: Setting, model: StoredModel | None) -> list[Figure]:
-    specs = [factor_spec(name, model) for name in setting] if len(setting) <= _MOST_FIGURES else []
+    specs = [factor_spec(name, model) for name in setting] if len(setting) <= MOST_FIGURES else []
     return [Figure(spec.name, value_of(spec, setting[spec.name]), spec.unit or "") for spec in specs]
 
 
@@ -37,10 +37,12 @@ def response_spec(name: str, model: StoredModel | None) -> ResponseSpec:
     return next((spec for spec in specs if spec.name == name), ResponseSpec(name=name))
 
 
-def against_limits(predictions: Sequence[ResponsePrediction], model: StoredModel | None) -> Section:
+def against_limits(
+    predictions: Sequence[ResponsePrediction], model: StoredModel | None, title: str | None = None
+) -> Section:
     reading = "The dot is the prediction, and the bar holds 95% of future parts. Red dashes are the limits."
     charts = [interval_chart(each, response_spec(each.name, model)) for each in predictions]
-    return Section("What the next part will measure", reading, charts)
+    return Section(title or "What the next part will measure", reading, charts)
 
 
 def interval_chart(

@@ -7,7 +7,7 @@ from typing import Any
 from services.reports.view import Chart, Json
 
 INK, GREY, BLUE, GREEN, RED, AMBER = "#1b2733", "#9aa7b4", "#1f63b5", "#1d7a55", "#c0392b", "#c77700"
-PALE_BLUE, PALE_GREEN = "rgba(31,99,181,0.16)", "rgba(29,122,85,0.12)"
+_PALE_BLUE = "rgba(31,99,181,0.14)"
 _LONGEST_LABEL = 40
 
 
@@ -69,10 +69,10 @@ def rules(along: str, values: Iterable[float | None], colour: str = RED, dash: s
     return [_across(along, value, value) | style for value in values if value is not None]
 
 
-def shade(along: str, low: float, high: float, colour: str = PALE_GREEN) -> Json:
+def shade(along: str, low: float, high: float) -> Json:
     return _across(along, low, high) | {
         "type": "rect",
-        "fillcolor": colour,
+        "fillcolor": _PALE_BLUE,
         "line": {"width": 0},
         "layer": "below",
     }

@@ -20,7 +20,7 @@ Height = Callable[[Floats], Floats]
 _GRID = 41
 _MOST_RESPONSES = 8
 _MOST_RUNS_SHOWN = 200
-_GREENS = [[0, "#fbfcfb"], [0.35, "#cfe8d9"], [0.7, "#7cc4a0"], [1, "#2f9468"]]
+_GREENS = [[0, "#fbfcfb"], [0.35, "#cfe8d9"], [0.7, "#8fceae"], [1, "#48ab7e"]]
 _BLUES = [[0, "#f7fafd"], [0.5, "#b4d0ec"], [1, "#5b97d6"]]
 _VEILED = "Grey areas lie outside what the runs covered, where the model is a guess."
 

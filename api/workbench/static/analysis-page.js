@@ -2,7 +2,7 @@ import { blobUrl, download, get, post } from "./api.js";
 import { curlPanel } from "./curl.js";
 import { attempt, button, card, errorBox, fill, h, noticeList } from "./dom.js";
 import { moment, words } from "./format.js";
-import { tags } from "./history-page.js";
+import { datasetName, learnDatasetNames, tags } from "./history-page.js";
 import { loadKinds, question } from "./kinds.js";
 import { profiler } from "./profiler.js";
 
@@ -10,12 +10,12 @@ const isUnfinished = ({ status }) => status === "queued" || status === "running"
 
 export async function analysisPage({ parts: [kind, id], signal }) {
   const path = `v1/analyses/${kind}/${id}`;
-  const analysis = await get(path);
+  const [analysis] = await Promise.all([get(path), learnDatasetNames()]);
   const [body, actions] = [h("div"), h("div.actions")];
   const showEnd = async (ended) => fill(body, await outcome(ended, path, actions, signal));
   if (isUnfinished(analysis)) fill(body, progressCard(analysis, path, signal, showEnd));
   else await showEnd(analysis);
-  const about = h("p.hint", moment(analysis.created_at), " ", tags(analysis.labels));
+  const about = h("p.hint", [datasetName(analysis.dataset_id), moment(analysis.created_at)].filter(Boolean).join(" · "), " ", tags(analysis.labels));
   return [
     h("div.heading", h("div", h("h1", question(kind)), about), actions),
     body,

@@ -6,12 +6,22 @@ import { loadKinds, question } from "./kinds.js";
 
 export const tags = (labels) => Object.entries(labels).map(([key, value]) => h("span.tag", `${key}: ${value}`));
 
+const datasetNames = new Map();
+
+/** One call names the latest datasets, which are those that most analyses in a list are of. */
+export async function learnDatasetNames() {
+  for (const { id, name } of (await get("v1/datasets?limit=100")).items) datasetNames.set(id, name);
+}
+
+export const datasetName = (id) => datasetNames.get(id);
+
 export const analysisList = (analyses) => h("ul.entries", analyses.map((analysis) => h("li", analysisEntry(analysis))));
 
-function analysisEntry({ kind, id, status, summary, error, labels, created_at }) {
+function analysisEntry({ kind, id, status, summary, error, labels, created_at, dataset_id }) {
   return h(
     "div",
     h("a", { href: `#/analyses/${kind}/${id}` }, question(kind)),
+    datasetName(dataset_id) && h("span.tag", datasetName(dataset_id)),
     status !== "succeeded" && h(`span.tag.${status}`, words(status)),
     tags(labels),
     h("time", moment(created_at)),
@@ -62,7 +72,7 @@ export async function historyPage() {
     ]);
     fill(lists, card("Analyses", analyses), card("Datasets", datasets));
   }
-  const [kinds] = await Promise.all([loadKinds(), search()]);
+  const [kinds] = await Promise.all([loadKinds(), learnDatasetNames().then(search)]);
   const choices = [[undefined, "All"], ...kinds.map(({ name }) => [name, question(name)])];
   const form = h(
     "form.inline",

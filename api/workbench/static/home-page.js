@@ -1,10 +1,10 @@
 import { get, send } from "./api.js";
 import { attempt, button, card, h } from "./dom.js";
-import { analysisList } from "./history-page.js";
+import { analysisList, learnDatasetNames } from "./history-page.js";
 import { fileTaker, upload } from "./upload.js";
 
 export async function homePage() {
-  const { items } = await get("v1/analyses?limit=4");
+  const [{ items }] = await Promise.all([get("v1/analyses?limit=4"), learnDatasetNames()]);
   const { take, choose, box, outcome } = fileTaker();
   const tryExample = attempt(box, async () => {
     const table = await (await send("workbench/example.csv")).blob();

@@ -1,18 +1,12 @@
 // Editors for a setting, and for what was measured at it.
 
 import { button, fill, h, table } from "./dom.js";
-import { labelled, numberInput, select, textInput } from "./fields.js";
-import { number, withUnit } from "./format.js";
+import { numberInput } from "./fields.js";
+import { withUnit } from "./format.js";
+import { factorValues } from "./options.js";
 
 export function settingEditor({ setting }, source, required) {
-  const factors = source.factors();
-  for (const name of Object.keys(setting)) if (!factors.some((factor) => factor.name === name)) delete setting[name];
-  function control({ name, type, levels, low, high }) {
-    if (levels) return select(setting, name, [[undefined, ""], ...levels.map((level) => [level, level])], null, { required });
-    if (type === "categorical") return textInput(setting, name, { required });
-    return numberInput(setting, name, { required, placeholder: `${number(low, 7)} to ${number(high, 7)}` });
-  }
-  return h("fieldset", h("legend", "Setting"), h("div.options", factors.map((factor) => labelled(withUnit(factor), control(factor)))));
+  return h("fieldset", h("legend", "Setting"), factorValues(setting, source.factors(), false, required));
 }
 
 export function observationsEditor(options, source) {

@@ -1,14 +1,15 @@
 // Controls for any option, from its schema: a new option needs no change here.
 
-import { fill, h } from "./dom.js";
+import { button, fill, h } from "./dom.js";
 import { checkboxes, labelled, listInput, numberInput, parsedInput, select, textInput } from "./fields.js";
-import { words } from "./format.js";
+import { number, withUnit, words } from "./format.js";
 import { resolve } from "./kinds.js";
 
-export function optionFields(schema, holder, wanted = () => true) {
+/** `factors` are needed for options that hold a value for each factor. */
+export function optionFields(schema, holder, wanted = () => true, factors = []) {
   const entries = Object.entries(schema.properties).filter(([key, option]) => wanted(key) && !("const" in option));
-  const needed = (key) => schema.required?.includes(key);
-  return h("div.options", entries.map(([key, option]) => optionField(resolve(option), holder, key, needed(key))));
+  const field = ([key, option]) => optionField(resolve(option), holder, key, schema.required?.includes(key), factors);
+  return h("div.options", entries.map(field));
 }
 
 /** A copy without the groups that nothing was set in. */
@@ -21,12 +22,43 @@ export function pruned(request) {
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined && isFilled(value)));
 }
 
-function optionField(option, holder, key, required) {
-  if (option.discriminator) return group(key, option, variantFields(option, holder, key));
-  if (option.properties) return group(key, option, optionFields({ ...option, required: [] }, (holder[key] ??= {})));
-  const choices = option.items && resolve(option.items).enum;
-  if (choices) return group(key, option, checkboxes(holder, key, choices, words));
-  return labelled(words(key), control(option, holder, key, required), option.description);
+function optionField(option, holder, key, required, factors) {
+  const fields = nestedFields(option, holder, key, factors);
+  return fields ? group(key, option, fields) : labelled(words(key), control(option, holder, key, required), option.description);
+}
+
+/** For an option that takes more than one control; otherwise nothing. */
+function nestedFields(option, holder, key, factors) {
+  if (option.discriminator) return variantFields(option, holder, key);
+  if (option.properties) return optionFields({ ...option, required: [] }, (holder[key] ??= {}), undefined, factors);
+  if (option.additionalProperties && factors.length) return factorValues((holder[key] ??= {}), factors, isNumeric(option.additionalProperties));
+  const item = option.items ? resolve(option.items) : {};
+  if (item.enum) return checkboxes(holder, key, item.enum, words);
+  return (item.discriminator || item.properties) && repeatedFields(item, holder, key, factors);
+}
+
+function repeatedFields(item, holder, key, factors) {
+  const list = h("div");
+  function change(items) {
+    if (items.length) holder[key] = items;
+    else delete holder[key];
+    const without = (at) => () => change(items.filter((_, other) => other !== at));
+    const entries = items.map((_, at) => h("div.repeated", nestedFields(item, items, at, factors), button("Remove", without(at), "quiet")));
+    fill(list, entries, button("Add one", () => change([...items, {}]), "quiet"));
+  }
+  change(holder[key] ?? []);
+  return list;
+}
+
+export function factorValues(values, factors, numbersOnly, required) {
+  for (const name of Object.keys(values)) if (!factors.some((factor) => factor.name === name)) delete values[name];
+  function input({ name, type, levels, low, high }) {
+    if (levels) return select(values, name, [[undefined, ""], ...levels.map((level) => [level, level])], null, { required });
+    if (type === "categorical") return textInput(values, name, { required });
+    return numberInput(values, name, { required, placeholder: !numbersOnly && low != null && `${number(low, 7)} to ${number(high, 7)}` });
+  }
+  const shown = factors.filter(({ type }) => !numbersOnly || type !== "categorical");
+  return h("div.options", shown.map((factor) => labelled(withUnit(factor), input(factor))));
 }
 
 function group(key, { description }, content) {
@@ -67,6 +99,7 @@ function control(option, holder, key, required) {
   if (option.items && isNumeric(resolve(option.items))) {
     return listInput(holder, key, readNumber, { required, placeholder: placeholder((items) => items.join(", ")) });
   }
+  if (option.items?.type === "string") return listInput(holder, key, String, { required, placeholder: "names, with commas between" });
   return parsedInput(holder, key, JSON.stringify, JSON.parse, { required, placeholder: placeholder(JSON.stringify) || "JSON" });
 }
 

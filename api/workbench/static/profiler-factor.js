@@ -57,6 +57,7 @@ export function factorControl(spec, start, points, moved) {
     shares: scale.sweep.map(scale.shareOf),
     cursors: [],
     dragTo: (share) => set(settable(scale.notchAt(share))),
+    shown: () => scale.shown(factor.value),
     reset: () => set(initial),
     place,
     element: h(

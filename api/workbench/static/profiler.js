@@ -57,7 +57,8 @@ export async function profiler(model, start = {}) {
   );
   await redraw();
   const element = h("div.profiled", h("div.scroll", grid), h("div.under", legend(limited), warning), box);
-  return { element, setting, reset: () => factors.forEach((factor) => factor.reset()) };
+  const shown = () => Object.fromEntries(factors.map((factor) => [factor.name, factor.shown()]));
+  return { element, setting: shown, reset: () => factors.forEach((factor) => factor.reset()) };
 }
 
 function legend(limited) {

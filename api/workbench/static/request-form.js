@@ -13,7 +13,8 @@ const OWN_EDITORS = { setting: settingEditor, observations: observationsEditor }
 const PROMINENT = ["design", "min_probability", "count", "draws"];
 
 export function requestForm(kinds, source, earlier) {
-  let kind = kinds.find(({ name }) => name === earlier.kind) ?? kinds[0];
+  const hasRoomForFactors = ({ takes }) => !(source.factors().length > takes.factors?.maxItems);
+  let kind = kinds.find(({ name }) => name === earlier.kind) ?? kinds.find(hasRoomForFactors) ?? kinds[0];
   const shared = { setting: {}, ...earlier.request };
   // Options of one name can mean different things to different kinds; only these carry over.
   const carried = () => ({ setting: shared.setting, labels: shared.labels });
@@ -34,8 +35,8 @@ export function requestForm(kinds, source, earlier) {
     fill(
       particulars,
       own.map((key) => OWN_EDITORS[key](key in carried() ? shared : options, source, kind.schema.required?.includes(key))),
-      optionFields(kind.schema, options, (key) => isPlain(key) && isProminent(key)),
-      disclosure("More options", () => [labelsField(shared), optionFields(kind.schema, options, (key) => isPlain(key) && !isProminent(key))]),
+      optionFields(kind.schema, options, (key) => isPlain(key) && isProminent(key), source.factors()),
+      disclosure("More options", () => [optionFields(kind.schema, options, (key) => isPlain(key) && !isProminent(key), source.factors()), labelsField(shared)]),
     );
   }
 

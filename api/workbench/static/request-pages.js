@@ -66,7 +66,8 @@ function planSource({ factors = [{}, {}], responses = [{}] }) {
   return {
     title: "What will you vary, and what will you measure?",
     covers: ["factors", "responses"],
-    editor: () => [specList(factors, "factor", plannedFactor), specList(responses, "response", plannedResponse)],
+    editor: (_, changed) => [h("div", { oninput: changed }, specList(factors, "factor", plannedFactor)), specList(responses, "response", plannedResponse)],
+    factors: () => named(factors),
     request: () => ({ factors, responses: named(responses) }),
   };
 }
@@ -88,26 +89,21 @@ function specList(specs, what, fields) {
   return [fill(list, specs.map(row)), h("p.hint", button(`Add a ${what}`, add, "quiet"))];
 }
 
-function wide(field) {
-  field.classList.add("wide");
-  return field;
-}
-
 function plannedFactor(spec) {
   const range = h("div.range");
   const numeric = (label, key, required) => labelled(label, numberInput(spec, key, { required }));
   function show() {
     const isCategorical = spec.type === "categorical";
     for (const key of isCategorical ? ["low", "high", "step"] : ["levels"]) delete spec[key];
-    const levels = () => wide(labelled("Levels", listInput(spec, "levels", String, { required: true, placeholder: "A, B, C" })));
+    const levels = () => labelled("Levels", listInput(spec, "levels", String, { required: true, placeholder: "A, B, C" }));
     fill(range, isCategorical ? levels() : [numeric("Low", "low", true), numeric("High", "high", true), numeric("Machine step", "step")]);
   }
   show();
   const types = [[undefined, "Number"], ["integer", "Count"], ["categorical", "Choice"]];
-  const name = wide(labelled("Factor", textInput(spec, "name", { required: true })));
+  const name = labelled("Factor", textInput(spec, "name", { required: true }));
   return [name, labelled("Unit", textInput(spec, "unit")), labelled("Kind", select(spec, "type", types, show)), range];
 }
 
 function plannedResponse(spec) {
-  return [wide(labelled("Response", textInput(spec, "name"))), labelled("Unit", textInput(spec, "unit"))];
+  return [labelled("Response", textInput(spec, "name")), labelled("Unit", textInput(spec, "unit"))];
 }

@@ -155,6 +155,23 @@ def test_every_other_question_can_be_asked_of_a_dataset(page, embedded, dataset,
     assert page.locator(INJECTED).count() == 0
 
 
+def test_options_beyond_the_main_ones_reach_the_request(page, embedded, dataset):
+    page.goto(f"/#/datasets/{dataset}")
+    set_limits(page)
+    page.get_by_text("More options").click()
+    page.get_by_role("group", name="Model", exact=True).get_by_label("Method").select_option("Polynomial")
+    constraints = page.get_by_role("group", name="Constraints")
+    button(constraints, "Add one").click()
+    constraints.get_by_label(TIME).fill("1")
+    constraints.get_by_label("Lower").fill("44")
+    analysis = run(page, embedded)
+    assert analysis["request"]["model"]["method"] == "polynomial"
+    assert analysis["result"]["setting"][TIME] == pytest.approx(44, abs=0.01)
+
+    page.get_by_role("link", name="Change and run again").click()
+    assert run(page, embedded)["result"]["setting"] == analysis["result"]["setting"]
+
+
 def test_a_plan_gives_a_run_sheet_that_can_be_dropped_back(page, embedded):
     page.goto("/#/plan")
     for at, name in enumerate((TIME, TEMPERATURE)):
@@ -187,7 +204,8 @@ def test_with_a_key_a_result_is_made_followed_up_found_again_and_deleted(page, f
         page.get_by_label("API key", exact=True).fill(key)
         page.keyboard.press("Enter")
         button(page, "Try the polymer example").press("Enter")
-        assert "401" in faults.pop()
+        assert faults and all("401" in fault for fault in faults)
+        faults.clear()
         best = run(page, server)["result"]
 
         button(page, "Simulate production").click()
