@@ -11,7 +11,7 @@ from models_core.domain.factors import FactorSpec
 from models_core.domain.model import StoredModel
 from models_core.domain.notices import InputError, Notice, quoted
 from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress, silent, stage, stages
+from models_core.domain.progress import Progress, silent, stage
 from models_core.inference.process import wander_of
 from models_core.inference.response import ModelledResponse
 from models_core.inference.transform import check_transformable, choose_power
@@ -83,10 +83,7 @@ def check(inputs: Inputs, request: ScreenRequest) -> None:
 def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[ScreenResult]:
     experiment = request.experiment(inputs)
     names = experiment.space.names
-    screened = [
-        screen_response(candidates, RULES[request.rule], request.lssvr, names, part)
-        for candidates, part in stages(_candidates(experiment, request), stage(progress, 0, 0.7))
-    ]
+    screened = _screened(experiment, request, stage(progress, 0, 0.7))
     significant = [name for name in names if any(name in each.significant for each, _ in screened)]
     wanted = [([spec], each.significant) for spec, (each, _) in zip(request.responses, screened, strict=True)]
     if len(wanted) > 1:
@@ -106,6 +103,19 @@ def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[S
     notices = [notice for _, own in [*screened, *reduced] for notice in own] + experiment.notices
     models = {model_id: model for own, _ in reduced for model_id, model in own.items()}
     return Outcome(result, list(dict.fromkeys(notices)), models)
+
+
+def _screened(
+    experiment: Experiment, request: ScreenRequest, progress: Progress
+) -> list[tuple[ScreenedResponse, list[Notice]]]:
+    rule, names = RULES[request.rule], experiment.space.names
+    # Responses that run side by side can only report when each ends.
+    within = progress if len(request.responses) == 1 else silent
+    return parallel_map(
+        lambda candidates: screen_response(candidates, rule, request.lssvr, names, within),
+        _candidates(experiment, request),
+        progress,
+    )
 
 
 def _reduced(

@@ -13,7 +13,7 @@ from models_core.kernels.system import JITTER, KernelSystem
 LEAST_SQUARES = 1e-20
 
 
-class Process:
+class GaussianProcess:
     """Covariance = variance · (shape(Σ θⱼdⱼ²) + nugget / weight).
 
     `logs` holds log θ by factor, then the log nugget. The variance is profiled out.
@@ -82,6 +82,8 @@ class Process:
     def left_out_deviance(self) -> float:
         """The deviance of each point under the fit to the others."""
         precisions = self.system.precision_diagonal
+        if not precisions.all():
+            return np.inf
         replicates = self.runs.pure_error_df * self.logs[-1]
         count = len(self.runs) + self.runs.pure_error_df
         return count * np.log(self.left_out_variance) - np.log(precisions).sum() + replicates

@@ -19,6 +19,8 @@ from models_core.surfaces.kriging import KrigingSpec, KrigingSurface, require_po
 
 # Each width costs an eigendecomposition, whose time is cubic.
 MOST_POINTS = 2000
+# Far outside the runs, a polynomial kernel's gap could not be squared.
+LARGEST_GAP = 1e140
 
 
 class Kernel(Stored):
@@ -53,7 +55,8 @@ class SmootherSurface(Surface):
 
     def predict(self, x: Floats) -> Estimate:
         mean, reference = self.mean(x), self.yardstick.predict(x)
-        return Estimate(mean, reference.variance + (mean - reference.mean) ** 2)
+        gap = np.minimum(np.abs(mean - reference.mean), LARGEST_GAP)
+        return Estimate(mean, reference.variance + gap**2)
 
     def residuals(self, sample: Sample) -> Residuals:
         runs = self.yardstick.runs

@@ -6,6 +6,9 @@ import numpy as np
 
 from models_core.domain.arrays import Floats
 
+# Of the largest eigenvalue: any smaller one is rounding, and a fit along it would be too.
+ROUNDING = 1e-12
+
 
 class Spectrum:
     """Kernel regression with a bias on weighted points, in the eigenbasis of the kernel without the bias.
@@ -21,7 +24,8 @@ class Spectrum:
         # Projects out the bias, and gives it the one negative eigenvalue, by which it is then dropped.
         along -= (along @ bias - max(np.abs(weighted).max(), 1)) / 2 * bias
         values, vectors = np.linalg.eigh(weighted - np.outer(bias, along) - np.outer(along, bias))
-        self.values, self.vectors = np.maximum(values[1:], 0), vectors[:, 1:]
+        self.values = np.where(values > ROUNDING * np.abs(values).max(), values, 0)[1:]
+        self.vectors = vectors[:, 1:]
         self.rotated = self.rotate(y)
 
     def rotate(self, y: Floats) -> Floats:
@@ -48,4 +52,4 @@ class Spectrum:
 
     def alpha(self, ridge: float) -> Floats:
         """The coefficient of each point's kernel."""
-        return self.roots * (self.vectors @ (self.rotated / (ridge + self.values)))
+        return self.roots * (self.vectors @ (self.rotated * (self.values > 0) / (ridge + self.values)))

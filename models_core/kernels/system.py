@@ -77,8 +77,10 @@ class KernelSystem:
 
     @cached_property
     def precision_diagonal(self) -> Floats:
-        """α divided by this is each point's error when it is left out."""
-        return np.einsum("ij,ij->j", self._whitener, self._whitener) - (self._trend_part**2).sum(axis=1)
+        """α divided by this is each point's error when it is left out. It is 0 where the trend needs the point."""
+        whole = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        rest = whole - (self._trend_part**2).sum(axis=1)
+        return np.where(rest > 1e-13 * whole, rest, 0)
 
     def unexplained(self, cross: Floats, trend: Floats) -> Floats:
         """The variance left at new points, of a process whose own variance is 1."""

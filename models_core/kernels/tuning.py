@@ -7,14 +7,16 @@ from typing import Literal
 import numpy as np
 
 from models_core.domain.arrays import Floats
-from models_core.kernels.process import Process
+from models_core.kernels.process import GaussianProcess
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import ShapeName
 
 CriterionName = Literal["likelihood", "leave_one_out"]
-CRITERIA: dict[CriterionName, tuple[Callable[[Process], float], Callable[[Process], Floats]]] = {
-    "likelihood": (Process.deviance, Process.gradient),
-    "leave_one_out": (Process.left_out_deviance, Process.left_out_gradient),
+CRITERIA: dict[
+    CriterionName, tuple[Callable[[GaussianProcess], float], Callable[[GaussianProcess], Floats]]
+] = {
+    "likelihood": (GaussianProcess.deviance, GaussianProcess.gradient),
+    "leave_one_out": (GaussianProcess.left_out_deviance, GaussianProcess.left_out_gradient),
 }
 MAX_STEPS = 60
 LONGEST_STEP = 3.0
@@ -38,9 +40,9 @@ class Prior:
     from going flat or rough on thin evidence. The third calls a wiggle noise until the runs show otherwise.
     """
 
-    rate: Normal = Normal(-4.0, 6.0)
+    rate: Normal = Normal(-6.0, 6.0)
     total_rate: Normal = Normal(1.0, 0.8)
-    nugget: Normal = Normal(0.0, 3.0)
+    nugget: Normal = Normal(-0.5, 3.0)
 
     def penalty(self, logs: Floats) -> tuple[float, Floats, Floats]:
         """−2·log-density, its gradient, and a Hessian that is never negative."""
@@ -59,7 +61,7 @@ class Prior:
 class Tuned:
     """`score` is the criterion plus the prior's penalty; `curvature` is its Hessian in the logs."""
 
-    process: Process
+    process: GaussianProcess
     score: float
     curvature: Floats
 
@@ -71,7 +73,9 @@ class Tuner:
     prior: Prior = Prior()
 
     def tune(self, runs: Runs, trend: Floats, start: Floats | None = None) -> Tuned:
-        process = Process(runs, trend, self.shape, self._start(runs, trend) if start is None else start)
+        process = GaussianProcess(
+            runs, trend, self.shape, self._start(runs, trend) if start is None else start
+        )
         score, pull, stiffness = self._assess(process)
         for _ in range(MAX_STEPS):
             gradient = CRITERIA[self.criterion][1](process) + pull
@@ -84,17 +88,17 @@ class Tuner:
             process, (score, pull, stiffness) = better
         return Tuned(process, score, curvature)
 
-    def _assess(self, process: Process) -> tuple[float, Floats, Floats]:
+    def _assess(self, process: GaussianProcess) -> tuple[float, Floats, Floats]:
         penalty, pull, stiffness = self.prior.penalty(process.logs)
         return CRITERIA[self.criterion][0](process) + penalty, pull, stiffness
 
     def _descend(
-        self, process: Process, score: float, step: Floats
-    ) -> tuple[Process, tuple[float, Floats, Floats]] | None:
+        self, process: GaussianProcess, score: float, step: Floats
+    ) -> tuple[GaussianProcess, tuple[float, Floats, Floats]] | None:
         step = step / max(1, np.abs(step).max() / LONGEST_STEP)
         for share in (1, 0.4, 0.15, 0.05, 0.01):
             try:
-                trial = Process(process.runs, process.trend, self.shape, process.logs + share * step)
+                trial = GaussianProcess(process.runs, process.trend, self.shape, process.logs + share * step)
             except np.linalg.LinAlgError:
                 continue
             if (assessed := self._assess(trial))[0] < score:

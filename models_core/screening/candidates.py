@@ -10,6 +10,7 @@ from models_core.domain.notices import InputError
 from models_core.domain.sample import Sample
 from models_core.domain.space import Factor, FactorSpace
 from models_core.kernels.runs import Runs
+from models_core.surfaces.least_squares import column_count
 from models_core.surfaces.terms import Basis, Order, terms_of_order
 
 MOST_COLUMNS = 1500
@@ -58,7 +59,4 @@ class Candidates:
         """Blocks only shift the mean. None when there would be too many columns."""
         space = self.blocked.space
         terms = [term for term in terms_of_order(space, order) if len(term) < 2 or max(term) < self.count]
-        widths = np.array([max(len(factor.levels) - 1, 1) for factor in space.factors])
-        return (
-            Basis(space, terms) if sum(widths[list(term)].prod() for term in terms) <= MOST_COLUMNS else None
-        )
+        return Basis(space, terms) if column_count(self.blocked, terms) <= MOST_COLUMNS else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from models_core.domain.arrays import Floats
 from models_core.domain.progress import Progress, silent
-from models_core.kernels.process import LEAST_SQUARES, Process
+from models_core.kernels.process import LEAST_SQUARES, GaussianProcess
 from models_core.kernels.runs import Runs
 from models_core.kernels.tuning import Normal, Prior, Tuner
 
@@ -49,10 +49,10 @@ class Elimination:
 
     def search(self, progress: Progress = silent) -> Fit:
         """Drops factors while that costs little, lets any return that earns it, then tests against none."""
-        fit = self._full_fit()
+        fit, done = self._full_fit(), 0.0
         while self._cost(neighbour := self._next(fit)) < self._cost(fit):
             fit = neighbour
-            progress(max(0, 1 - len(fit.factors) / len(self._candidates)))
+            progress(done := max(done, 1 - len(fit.factors) / len(self._candidates)))
         # Among many factors, a few can always be found that fit noise together and seem to need each other.
         nothing = self._tune(frozenset(), fit.logs)
         needed = self.threshold * (1 + JOINT * len(fit.factors))
@@ -116,7 +116,7 @@ class Elimination:
         logs[other] = logs[kept]
         runs, places = self._reduced(factors)
         # Only a swap that is nearly as good untuned is worth tuning.
-        untuned = Process(runs, self._trend, TUNER.shape, logs[places]).deviance()
+        untuned = GaussianProcess(runs, self._trend, TUNER.shape, logs[places]).deviance()
         hopeless = untuned > fit.deviance + 2 * THRESHOLD
         return Fit(factors, untuned, logs) if hopeless else self._move(fit, factors, logs[kept])
 
@@ -146,7 +146,7 @@ class Elimination:
 
 
 def constant_deviance(runs: Runs) -> float:
-    """What `Process.deviance` tends to as the kernel vanishes."""
+    """What `GaussianProcess.deviance` tends to as the kernel vanishes."""
     df, weights = len(runs) - 1 + runs.pure_error_df, runs.weights
     squares = weights @ (runs.y - np.average(runs.y, weights=weights)) ** 2 + runs.pure_error_ss
     return df * np.log((squares + LEAST_SQUARES) / df) - np.log(weights).sum() + np.log(weights.sum())

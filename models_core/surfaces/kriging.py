@@ -12,7 +12,7 @@ from models_core.domain.sample import Sample
 from models_core.domain.space import FactorSpace
 from models_core.kernels.inducing import InducingPosterior
 from models_core.kernels.posterior import ExactPosterior, Posterior
-from models_core.kernels.process import Process
+from models_core.kernels.process import GaussianProcess
 from models_core.kernels.residuals import row_residuals
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import ShapeName
@@ -53,7 +53,7 @@ class KrigingSurface(Surface):
         trend = self._basis(self.runs.x) @ self.trend_axes
         if len(self.runs) > MOST_EXACT_POINTS:
             return InducingPosterior(self.runs, trend, self.kernel, self.logs, self.process_variance)
-        process = Process(self.runs, trend, self.kernel, self.logs)
+        process = GaussianProcess(self.runs, trend, self.kernel, self.logs)
         return ExactPosterior(process, self.process_variance, self.log_covariance)
 
     def mean(self, x: Floats) -> Floats:
@@ -113,7 +113,14 @@ class KrigingSpec(SurfaceSpec):
         tuned_on = runs if len(runs) <= MOST_EXACT_POINTS else runs.points(runs.spread_out(MOST_EXACT_POINTS))
         columns = _trend_basis(sample.space, self.trend)(tuned_on.x)
         axes = _estimable_axes(columns)
-        tuned = Tuner(self.kernel, self.tuning).tune(tuned_on, columns @ axes)
+        trend = columns @ axes
+        if self.tuning == "leave_one_out" and (trend**2).sum(axis=1).max() > 1 - 1e-3:
+            raise InputError(
+                "cannot_leave_out",
+                f"The {self.trend} trend of '{sample.name}' rests on a single run, which cannot be left out. "
+                "Use `tuning: likelihood` or a simpler trend.",
+            )
+        tuned = Tuner(self.kernel, self.tuning).tune(tuned_on, trend)
         process, covariance = tuned.process, 2 * np.linalg.inv(tuned.curvature)
         noise = process.variance * (process.nugget + JITTER)
         return KrigingSurface(

@@ -1,0 +1,81 @@
+"""Fitting Kriging to the noisy piston, 7 factors, beside three other libraries."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pylibkriging
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from smt.surrogate_models import KRG
+
+from benchmarks.harness import Row, best_time
+from benchmarks.processes import latin_hypercube, piston
+from benchmarks.samples import mean_at, sample_of
+from models_core.domain.arrays import Floats
+from models_core.surfaces.kriging import KrigingSpec
+
+Predictor = Callable[[Floats], Floats]
+FACTORS, NOISE = 7, 0.02
+# How many data sets of each size. Times and errors are means over them.
+DATA_SETS = {60: 8, 300: 2, 1000: 1}
+TEST = np.random.default_rng(1).random((2000, FACTORS))
+
+
+def setpoint(u: Floats, y: Floats) -> Predictor:
+    surface = KrigingSpec().fit(sample_of(u, y))
+    # The first prediction factorises the kernel, which the peers do while they fit.
+    mean_at(surface, u[:1])
+    return partial(mean_at, surface)
+
+
+def libkriging(u: Floats, y: Floats, kernel: str) -> Predictor:
+    model = pylibkriging.Kriging(y, u, kernel, noise="nugget")
+    return lambda new: model.predict(new, False, False, False)[0].ravel()
+
+
+def scikit_learn(u: Floats, y: Floats) -> Predictor:
+    kernel = ConstantKernel() * RBF(np.ones(FACTORS)) + WhiteKernel(0.1)
+    return GaussianProcessRegressor(kernel, normalize_y=True).fit(u, y).predict
+
+
+def smt(u: Floats, y: Floats) -> Predictor:
+    model = KRG(eval_noise=True, print_global=False)
+    model.set_training_values(u, y)
+    model.train()
+    return lambda new: model.predict_values(new).ravel()
+
+
+# Each with its repeats, and the most runs that it can fit in this benchmark's time.
+PEERS = {
+    "pylibkriging, Gaussian": (partial(libkriging, kernel="gauss"), 3, 1000),
+    "pylibkriging, Matérn": (partial(libkriging, kernel="matern5_2"), 3, 1000),
+    "scikit-learn": (scikit_learn, 1, 1000),
+    "SMT": (smt, 1, 300),
+}
+
+
+def measure(fit: Callable[[Floats, Floats], Predictor], runs: int, repeats: int) -> Floats:
+    """Seconds, and RMSE against the true function."""
+    results = []
+    for seed in range(DATA_SETS[runs]):
+        rng = np.random.default_rng([runs, seed])
+        u = latin_hypercube(runs, FACTORS, rng)
+        y = piston(u) + NOISE * rng.standard_normal(runs)
+        with warnings.catch_warnings(action="ignore"):
+            seconds, predict = best_time(partial(fit, u, y), repeats if runs < 1000 else 1)
+        results.append((seconds, np.sqrt(np.mean((predict(TEST) - piston(TEST)) ** 2))))
+    return np.mean(results, axis=0)
+
+
+def run() -> Iterator[Row]:
+    for runs in DATA_SETS:
+        job = f"Kriging fit, {runs:,} runs, 7 factors"
+        seconds, error = measure(setpoint, runs, 3)
+        for peer, (fit, repeats, most) in PEERS.items():
+            if runs > most:
+                yield Row(job, seconds, peer, None, "not run: too slow at this size")
+                continue
+            peer_seconds, peer_error = measure(fit, runs, repeats)
+            yield Row(job, seconds, peer, peer_seconds, f"test RMSE {error:.5f}; the peer's {peer_error:.5f}")

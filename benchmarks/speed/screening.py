@@ -1,0 +1,55 @@
+"""Screening by evidence, beside the same backward elimination on scikit-learn's Gaussian process."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+from benchmarks.harness import Row, best_time
+from benchmarks.processes import camel, latin_hypercube, piston
+from benchmarks.samples import sample_of
+from models_core.domain.arrays import Floats
+from models_core.kernels.runs import Runs
+from models_core.screening.elimination import NEGLIGIBLE, THRESHOLD, Elimination
+
+
+def setpoint(u: Floats, y: Floats) -> list[int]:
+    return sorted(Elimination(Runs.of(sample_of(u, y)), u.shape[1]).search().factors)
+
+
+def scikit_learn(u: Floats, y: Floats) -> list[int]:
+    """With the same short cuts: warm starts, and the flattest factor first. It never adds a factor back."""
+
+    def tuned(kept: list[int], theta: Floats | None) -> tuple[float, list[int], Floats]:
+        kernel = ConstantKernel() * Matern(np.ones(len(kept)), nu=2.5) + WhiteKernel(0.1)
+        kernel = kernel if theta is None else kernel.clone_with_theta(theta)
+        model = GaussianProcessRegressor(kernel, normalize_y=True).fit(u[:, kept], y)
+        return -2 * model.log_marginal_likelihood_value_, kept, model.kernel_.theta
+
+    deviance, kept, theta = tuned(list(range(u.shape[1])), None)
+    while len(kept) > 1:
+        fits = []
+        for place in np.argsort(-theta[1:-1]):
+            fits.append(tuned(kept[:place] + kept[place + 1 :], np.delete(theta, place + 1)))
+            if fits[0][0] < deviance + NEGLIGIBLE:
+                break
+        if (best := min(fits, key=lambda fit: fit[0]))[0] > deviance + THRESHOLD:
+            break
+        deviance, kept, theta = best
+    return kept
+
+
+def run() -> Iterator[Row]:
+    for process, factors, sd in (camel, 6, 0.5), (piston, 7, 0.05), (camel, 20, 0.5):
+        rng = np.random.default_rng(0)
+        u = np.repeat(latin_hypercube(100, factors, rng), 2, axis=0)
+        y = process(u) + sd * rng.standard_normal(len(u))
+        seconds, ours = best_time(partial(setpoint, u, y))
+        with warnings.catch_warnings(action="ignore"):
+            peer_seconds, theirs = best_time(partial(scikit_learn, u, y), 1)
+        job = f"Screening, {process.__name__}, {factors} factors, 100 points, 200 rows"
+        note = f"keeps factors {[each + 1 for each in ours]}; the peer {[each + 1 for each in theirs]}"
+        yield Row(job, seconds, "scikit-learn", peer_seconds, note)
