@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models_core.domain.arrays import Flags, Floats, Ints, batches
-from models_core.selection.folds import shuffled_rows
+from models_core.selection.folds import neighbourhoods, shuffled_rows
 from models_core.selection.lasso import Singles
 from models_core.selection.options import CtqOptions
 from models_core.selection.parts import Parts
@@ -26,11 +25,10 @@ class Findings:
 
 
 def find(parts: Parts, training: Training, ranking: Ranking, options: CtqOptions) -> Findings:
-    directions = _unit_length(training.x.T)
-    random = np.random.default_rng(training.seed)
-    shuffles = shuffled_rows(parts.lots, parts.times is not None, options.shuffles, random)
     refit = Refit(training.x, training.outcome)
-    leaders = _beyond_chance(refit, ranking.order[:SHORTLIST], directions, shuffles, options)
+    chance = _Chance(parts, training, options)
+    directions = chance.directions
+    leaders = _beyond_chance(refit, ranking.order[:SHORTLIST], chance, options.false_discovery_rate)
     selected = np.zeros(len(directions), dtype=bool)
     for leader, z in refit.contests(leaders).items():
         as_good = z**2 >= z[leader] ** 2 - STAND_IN_MARGIN
@@ -39,29 +37,61 @@ def find(parts: Parts, training: Training, ranking: Ranking, options: CtqOptions
 
 
 def _beyond_chance(
-    refit: Refit, shortlist: Ints, directions: Singles, shuffles: NDArray[np.int32], options: CtqOptions
+    refit: Refit, shortlist: Ints, chance: "_Chance", false_discovery_rate: float
 ) -> list[int]:
     """Columns enter while the number that chance would bring as far is a small share of those found."""
     leaders: list[int] = []
     while len(leaders) < refit.most_leaders:
         z, residuals = refit.evidence(leaders)
-        by_chance = _shuffled_evidence(residuals, directions, shuffles)
-        # Drift and lots widen the chance spread of some columns. They must not set the bar for the others.
-        spread = np.sqrt(np.mean(np.vstack([by_chance, z]) ** 2, axis=0)).clip(min=1)
-        best = strongest(z / spread, shortlist)
-        exceeded = np.count_nonzero((by_chance / spread).max(axis=1) >= z[best] / spread[best])
+        evidence, best_by_chance = chance.weigh(z, residuals)
+        best = strongest(np.where(z < refit.entry, 0, evidence), shortlist)
+        p_value = (np.count_nonzero(best_by_chance >= evidence[best]) + 1) / (len(best_by_chance) + 1)
         # A Poisson count with mean m is above 0 with chance 1 − exp(−m).
-        allowed = 1 - np.exp(-options.false_discovery_rate * (len(leaders) + 1))
-        if z[best] < refit.entry or (exceeded + 1) / (len(shuffles) + 1) > allowed:
+        if z[best] < refit.entry or p_value > 1 - np.exp(-false_discovery_rate * (len(leaders) + 1)):
             break
         leaders.append(best)
     return leaders
 
 
-def _shuffled_evidence(residuals: Floats, directions: Singles, shuffles: NDArray[np.int32]) -> Singles:
-    singles = residuals.astype(np.float32)
-    correlations = [_unit_length(singles[shuffles[some]]) @ directions.T for some in batches(*shuffles.shape)]
-    return np.abs(np.vstack(correlations)) * (len(residuals) - 1) ** 0.5
+class _Chance:
+    """What shuffled outcomes give, over all parts and also within lots or periods.
+
+    Drift and lots make chance agreement over all parts common. A cause still shows among neighbouring parts.
+    """
+
+    def __init__(self, parts: Parts, training: Training, options: CtqOptions) -> None:
+        random = np.random.default_rng(training.seed)
+        self.shuffles = shuffled_rows(parts.lots, parts.times is not None, options.shuffles, random)
+        self.directions = _unit_length(training.x.T)
+        self.neighbours = neighbourhoods(parts.lots, parts.times)
+        self.local_directions = _unit_length(self._local(training.x.T)) if self.neighbours.any() else None
+
+    def weigh(self, z: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+        """Each column's evidence in its own chance spreads, and the greatest of any column in each shuffle."""
+        singles = residuals.astype(np.float32)[None]
+        views = [np.vstack([z, self._shuffled(singles, self.directions)])]
+        if self.local_directions is not None:
+            local = self._local(singles)
+            views.append(
+                np.vstack([_z(local, self.local_directions), self._shuffled(local, self.local_directions)])
+            )
+        # A column that drifts has a wide spread. It must not set the bar for the others.
+        evidence = np.max([view / np.sqrt(np.mean(view**2, axis=0)).clip(min=1) for view in views], axis=0)
+        return evidence[0], evidence[1:].max(axis=1)
+
+    def _shuffled(self, residuals: Singles, directions: Singles) -> Singles:
+        return np.vstack(
+            [_z(residuals[0, self.shuffles[some]], directions) for some in batches(*self.shuffles.shape)]
+        )
+
+    def _local(self, rows: Singles) -> Singles:
+        sizes = np.bincount(self.neighbours)
+        means = np.add.reduceat(rows, np.cumsum(sizes) - sizes, axis=1, dtype=float) / sizes
+        return rows - means.astype(np.float32)[:, self.neighbours]
+
+
+def _z(residuals: Singles, directions: Singles) -> Singles:
+    return np.abs(_unit_length(residuals) @ directions.T) * (residuals.shape[1] - 1) ** 0.5
 
 
 def _unit_length(rows: Singles) -> Singles:

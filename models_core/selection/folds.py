@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from models_core.domain.arrays import Flags, Floats, Ints
+from models_core.domain.arrays import Floats, Ints
 from models_core.selection.outcomes import PartOutcome
 
 FEWEST_FOLDS = 3
 # Fewer lots have too few rotations to show that anything is rare.
 FEWEST_TO_ROTATE = 100
+SMALLEST_NEIGHBOURHOOD = 3
 
 
 def most_folds(outcome: PartOutcome, lots: Ints) -> int:
@@ -23,9 +24,16 @@ def deal_folds(outcome: PartOutcome, lots: Ints, count: int, random: np.random.G
     return (np.argsort(order) % count)[lots]
 
 
-def latest(times: Floats, share: float) -> Flags:
-    """Parts made at one time stay together. `times` is sorted."""
-    return times >= times[int(len(times) * (1 - share))]
+def periods(times: Floats, count: int) -> Ints:
+    """Each part's period, of about equal size. Parts made at one time stay together. `times` is sorted."""
+    return np.unique(times.searchsorted(times) * count // len(times), return_inverse=True)[1]
+
+
+def neighbourhoods(lots: Ints, times: Floats | None) -> Ints:
+    """Sets of parts made under like conditions: lots of some size, else short periods, else all the parts."""
+    if len(lots) >= SMALLEST_NEIGHBOURHOOD * (lots[-1] + 1):
+        return lots
+    return np.zeros_like(lots) if times is None else periods(times, int(np.sqrt(len(times))))
 
 
 def shuffled_rows(lots: Ints, in_time: bool, count: int, random: np.random.Generator) -> NDArray[np.int32]:

@@ -46,11 +46,12 @@ class CtqOptions(Spec):
         None, ge=0.005, le=1, description="The Lasso's penalty, as a correlation. Default: from the data."
     )
     max_features: int = Field(40, ge=1, le=200, description="How many of the top columns the model uses.")
-    classifier: Literal["forest", "svm", "linear"] = Field("forest", description="What scores the parts.")
-    trees: int = Field(300, ge=10, le=1000, description="Trees in the forest.")
+    classifier: Literal["extra_trees", "forest", "svm", "linear"] = Field(
+        "extra_trees", description="What scores the parts; `extra_trees` is a forest with random cuts."
+    )
+    trees: int = Field(400, ge=10, le=1000, description="Trees in a forest.")
     folds: int = Field(5, ge=3, le=10, description="Folds of the cross-validation.")
     repeats: int = Field(4, ge=1, le=10, description="Repeats of the cross-validation, on new folds.")
-    future_share: float = Field(0.3, ge=0.1, le=0.5, description="The latest share of parts, tested on.")
     false_alarm_rate: float = Field(0.1, gt=0, lt=1, description="The rate at which `recall` is stated.")
     baselines: list[MethodName] = Field(
         ["t_test"], max_length=6, description="Other methods to validate on the same folds."

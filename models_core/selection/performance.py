@@ -1,5 +1,7 @@
 """How well held-out scores tell failures from good parts. Scores have a row for each repeat."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from models_core.domain.arrays import Flags, Floats, Ints
@@ -37,6 +39,19 @@ def detection_curves(failed: Flags, scores: Floats) -> HeldOutCurves:
         precision_recall=[
             PrecisionPoint(recall=x, precision=y) for x, y in _thinned(caught[-2::-1], precisions[-2::-1])
         ],
+    )
+
+
+def mean_performance(tests: Sequence[HeldOutPerformance], weights: Ints) -> HeldOutPerformance:
+    """Of tests on different parts, whose errors are independent."""
+    shares = weights / weights.sum()
+    figures = {name: [getattr(test, name) for test in tests] for name in HeldOutPerformance.model_fields}
+    weighted = {name: shares * values for name, values in figures.items() if None not in values}
+    return HeldOutPerformance(
+        **{
+            name: np.linalg.norm(terms) if name == "auc_std_error" else terms.sum()
+            for name, terms in weighted.items()
+        }
     )
 
 

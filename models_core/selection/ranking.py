@@ -41,7 +41,7 @@ class Training:
         return (y - y.mean()) @ centred / np.maximum(lengths, 1e-12)
 
     def scorer(self, columns: Ints, options: CtqOptions) -> Scorer:
-        return SCORERS[options.classifier].fit(self.balanced_x[:, columns], self.balanced, options, self.seed)
+        return SCORERS[options.classifier](self.balanced_x[:, columns], self.balanced, options, self.seed)
 
     def scaled(self, x: Floats, columns: Ints) -> Singles:
         return apply_scales([self.scales[column] for column in columns], x[:, columns])

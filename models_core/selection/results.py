@@ -73,11 +73,17 @@ class CtqComparison(HeldOutPerformance):
     chosen_per_sample: float = Field(description="Mean number of columns with a coefficient.")
 
 
-class FuturePerformance(HeldOutPerformance):
-    """Trained on the earlier parts and tested on the later ones."""
+class PeriodPerformance(HeldOutPerformance):
+    """Trained on all the earlier parts, and tested on one period."""
 
     past_rows: int
-    future_rows: int
+    rows: int
+
+
+class FuturePerformance(HeldOutPerformance):
+    """The mean over the periods, weighted by their failures, or for a measured outcome by their parts."""
+
+    periods: list[PeriodPerformance] = Field(description="Earliest first.")
 
 
 class CtqValidation(HeldOutPerformance, HeldOutCurves):

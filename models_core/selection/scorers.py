@@ -3,6 +3,9 @@
 A score is on the outcome's scale; for pass or fail that is 0 to 1, with the classes weighted equally.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,11 +19,17 @@ from models_core.selection.outcomes import PartOutcome
 # These bound the time and the stored size, however many rows there are.
 MOST_ROWS_OF_A_TREE = 600
 MOST_ROWS_OF_A_MACHINE = 3000
-SMALLEST_LEAF = 3
+
+
+@dataclass(frozen=True)
+class TreeStyle:
+    splitter: str
+    share_of_columns: float
+    smallest_leaf: int
 
 
 class Forest(Stored):
-    """A random forest whose trees draw equally from each class. The nodes of all trees are in one list.
+    """A forest whose trees draw equally from each class. The nodes of all trees are in one list.
 
     A node's `children` are left then right; a leaf is its own child. `numbers` holds a split's threshold
     or a leaf's value.
@@ -34,8 +43,10 @@ class Forest(Stored):
     depth: int
 
     @classmethod
-    def fit(cls, x: Singles, outcome: PartOutcome, options: CtqOptions, seed: int) -> Self:
-        trees = _grow(x, outcome, options.trees, seed)
+    def fit(
+        cls, x: Singles, outcome: PartOutcome, options: CtqOptions, seed: int, *, style: TreeStyle
+    ) -> Self:
+        trees = _grow(x, outcome, options.trees, seed, style)
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum(sizes) - sizes
         left, right, columns, thresholds, values = (
@@ -63,7 +74,7 @@ class Forest(Stored):
         return self.numbers[nodes].mean(axis=1)
 
 
-def _grow(x: Singles, outcome: PartOutcome, count: int, seed: int) -> list[Any]:
+def _grow(x: Singles, outcome: PartOutcome, count: int, seed: int, style: TreeStyle) -> list[Any]:
     """Tree by tree: RandomForestRegressor cannot draw by class, and checks all the rows for every tree."""
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
@@ -74,8 +85,9 @@ def _grow(x: Singles, outcome: PartOutcome, count: int, seed: int) -> list[Any]:
     # Rounded, so that a change of units cannot tip the choice between two equally good splits.
     y = np.round(outcome.z_scores * 2**20) / 2**20
     grower = DecisionTreeRegressor(
-        max_features=max(1, x.shape[1] // 3),
-        min_samples_leaf=min(SMALLEST_LEAF, each // 2),
+        splitter=style.splitter,
+        max_features=style.share_of_columns,
+        min_samples_leaf=min(style.smallest_leaf, max(1, each // 4)),
         random_state=random,
     )
     with config_context(skip_parameter_validation=True):
@@ -141,4 +153,9 @@ class LinearScore(Stored):
 
 
 Scorer = Forest | SupportVectors | LinearScore
-SCORERS: dict[str, type[Scorer]] = {"forest": Forest, "svm": SupportVectors, "linear": LinearScore}
+SCORERS: dict[str, Callable[[Singles, PartOutcome, CtqOptions, int], Scorer]] = {
+    "extra_trees": partial(Forest.fit, style=TreeStyle("random", share_of_columns=1.0, smallest_leaf=6)),
+    "forest": partial(Forest.fit, style=TreeStyle("best", share_of_columns=1 / 3, smallest_leaf=3)),
+    "svm": SupportVectors.fit,
+    "linear": LinearScore.fit,
+}

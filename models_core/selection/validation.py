@@ -6,13 +6,20 @@ import numpy as np
 
 from models_core.domain.arrays import Flags, Floats, Ints
 from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress
+from models_core.domain.progress import Progress, stage
 from models_core.selection.calibration import Calibration
-from models_core.selection.folds import deal_folds, latest, most_folds
+from models_core.selection.folds import deal_folds, most_folds, periods
 from models_core.selection.options import CtqOptions, MethodName
 from models_core.selection.parts import Parts
+from models_core.selection.performance import mean_performance
 from models_core.selection.ranking import Ranking, Training, rank
-from models_core.selection.results import CtqComparison, CtqValidation, FuturePerformance, HeldOutPerformance
+from models_core.selection.results import (
+    CtqComparison,
+    CtqValidation,
+    FuturePerformance,
+    HeldOutPerformance,
+    PeriodPerformance,
+)
 
 SWEEP_BLOCKS = (3, 4, 5, 8, 10, 15, 20, 25, 30)
 FEATURE_COUNTS = (2, 5, 10, 20, 40, 80)
@@ -27,8 +34,9 @@ class Variant:
 
 @dataclass(frozen=True)
 class Trial:
-    """The rows to hold out, and the variants to score them with."""
+    """The rows to train on, those to score, and the variants to score them with."""
 
+    seen: Flags
     held_out: Flags
     variants: list[Variant]
     seed: int
@@ -46,7 +54,8 @@ def validate(
     chosen = Variant(options.method, options.blocks, min(options.max_features, len(parts.measurements)))
     comparisons = _comparisons(chosen, options)
     compared = list(dict.fromkeys([chosen, *(variant for row in comparisons.values() for variant in row)]))
-    run = _CrossValidation(parts, options, seed, compared, progress)
+    share = 1 if parts.times is None else options.repeats / (options.repeats + 0.5)
+    run = _CrossValidation(parts, options, seed, compared, stage(progress, 0, share))
     scores = run.scores(chosen, options.repeats)
     validation = CtqValidation(
         **dict(run.performance(scores)),
@@ -58,7 +67,7 @@ def validate(
         false_alarm_rate=options.false_alarm_rate,
         group=parts.roles.group,
         time=parts.roles.time,
-        future=_past_to_future(parts, options, chosen, seed),
+        future=_past_to_future(parts, options, chosen, seed, stage(progress, share, 1)),
     )
     return validation, parts.outcome.calibrate(scores)
 
@@ -89,8 +98,9 @@ class _CrossValidation:
         for repeat in range(options.repeats):
             self.folds.append(deal_folds(parts.outcome, parts.lots, self.fold_count, random))
             wanted = variants if repeat < self.compared_repeats else variants[:1]
-            seeds = random.integers(2**32, size=self.fold_count).tolist()
-            trials += [Trial(self.folds[-1] == fold, wanted, own) for fold, own in enumerate(seeds)]
+            for fold in range(self.fold_count):
+                own = self.folds[-1] == fold
+                trials.append(Trial(~own, own, wanted, int(random.integers(2**32))))
         self.scored = parallel_map(lambda trial: _run(parts, options, trial), trials, progress)
 
     def scores(self, variant: Variant, repeats: int) -> Floats:
@@ -120,7 +130,7 @@ class _CrossValidation:
 
 
 def _run(parts: Parts, options: CtqOptions, trial: Trial) -> dict[Variant, Scored]:
-    training = Training(parts.x[~trial.held_out], parts.outcome.rows(~trial.held_out), options, trial.seed)
+    training = Training(parts.x[trial.seen], parts.outcome.rows(trial.seen), options, trial.seed)
     held_out = parts.x[trial.held_out]
     rankings: dict[tuple[MethodName, int], Ranking] = {}
     scored = {}
@@ -135,14 +145,22 @@ def _run(parts: Parts, options: CtqOptions, trial: Trial) -> dict[Variant, Score
 
 
 def _past_to_future(
-    parts: Parts, options: CtqOptions, variant: Variant, seed: int
+    parts: Parts, options: CtqOptions, variant: Variant, seed: int, progress: Progress
 ) -> FuturePerformance | None:
+    """As a plant would use it: each period is scored by a model of all that came before."""
     if parts.times is None:
         return None
-    future = latest(parts.times, options.future_share)
-    outcome = parts.outcome.rows(future)
-    if not (outcome.varies and parts.outcome.rows(~future).varies):
-        return None
-    scores = _run(parts, options, Trial(future, [variant], seed))[variant].scores
-    performance = outcome.judge(scores[None], None, parts.lots[future], options.false_alarm_rate)
-    return FuturePerformance(**dict(performance), past_rows=int((~future).sum()), future_rows=len(scores))
+    period = periods(parts.times, options.folds + 1)
+    trials = [Trial(period < index, period == index, [variant], seed) for index in range(1, period[-1] + 1)]
+    trials = [
+        one for one in trials if all(parts.outcome.rows(rows).varies for rows in (one.seen, one.held_out))
+    ]
+
+    def test(trial: Trial) -> PeriodPerformance:
+        outcome, scores = parts.outcome.rows(trial.held_out), _run(parts, options, trial)[variant].scores
+        performance = outcome.judge(scores[None], None, parts.lots[trial.held_out], options.false_alarm_rate)
+        return PeriodPerformance(**dict(performance), past_rows=int(trial.seen.sum()), rows=len(scores))
+
+    tested = parallel_map(test, trials, progress)
+    weights = np.array([parts.outcome.rows(trial.held_out).rarest for trial in trials])
+    return FuturePerformance(**dict(mean_performance(tested, weights)), periods=tested) if tested else None

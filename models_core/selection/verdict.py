@@ -47,14 +47,14 @@ def cautions(
         and f"The figures rest on only {outcome.rarest} parts{' of the rarer outcome' * pass_fail}, so they "
         "are rough, and only a very strong cause can be found.",
         "nothing_selected": not selected
-        and "No column stands out from shuffled outcomes. Chance alone gives a ranking like this one, and "
-        "frequencies as high; treat it as a list of things to test.",
+        and "No single column stands out from shuffled outcomes. Chance alone gives some columns a high "
+        "frequency, so treat the ranking as a list of things to test.",
         "no_predictive_power": not _beats_chance(validation)
         and "On unseen parts the model is not clearly better than chance. Do not sort parts with it.",
         "measured_outcome": not pass_fail
         and "The outcome is a measured number, so R² and RMSE stand in for AUC, balanced error and curves.",
         "no_future_test": (validation.time is not None and future is None)
-        and f"By '{validation.time}', the earlier or the later parts are too few or too alike to test on.",
+        and f"By '{validation.time}', no period has enough parts of each outcome, in it and before it, to test on.",
         "worse_in_future": (future is not None and _falls_short(future, validation))
         and "The model does clearly worse on later parts than on random ones: the process drifts. Expect the "
         "past-to-future figures in use, and refit often.",
