@@ -14,7 +14,9 @@ _LONGEST_TITLE = 31
 def sheet_csv(sheet: Sheet) -> bytes:
     """The byte order mark tells Excel that the text is UTF-8."""
     file = StringIO()
-    csv.writer(file).writerows([_field(cell) for cell in row] for row in [sheet.columns, *sheet.rows])
+    writer = csv.writer(file)
+    writer.writerow(map(_field, sheet.columns))
+    writer.writerows(map(_field, row) for row in sheet.rows)
     return file.getvalue().encode("utf-8-sig")
 
 

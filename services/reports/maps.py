@@ -75,7 +75,8 @@ class _Slices:
         self._ends = np.array([np.minimum(ends[0], self._point), np.maximum(ends[1], self._point)])
 
     def _steps(self, factor: int, count: int) -> Floats:
-        return np.linspace(*self._ends[:, factor], len(self._space.factors[factor].levels) or count)
+        low, high = self._ends[:, factor]
+        return np.linspace(low, high, len(self._space.factors[factor].levels) or count)
 
     def _cut(self, axes: Sequence[int], count: int) -> Floats:
         grids = np.meshgrid(*(self._steps(factor, count) for factor in axes))
@@ -99,7 +100,7 @@ class _Slices:
         across, up = (self._natural(factor, self._steps(factor, _GRID)) for factor in axes)
         z = height(x).reshape(_GRID, _GRID)
         contours = {"showlabels": True, "labelfont": {"size": 11, "color": INK}}
-        filled = {"contours": contours, "ncontours": 11, "line": {"color": "rgba(27,39,51,0.35)"}}
+        filled: Json = {"contours": contours, "ncontours": 11, "line": {"color": "rgba(27,39,51,0.35)"}}
         reach = self._model.tested.reach(x).reshape(_GRID, _GRID)
         traces = [
             trace("contour", across, up, z=z, showscale=False, **filled, **style),
@@ -121,7 +122,7 @@ class _Slices:
         steps, own = self._natural(factor, self._steps(factor, _GRID)), self._space.factors[factor]
         traces = [dots(steps, heights, size=11) if own.levels else line(steps, heights)]
         shapes = rules("y", limits) + rules(
-            "x", [self._natural(factor, self._point[factor])] * self._marked, INK, "dot"
+            "x", [self._space.to_natural(self._point)[factor]] * self._marked, INK, "dot"
         )
         shapes += [shade("x", *self._window[own.name])] if own.name in self._window else []
         x_axis = self._axis(factor) | (named_ticks(own.levels) if own.levels else {})
@@ -144,7 +145,7 @@ class _Slices:
 
     def _marks(self, axes: list[int]) -> list[Json]:
         runs = np.unique(self._space.to_natural(self._model.runs)[:, axes], axis=0)
-        marks = [dots(*runs.T, colour="#66778a", size=6) | {"cliponaxis": False}] * (
+        marks = [dots(runs[:, 0], runs[:, 1], colour="#66778a", size=6) | {"cliponaxis": False}] * (
             len(runs) <= _MOST_RUNS_SHOWN
         )
         across, up = self._space.to_natural(self._point)[axes]

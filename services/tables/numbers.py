@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from models_core.domain.arrays import Flags, Floats
+from models_core.domain.arrays import Flags, Floats, batches
 from services.tables.options import DecimalMark
 from services.tables.spellings import BAD_READINGS, MISSING, SPREADSHEET_ERROR
 
@@ -37,9 +37,9 @@ class Readings:
         whole = plain == np.floor(plain)
         flags = [np.zeros(len(cells), dtype=bool) for _ in range(4)]
         arrays = [plain, np.where(whole, plain, np.nan), *flags]
-        if odd.size:
-            for array, studied in zip(arrays, _study(cells.gather(odd)), strict=True):
-                array[odd] = studied.to_numpy()
+        for part in batches(len(odd), 4):
+            for array, studied in zip(arrays, _study(cells.gather(odd[part])), strict=True):
+                array[odd[part]] = studied.to_numpy()
         return cls(arrays[0], arrays[1], blank, *flags)
 
     def part(self, start: int, count: int) -> Self:

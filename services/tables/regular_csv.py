@@ -11,6 +11,8 @@ from services.tables.heading import Row
 from services.tables.options import DecimalMark, TableLimits
 
 SMALLEST = 100_000
+# How R, Minitab and JMP write a missing number.
+_GAPS = ("NA", "*", ".")
 _FRACTION = {mark: re.compile(rf"-?\d*[{mark}]\d+([eE][+-]?\d+)?") for mark in ".,"}
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -30,13 +32,24 @@ def read_regular(
     limits.check(count // 2, width - 1)
     has_points = data.find(b".", offset) >= 0
     mark: DecimalMark = decimal or ("." if has_points else ",")
-    all_text = (False,) * width
-    fractions = tuple(_holds_fractions(cells, mark, delimiter) for cells in zip(*sample, strict=True))
+    fractions = [_holds_fractions(cells, mark, delimiter) for cells in zip(*sample, strict=True)]
+    numbers = [] if mark == "," and has_points else [str(at) for at in range(width) if fractions[at]]
+    gap = next((gap for gap in _GAPS if any(gap in row for row in sample)), _GAPS[0])
     # A cell that is no plain number fails the first attempt; the second leaves every cell as text.
-    for numeric in dict.fromkeys([all_text if mark == "," and has_points else fractions, all_text]):
+    for numeric in (numbers, []) if numbers else ([],):
         with suppress(pl.exceptions.PolarsError):
-            frame = _parse(data, text.count("\n", 0, start), count + 1, delimiter, numeric, mark)
-            return (frame.get_columns(), mark if any(numeric) else None) if frame.height == count else None
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                skip_lines=text.count("\n", 0, start),
+                n_rows=count + 1,
+                separator=delimiter,
+                schema=dict.fromkeys(map(str, range(width)), pl.String())
+                | dict.fromkeys(numeric, pl.Float64()),
+                null_values=dict.fromkeys(numeric, gap),
+                decimal_comma=mark == "," and bool(numeric),
+            )
+            return (frame.get_columns(), mark if numeric else None) if frame.height == count else None
     return None
 
 
@@ -51,19 +64,4 @@ def _holds_fractions(cells: tuple[str, ...], mark: DecimalMark, delimiter: str) 
     settled = delimiter == "," and mark == "."
     return any(
         _FRACTION[mark].fullmatch(cell) and (settled or not _THOUSANDS.fullmatch(cell)) for cell in cells
-    )
-
-
-def _parse(
-    data: bytes, skipped: int, most_rows: int, delimiter: str, numeric: tuple[bool, ...], mark: DecimalMark
-) -> pl.DataFrame:
-    number, text = pl.Float64(), pl.String()
-    return pl.read_csv(
-        data,
-        has_header=False,
-        skip_lines=skipped,
-        n_rows=most_rows,
-        separator=delimiter,
-        schema={f"column_{at}": number if is_number else text for at, is_number in enumerate(numeric)},
-        decimal_comma=mark == "," and any(numeric),
     )

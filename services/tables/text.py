@@ -4,7 +4,7 @@ import chardet
 
 from models_core.domain.notices import InputError
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 
 
 def decode(data: bytes, charset: str | None) -> tuple[str, str]:

@@ -10,7 +10,7 @@ _STYLES = [(colour, dash) for dash in ("solid", "dash", "dot") for colour in (BL
 
 def view(request: CompareRequest, result: CompareResult, model: StoredModel | None) -> View:
     figures = [Figure(f"Best for {_subject(each)}", each.best) for each in result.responses if each.best]
-    reading = "Each bar is a method's typical error on runs that it had not seen. Shorter is better."
+    reading = "A bar is a method's typical error on runs that it had not seen. Blue is the best out of fold."
     sections = [
         Section(f"Predicting {_subject(each)}", reading, [*_errors(each), *_noise_study(each)])
         for each in result.responses

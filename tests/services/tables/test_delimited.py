@@ -183,11 +183,11 @@ def test_twenty_thousand_columns():
 
 
 @pytest.mark.parametrize(("delimiter", "mark"), [(",", "."), (";", ","), ("\t", ".")])
-@pytest.mark.parametrize("stray", ["", "NaN", "inf", "Bad Input", "*", "1.234", " 7", "1e3", '5" pipe'])
+@pytest.mark.parametrize("stray", ["", "NA", "NaN", "inf", "Bad Input", "*", "1.234", " 7", "1e3", '5" pipe'])
 def test_the_quick_way_agrees_with_the_plain_way(monkeypatch, delimiter, mark, stray):
     values = np.random.default_rng(0).normal(50, 9, (100, 2)).round(2)
     rows = [
-        [str(at + 100), *(str(value).replace(".", mark) for value in row), "A"]
+        [str(at + 100), *(str(value).replace(".", mark) for value in row), "NA"]
         for at, row in enumerate(values)
     ]
     rows[90][:2] = ["007", stray]

@@ -1,0 +1,33 @@
+from models_core.analyses.next_runs import NextRunsRequest, NextRunsResult
+from models_core.domain.model import StoredModel
+from services.reports.at_setting import factor_spec
+from services.reports.charts import BLUE, GREY, axis, ranked_bars
+from services.reports.maps import chance_maps
+from services.reports.planned_runs import run_maps
+from services.reports.view import Figure, Section, View
+from services.reports.wording import percent
+
+
+def view(request: NextRunsRequest, result: NextRunsResult, model: StoredModel | None) -> View:
+    yardstick = "Chance of a good part" if result.yardstick == "conformance" else "Desirability"
+    outlook = {
+        "now": result.current,
+        "after these runs": result.expected,
+        "with unlimited runs": result.ceiling,
+    }
+    figures = [Figure("Runs", str(len(result.runs)))]
+    figures += [Figure(yardstick, percent(value), when) for when, value in outlook.items()]
+    x = axis(f"{yardstick.lower()} at the best setting", tickformat=".0%", range=[0, 1])
+    bars = ranked_bars(
+        yardstick, list(outlook), list(outlook.values()), x, [("", GREY), ("", BLUE), ("", GREY)]
+    )
+    reading = "The gap between the first and the last bar is all that more runs can be expected to give."
+    return View(
+        "The next runs",
+        figures,
+        [
+            Section("What more runs can give", reading, [bars]),
+            run_maps(result.runs, [factor_spec(name, model) for name in result.factors]),
+            *chance_maps(model, result.best.setting),
+        ],
+    )
