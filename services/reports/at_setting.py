@@ -7,7 +7,7 @@ from models_core.domain.model import ResponsePrediction, StoredModel
 from models_core.domain.responses import ResponseSpec
 from models_core.domain.spec import Cell, Setting
 from models_core.inference.variance_shares import VarianceShare
-from services.reports.charts import INK, axis, chart, dots, ranked_bars, rules, whiskers
+from services.reports.charts import axis, chart, dots, ranked_bars, rules, whiskers
 from services.reports.view import Chart, Figure, Section
 from services.reports.wording import percent, setting_value, with_unit
 
@@ -41,23 +41,19 @@ def against_limits(
     predictions: Sequence[ResponsePrediction], model: StoredModel | None, title: str | None = None
 ) -> Section:
     reading = "The dot is the prediction, and the bar holds 95% of future parts. Red dashes are the limits."
-    charts = [interval_chart(each, response_spec(each.name, model)) for each in predictions]
+    charts = [_interval_chart(each, response_spec(each.name, model)) for each in predictions]
     return Section(title or "What the next part will measure", reading, charts)
 
 
-def interval_chart(
-    prediction: ResponsePrediction, spec: ResponseSpec, measured: Sequence[float] = ()
-) -> Chart:
+def _interval_chart(prediction: ResponsePrediction, spec: ResponseSpec) -> Chart:
     mean, low, high = prediction.mean, prediction.prediction_lower, prediction.prediction_upper
     traces = [dots([mean], [0], size=13)]
     if low is not None and high is not None:
         traces[0]["error_x"] = whiskers([mean], [low], [high])
-    if measured:
-        traces.append(dots(measured, [0.5] * len(measured), colour=INK, symbol="diamond", size=10))
     title = with_unit(spec.name, spec.unit)
     if prediction.probability is not None:
         title += f": {percent(prediction.probability)} within limits"
-    ends = [value for value in (mean, low, high, spec.lower, spec.upper, *measured) if value is not None]
+    ends = [value for value in (mean, low, high, spec.lower, spec.upper) if value is not None]
     margin = 0.08 * (max(ends) - min(ends)) or 1
     x = {"range": [min(ends) - margin, max(ends) + margin]}
     return chart(

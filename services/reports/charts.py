@@ -7,7 +7,7 @@ from typing import Any
 from services.reports.view import Chart, Json
 
 INK, GREY, BLUE, GREEN, RED, AMBER = "#1b2733", "#9aa7b4", "#1f63b5", "#1d7a55", "#c0392b", "#c77700"
-_PALE_BLUE = "rgba(31,99,181,0.14)"
+PALE_BLUE = "rgba(31,99,181,0.14)"
 _LONGEST_LABEL = 40
 
 
@@ -72,7 +72,7 @@ def rules(along: str, values: Iterable[float | None], colour: str = RED, dash: s
 def shade(along: str, low: float, high: float) -> Json:
     return _across(along, low, high) | {
         "type": "rect",
-        "fillcolor": _PALE_BLUE,
+        "fillcolor": PALE_BLUE,
         "line": {"width": 0},
         "layer": "below",
     }

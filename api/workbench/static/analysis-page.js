@@ -2,7 +2,7 @@ import { blobUrl, download, get, post } from "./api.js";
 import { curlPanel } from "./curl.js";
 import { attempt, button, card, errorBox, fill, h, noticeList } from "./dom.js";
 import { moment, words } from "./format.js";
-import { datasetName, learnDatasetNames, tags } from "./history-page.js";
+import { datasetNames, learnDatasetNames, tags } from "./history-page.js";
 import { loadKinds, question } from "./kinds.js";
 import { profiler } from "./profiler.js";
 
@@ -15,7 +15,7 @@ export async function analysisPage({ parts: [kind, id], signal }) {
   const showEnd = async (ended) => fill(body, await outcome(ended, path, actions, signal));
   if (isUnfinished(analysis)) fill(body, progressCard(analysis, path, signal, showEnd));
   else await showEnd(analysis);
-  const about = h("p.hint", [datasetName(analysis.dataset_id), moment(analysis.created_at)].filter(Boolean).join(" · "), " ", tags(analysis.labels));
+  const about = h("p.hint", [datasetNames.get(analysis.dataset_id), moment(analysis.created_at)].filter(Boolean).join(" · "), " ", tags(analysis.labels));
   return [
     h("div.heading", h("div", h("h1", question(kind)), about), actions),
     body,
@@ -40,7 +40,7 @@ function progressCard(analysis, path, signal, ended) {
 
 async function outcome(analysis, path, actions, signal) {
   const { kind, id, request, result } = analysis;
-  const source = request.dataset ? `datasets/${request.dataset}` : request.model_id ? `models/${request.model_id}` : "plan";
+  const source = request.model_id ? `models/${request.model_id}` : request.dataset ? `datasets/${request.dataset}` : "plan";
   const change = h("a.button", { href: `#/${source}?from=${kind}/${id}` }, "Change and run again");
   if (!result) {
     fill(actions, change);

@@ -44,7 +44,7 @@ export function columnRoles(dataset, earlier = {}) {
 
   return {
     title: "Roles and limits",
-    covers: ["dataset", "model_id", "factors", "responses", "exclude", ...SINGLE],
+    covers: () => ["dataset", "model_id", "factors", "responses", "exclude", ...SINGLE],
     editor: (kind, changed) => editor(columns, kind, roleKey(kind), changed),
     factors: () => having("experimentRole", "factor").map((column) => ({ ...column, type: column.type === "number" ? column.factor.type : "categorical" })),
     responses,

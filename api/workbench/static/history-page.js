@@ -6,14 +6,12 @@ import { loadKinds, question } from "./kinds.js";
 
 export const tags = (labels) => Object.entries(labels).map(([key, value]) => h("span.tag", `${key}: ${value}`));
 
-const datasetNames = new Map();
+export const datasetNames = new Map();
 
 /** One call names the latest datasets, which are those that most analyses in a list are of. */
 export async function learnDatasetNames() {
   for (const { id, name } of (await get("v1/datasets?limit=100")).items) datasetNames.set(id, name);
 }
-
-export const datasetName = (id) => datasetNames.get(id);
 
 export const analysisList = (analyses) => h("ul.entries", analyses.map((analysis) => h("li", analysisEntry(analysis))));
 
@@ -21,7 +19,7 @@ function analysisEntry({ kind, id, status, summary, error, labels, created_at, d
   return h(
     "div",
     h("a", { href: `#/analyses/${kind}/${id}` }, question(kind)),
-    datasetName(dataset_id) && h("span.tag", datasetName(dataset_id)),
+    datasetNames.get(dataset_id) && h("span.tag", datasetNames.get(dataset_id)),
     status !== "succeeded" && h(`span.tag.${status}`, words(status)),
     tags(labels),
     h("time", moment(created_at)),

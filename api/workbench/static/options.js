@@ -12,10 +12,10 @@ export function optionFields(schema, holder, wanted = () => true, factors = []) 
   return h("div.options", entries.map(field));
 }
 
-/** A copy without the groups that nothing was set in. */
+/** A copy without the groups and lists that nothing was set in. */
 export function pruned(request) {
   const isGroup = (value) => value?.constructor === Object;
-  const isFilled = (value) => !isGroup(value) || Object.keys(value).length > 0;
+  const isFilled = (value) => !(isGroup(value) || Array.isArray(value)) || Object.keys(value).length > 0;
   if (Array.isArray(request)) return request.map(pruned).filter(isFilled);
   if (!isGroup(request)) return request;
   const entries = Object.entries(request).map(([key, value]) => [key, pruned(value)]);

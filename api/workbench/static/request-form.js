@@ -20,7 +20,7 @@ export function requestForm(kinds, source, earlier) {
   const carried = () => ({ setting: shared.setting, labels: shared.labels });
   const optionsByKind = new Map([[kind, structuredClone(shared)]]);
   const [purpose, roles, particulars, box] = [h("p.hint"), h("div"), h("div"), errorBox()];
-  const isOption = (key) => key in kind.takes && !source.covers.includes(key);
+  const isOption = (key) => key in kind.takes && !source.covers(kind).includes(key);
 
   function request() {
     const options = Object.entries({ ...optionsByKind.get(kind), ...carried() }).filter(([key]) => isOption(key));

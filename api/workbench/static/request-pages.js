@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { labelled, listInput, numberInput, select, textInput } from "./fields.js";
 import { number, withUnit } from "./format.js";
+import { datasetNames, learnDatasetNames } from "./history-page.js";
 import { loadKinds } from "./kinds.js";
 import { requestForm } from "./request-form.js";
 import { factorFields, responseFields, specRow } from "./spec-fields.js";
@@ -20,7 +21,7 @@ export async function earlierRequest(query) {
 }
 
 export async function modelPage({ parts: [id], query }) {
-  const [model, kinds, earlier] = await Promise.all([get(`v1/models/${id}`), loadKinds(), earlierRequest(query)]);
+  const [model, kinds, earlier] = await Promise.all([get(`v1/models/${id}`), loadKinds(), earlierRequest(query), learnDatasetNames()]);
   const offered = kinds.filter((kind) => kind.takes.model_id);
   return [h("h1", "Ask the fitted model"), requestForm(offered, modelSource(withoutNulls(model), earlier.request), earlier)];
 }
@@ -30,23 +31,28 @@ function modelSource(model, earlier) {
   const stored = { factors: model.factors.map(({ low, high, levels, type, ...spec }) => spec), responses: model.responses };
   const edited = (key) => stored[key].map((spec) => ({ ...spec, ...earlier[key]?.find(({ name }) => name === spec.name) }));
   const specs = { factors: edited("factors"), responses: edited("responses") };
-  const changes = (key) => specs[key].map((spec, at) => changed(stored[key][at], spec)).filter((spec) => Object.keys(spec).length > 1);
+  const changes = (key) => specs[key].map((spec, at) => difference(stored[key][at], spec)).filter((spec) => Object.keys(spec).length > 1);
   const tested = ({ levels, low, high }) => levels?.join(", ") ?? `${number(low, 7)} to ${number(high, 7)}`;
+  // Observations may be typed in, or be the rows of a dataset.
+  const production = { dataset: earlier.dataset };
+  const rowsFor = (kind) => kind.takes.observations && production.dataset;
+  const origins = [[undefined, "Typed in below"], ...datasetNames];
   return {
     title: "Ranges and limits",
-    covers: ["dataset", "model_id", "factors", "responses", ...FITTING],
-    editor: (kind) => [
+    covers: (kind) => ["dataset", "model_id", "factors", "responses", ...FITTING, ...(rowsFor(kind) ? ["setting", "observations"] : [])],
+    editor: (kind, changed) => [
       model.factors.map((factor, at) => specRow(withUnit(factor), tested(factor), factorFields(kind, specs.factors[at], factor, FITTING))),
       specs.responses.map((spec) => specRow(withUnit(spec), "response", responseFields(kind, spec, FITTING))),
+      kind.takes.observations && h("div.options", labelled("New parts", select(production, "dataset", origins, changed), "Or production rows that you have uploaded.")),
     ],
     factors: () => model.factors,
     responses: () => model.responses,
-    request: () => ({ model_id: model.id, factors: changes("factors"), responses: changes("responses") }),
+    request: (kind) => ({ model_id: model.id, dataset: rowsFor(kind), factors: changes("factors"), responses: changes("responses") }),
   };
 }
 
 /** Null clears an option that the model stores. */
-function changed(before, after) {
+function difference(before, after) {
   const keys = Object.keys({ ...before, ...after }).filter((key) => key === "name" || before[key] !== after[key]);
   return Object.fromEntries(keys.map((key) => [key, after[key] ?? null]));
 }
@@ -65,7 +71,7 @@ function planSource({ factors = [{}, {}], responses = [{}] }) {
   const named = (specs) => specs.filter(({ name }) => name);
   return {
     title: "What will you vary, and what will you measure?",
-    covers: ["factors", "responses"],
+    covers: () => ["factors", "responses"],
     editor: (_, changed) => [h("div", { oninput: changed }, specList(factors, "factor", plannedFactor)), specList(responses, "response", plannedResponse)],
     factors: () => named(factors),
     request: () => ({ factors, responses: named(responses) }),

@@ -1,0 +1,49 @@
+from models_core.analyses.confirm import ConfirmRequest, ConfirmResult
+from models_core.domain.model import StoredModel
+from models_core.follow_up.confirmation import ResponseCheck
+from services.reports.at_setting import chance_figures, response_spec
+from services.reports.charts import INK, PALE_BLUE, axis, chart, dots, line, rules, whiskers
+from services.reports.view import Chart, Figure, Section, View
+from services.reports.wording import shown, with_unit
+
+_FEW_PARTS = 12
+
+
+def view(request: ConfirmRequest, result: ConfirmResult, model: StoredModel | None) -> View:
+    figures = [Figure("Agrees with the model", shown(result.model_agrees))]
+    if result.in_spec is not None:
+        figures.append(Figure("In specification", shown(result.in_spec)))
+    if result.good_parts is not None:
+        figures.append(Figure("Good parts", f"{result.good_parts:,}", f"of {result.parts:,}"))
+    reading = (
+        "Black marks are the parts. Blue is the prediction, with the interval that should hold 95% of them. "
+        "Red dashes are the limits, and a dotted line marks a change of level."
+    )
+    charts = [
+        _run_chart(each, with_unit(each.name, response_spec(each.name, model).unit))
+        for each in result.responses
+    ]
+    return View(
+        "New parts against the model",
+        [*figures, *chance_figures(result.probability, "predicted")],
+        [Section("Part by part", reading, charts)],
+    )
+
+
+def _run_chart(check: ResponseCheck, name: str) -> Chart:
+    parts, few = check.chart, len(check.chart.rows) <= _FEW_PARTS
+    places = list(range(1, len(parts.rows) + 1))
+    expected = [dots(places, parts.predicted) if few else line(places, parts.predicted, width=1.5)]
+    if parts.upper and few:
+        expected[0]["error_y"] = whiskers(parts.predicted, parts.lower, parts.upper)
+    elif parts.upper:
+        outline = line([*places, *places[::-1]], [*parts.upper, *parts.lower[::-1]], width=0)
+        expected.insert(0, outline | {"fill": "toself", "fillcolor": PALE_BLUE, "hoverinfo": "skip"})
+    labels = [f"row {row}" for row in parts.rows]
+    measured = dots(places, parts.observed, "", INK, labels, symbol="diamond", size=11 if few else 6)
+    change = [place for place, row in zip(places, parts.rows, strict=True) if row == check.change_row]
+    # Production rows may be in any order, so the axis counts places and is labelled with their rows.
+    step = 1 + len(places) // (_FEW_PARTS + 1)
+    x = axis("row", tickvals=places[::step], ticktext=parts.rows[::step], showgrid=False)
+    shapes = rules("y", [check.lower, check.upper]) + rules("x", change, INK, "dot")
+    return chart(name, [*expected, measured], x, axis(name), shapes=shapes)
