@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats
+from models_core.domain.arrays import Flags, Floats, Ints
 from models_core.domain.experiment import Experiment, read_experiment
 from models_core.domain.factors import FactorSpec
 from models_core.domain.notices import InputError, Notice, listing
 from models_core.domain.responses import ResponseSpec
 from models_core.domain.sample import Sample, group_rows
+from models_core.domain.space import FactorSpace
 from models_core.domain.table import Table
 from models_core.surfaces.least_squares import block_columns, least_squares
 from models_core.surfaces.support import supported_terms
@@ -34,13 +35,23 @@ def split_experiment(
     space = (
         read_experiment(_without(table, test_rows), factors, responses).space if held.any() else whole.space
     )
-    x = space.encode([whole.space.decode(point) for point in whole.x]) if held.any() else whole.x
+    x = _recoded(table, space, whole.row_numbers - 1) if held.any() else whole.x
     samples = []
     for measured in whole.responses:
         sample, in_test = replace(measured.sample, space=space, x=x[measured.runs]), held[measured.runs]
         sample = sample.with_y(sample.y - _block_effects(sample, sample.rows(~in_test)))
         samples.append((sample.rows(~in_test), sample.rows(in_test) if in_test.any() else None))
     return samples, [*whole.notices, *_shared_settings(whole, held)]
+
+
+def _recoded(table: Table, space: FactorSpace, rows: Ints) -> Floats:
+    cells = [
+        table.labels(factor.name) if factor.levels else table.numbers(factor.name).tolist()
+        for factor in space.factors
+    ]
+    return space.encode(
+        [{name: column[row] for name, column in zip(space.names, cells, strict=True)} for row in rows]
+    )
 
 
 def _without(table: Table, rows: Sequence[int]) -> Table:

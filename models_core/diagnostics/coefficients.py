@@ -10,9 +10,7 @@ from models_core.domain.arrays import Floats
 from models_core.domain.spec import Record, finite
 from models_core.surfaces.least_squares import LeastSquares, model_matrix
 from models_core.surfaces.polynomial import PolynomialSurface
-from models_core.surfaces.terms import Basis, term_label
-
-Column = tuple[tuple[int, int], ...]
+from models_core.surfaces.terms import Basis, Column, term_label
 
 
 class Coefficient(Record):

@@ -69,11 +69,13 @@ def _coded_at_factorial_points(factors: Sequence[Factor], natural: Floats) -> tu
     levels = {index: np.unique(natural[:, index]) for index in numeric}
     if len(numeric) < 2 or any(len(values) not in (3, 5) for values in levels.values()):
         return tuple(factors)
-    off_centre = np.column_stack([natural[:, index] != np.median(levels[index]) for index in numeric])
+    off_centre = np.column_stack(
+        [natural[:, index] != levels[index][len(levels[index]) // 2] for index in numeric]
+    )
     axial = off_centre.sum(axis=1) == 1
     recoded = list(factors)
     for index, values in levels.items():
-        outermost = np.isin(natural[:, index], values[[0, -1]])
+        outermost = (natural[:, index] == values[0]) | (natural[:, index] == values[-1])
         if len(values) == 5 and axial[outermost].all():
             low, high = values[1], values[3]
             recoded[index] = factors[index].replace(centre=(low + high) / 2, half_range=(high - low) / 2)

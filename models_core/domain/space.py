@@ -80,6 +80,11 @@ class FactorSpace(Stored):
         return np.array([bool(factor.levels) for factor in self.factors], dtype=bool)
 
     @cached_property
+    def contrast_counts(self) -> tuple[int, ...]:
+        """The columns that each factor's main effect takes."""
+        return tuple(max(len(factor.levels) - 1, 1) for factor in self.factors)
+
+    @cached_property
     def centres(self) -> Floats:
         return np.array([factor.centre for factor in self.factors])
 

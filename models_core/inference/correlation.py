@@ -9,7 +9,7 @@ from models_core.domain.experiment import Experiment
 from models_core.domain.sample import group_rows
 from models_core.domain.spec import Stored
 
-BANDWIDTHS = (0.3, 0.45, 0.7, 1.0, 1.5)
+BANDWIDTHS = (0.2, 0.3, 0.45, 0.7, 1.0, 1.5)
 MOST_SETTINGS = 1000
 # Twice the gain in left-out log-likelihood that a varying correlation must bring.
 REQUIRED_GAIN = 6.0

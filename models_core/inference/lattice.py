@@ -7,7 +7,7 @@ import numpy as np
 from models_core.domain.arrays import Floats
 
 # Primes, each with a generator of its multiplicative group.
-GENERATORS = {61: 2, 251: 6, 509: 2, 1021: 10, 4093: 2, 16381: 2}
+GENERATORS = {61: 2, 251: 6, 509: 2, 1021: 10, 4093: 2, 16381: 2, 65521: 17}
 
 
 @cache

@@ -84,7 +84,11 @@ class PredictiveLaw:
 
     def nodes(self, effort: Effort) -> Nodes:
         if effort not in self._nodes:
-            self._nodes[effort] = make_nodes(self.df[self.limited], self.wander, effort)
+            entangled = (
+                self._correlation_surface is not None
+                or np.diag(self._constant_cholesky[..., 0, 0]).min(initial=1) < 0.45
+            )
+            self._nodes[effort] = make_nodes(self.df[self.limited], self.wander, effort, entangled)
         return self._nodes[effort]
 
     def correlation(self, x: Floats) -> Floats:

@@ -39,10 +39,11 @@ def t_radii(df: Floats, quantiles: Floats) -> Floats:
     return np.array([by_df[value] for value in df.tolist()]).reshape(len(df), len(quantiles))
 
 
-def make_nodes(df: Floats, wander: Floats, effort: Effort) -> Nodes:
+def make_nodes(df: Floats, wander: Floats, effort: Effort, entangled: bool) -> Nodes:
+    """`entangled` responses nearly determine each other, which makes the integrand steep."""
     wandering = np.flatnonzero(wander)
     count = len(wandering)
-    points = lattice(_prime(len(df), count, effort), count + max(len(df), 1))
+    points = lattice(_prime(len(df), count, effort, entangled), count + max(len(df), 1))
     offsets, offset_weights = np.zeros((1, len(wander))), np.ones(1)
     if count:
         # Drawn wider than the wander and weighted back, so that failures in parts per million are seen.
@@ -59,11 +60,13 @@ def make_nodes(df: Floats, wander: Floats, effort: Effort) -> Nodes:
     return Nodes(t_radii(df, roots**2), points[count + 1 :], weights / weights.sum(), offsets, offset_weights)
 
 
-def _prime(responses: int, wandering: int, effort: Effort) -> int:
+def _prime(responses: int, wandering: int, effort: Effort, entangled: bool) -> int:
     if effort is Effort.ROUGH:
         return 61
     if effort is Effort.SEARCH:
         return 509 if wandering else 61 if responses <= 2 else 251
     if not wandering and responses <= 2:
-        return 509
-    return 4093 if responses + wandering <= 5 else 16381
+        return 4093 if entangled else 509
+    if responses + wandering <= (5 if wandering else 4):
+        return 16381 if entangled else 4093
+    return 65521 if entangled else 16381

@@ -84,6 +84,8 @@ class ResponseModel(Stored):
 
     def as_fitted(self, sample: Sample) -> Sample:
         """The sample as the surface saw it: transformed, weighted, and with the blocks' effects taken out."""
+        if self.y is sample.y and self.weights is sample.weights:
+            return sample
         return replace(sample, y=self.y, weights=self.weights)
 
 

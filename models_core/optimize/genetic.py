@@ -10,15 +10,17 @@ from models_core.optimize.region import Region
 Merit = Callable[[Floats], Floats]
 
 
-def evolve(merit: Merit, region: Region, founders: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def evolve(
+    merit: Merit, region: Region, founders: Floats, rng: np.random.Generator, patience: int
+) -> tuple[Floats, Floats]:
     """The last generation and its merits. A child replaces only its own parent, which keeps separate peaks alive."""
     factors = int(region.box.free.sum())
-    size = min(24 + 16 * factors, 240)
+    size = min(40 + 24 * factors, 240)
     candidates = np.vstack([founders, region.sample(4 * size, rng)])
     merits = merit(candidates)
     fittest = np.argsort(-merits, kind="stable")[:size]
     population, merits = candidates[fittest], merits[fittest]
-    generations = min(2 + factors**2 // 2, 60)
+    generations = min(patience * (2 + factors**2 // 2), 60)
     for generation in range(generations):
         children = region.repair(_breed(population, merits, region, 1 - generation / generations, rng))
         scores = merit(children)

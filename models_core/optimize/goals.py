@@ -13,6 +13,7 @@ from models_core.inference.nodes import Effort
 from models_core.inference.process import ProcessModel
 from models_core.optimize.region import Region
 from models_core.optimize.search import maximise
+from models_core.surfaces.polynomial import PolynomialSurface
 
 
 def goal_of(spec: ResponseSpec) -> Goal | None:
@@ -45,6 +46,7 @@ class Goals:
         check_goals(model.specs)
         self.model, self.region, self.seed, self.specs = model, region, seed, model.specs
         self.goals = [goal_of(spec) for spec in self.specs]
+        self.rugged = not all(isinstance(each.surface, PolynomialSurface) for each in model.responses)
         self._extremes: dict[tuple[int, int], float] = {}
 
     @cached_property
@@ -61,7 +63,9 @@ class Goals:
             def score(x: Floats, effort: Effort) -> Floats:
                 return sign * law.at(x, effort).mean[0] / sd
 
-            peaks = maximise(score, self.region, np.random.default_rng(self.seed), tolerance=1e-7)
+            peaks = maximise(
+                score, self.region, np.random.default_rng(self.seed), tolerance=1e-7, rugged=self.rugged
+            )
             self._extremes[index, sign] = sign * peaks.scores[0] * sd
         return self._extremes[index, sign]
 
@@ -106,14 +110,39 @@ class Goals:
         return np.prod(self.desirabilities(means) ** (weights / weights.sum())[:, None], axis=0)
 
     def desirability_score(self, means: Floats, weights: Floats | None = None) -> Floats:
-        """Desirability where it is positive; elsewhere minus the distance from there, so that it has a slope."""
-        gaps = means - self.targets[:, None]
-        beyond = (
-            np.maximum(np.maximum(-gaps - self._ramps[0], gaps - self._ramps[1]), 0)
+        """Desirability with a slope everywhere: back to where it is positive, and to within the limits.
+
+        It also keeps rising a little past a target that is only the best prediction in the region.
+        """
+        gaps = (means - self.targets[:, None]) / self.observed_sd[:, None]
+        below, above = self._acceptable_gaps
+        slopes = np.maximum(np.maximum(below - gaps, gaps - above), 0) - 0.01 * np.maximum(
+            self._open_signs * gaps, 0
+        )
+        return self.desirability(means, weights) - (slopes if weights is None else slopes[weights > 0]).sum(
+            axis=0
+        )
+
+    @cached_property
+    def _acceptable_gaps(self) -> Floats:
+        limits = [
+            [-np.inf if s.lower is None else s.lower, np.inf if s.upper is None else s.upper]
+            for s in self.specs
+        ]
+        lower, upper = (np.array(limits) - self.targets[:, None]).T[..., None]
+        return (
+            np.array([np.maximum(lower, -self._ramps[0]), np.minimum(upper, self._ramps[1])])
             / self.observed_sd[:, None]
         )
-        return self.desirability(means, weights) - (beyond if weights is None else beyond[weights > 0]).sum(
-            axis=0
+
+    @cached_property
+    def _open_signs(self) -> Floats:
+        signs = {"maximize": 1, "minimize": -1}
+        return np.array(
+            [
+                [signs.get(goal or "", 0) * (spec.target is None)]
+                for spec, goal in zip(self.specs, self.goals, strict=True)
+            ]
         )
 
     @cached_property

@@ -134,7 +134,7 @@ class DualResponseObjective(Objective):
         sds = forecast.sd / goals.observed_sd[:, None]
         if self.criterion == "squared_error":
             return -np.log(np.sum(gaps**2 + sds**2, axis=0) + 1e-300)
-        return -10 * np.sum(sds + ON_TARGET_PENALTY * np.abs(gaps), axis=0)
+        return -100 * np.sum(sds + ON_TARGET_PENALTY * np.hypot(gaps, ROUNDED_CREASE), axis=0)
 
     def check_fitted(self, goals: Goals) -> None:
         super().check_fitted(goals)
@@ -149,7 +149,9 @@ class DualResponseObjective(Objective):
 
 NO_LOSS = "Expected loss is infinite with 2 or fewer degrees of freedom for the noise."
 # An exact penalty: no process trades this much sd for a unit of its mean.
-ON_TARGET_PENALTY = 10
+ON_TARGET_PENALTY = 2
+# Rounding the penalty's crease lets the search slide along it, and moves the mean by a small share of this.
+ROUNDED_CREASE = 3e-4
 
 ObjectiveSpec = Annotated[
     ConformanceObjective | LossObjective | DesirabilityObjective | DualResponseObjective,

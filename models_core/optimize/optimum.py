@@ -37,7 +37,11 @@ def score_of(goals: Goals, objective: Objective) -> Score:
 def _unconstrained(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
     runs = goals.model.runs
     return maximise(
-        score_of(goals, objective), goals.region, rng, founders=runs[:: 1 + len(runs) // MOST_FOUNDERS]
+        score_of(goals, objective),
+        goals.region,
+        rng,
+        founders=runs[:: 1 + len(runs) // MOST_FOUNDERS],
+        rugged=goals.rugged,
     )
 
 
@@ -76,7 +80,9 @@ def subject_to_conformance(
 
     if shortfall(safest.best) > 0:
         return safest
-    peaks = maximise(constrained(logit(least)), goals.region, rng, starts=safest.x[:2])
+    peaks = maximise(
+        constrained(logit(least)), goals.region, rng, starts=safest.x[1::-1], rugged=goals.rugged
+    )
     # The search's integral is coarser than the reported one, so the threshold is corrected by their difference.
     for margin in (1e-4, 1e-3, 1e-2, 1e-1):
         if shortfall(peaks.best) <= 0:

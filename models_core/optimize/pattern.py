@@ -13,83 +13,85 @@ from models_core.optimize.region import Region
 MOST_ITERATIONS = 400
 SMALLEST_MESH = 1e-8
 # How much of its old shape the mesh keeps, and how much it stretches along the last move.
-KEEP, PUSH = 0.4, 0.3
+QUICK_KEEP, CAREFUL_KEEP, PUSH = 0.35, 0.7, 2.0
+# A smooth peak is found to the tolerance on a coarser mesh than this; a finer one has met a crease.
+CREASE_MESH = 2e-3
+MOST_RESTARTS = 6
 
 
 def refine(
+    merit: Merit, region: Region, starts: Floats, rng: np.random.Generator, tolerance: float, mesh_size: float
+) -> tuple[Floats, Floats]:
+    """The best setting found from each start, and its merit. Stepped factors stay where they are."""
+    x, merits, meshes = _climb(merit, region, starts, rng, tolerance, mesh_size, QUICK_KEEP)
+    leader = int(merits.argmax())
+    # On a curved crease the mesh can shrink before it has reached the top; a fresh, slower one carries on.
+    for _ in range(MOST_RESTARTS if meshes[leader] < CREASE_MESH else 0):
+        further, further_merits, _ = _climb(
+            merit, region, x[[leader]], rng, tolerance / 10, 0.02, CAREFUL_KEEP
+        )
+        gain = further_merits.max() - merits[leader]
+        x[leader], merits[leader] = further[further_merits.argmax()], further_merits.max()
+        if gain <= tolerance:
+            break
+    return x, merits
+
+
+def _climb(
     merit: Merit,
     region: Region,
     starts: Floats,
     rng: np.random.Generator,
     tolerance: float,
-    mesh_size: float = 0.15,
-) -> tuple[Floats, Floats]:
-    """The best setting found from each start, and its merit."""
-    best, best_merits = starts.copy(), merit(starts)
-    size = starts.shape[1]
+    mesh_size: float,
+    keep: float,
+) -> tuple[Floats, Floats, Floats]:
+    """Each start's best setting, its merit, and the size of its last mesh."""
+    best, best_merits, sizes = starts.copy(), merit(starts), np.zeros(len(starts))
     count = 8 + 8 * int(region.box.free.sum())
-    elite = count // 4
-    weights = np.log(elite + 0.5) - np.log(np.arange(1, elite + 1))
+    weights = np.log(count // 4 + 0.5) - np.log(np.arange(1, count // 4 + 1))
     weights /= weights.sum()
-    active = np.arange(len(starts))
-    centres, meshes = (
-        starts.copy(),
-        np.tile(mesh_size**2 * region.extent @ region.extent, (len(starts), 1, 1)),
-    )
-    jitter = 1e-10 * np.eye(size)
+    active, centres = np.arange(len(starts)), starts.copy()
+    extent = region.extent * ~region.box.stepped
+    meshes = np.tile(mesh_size**2 * extent.T @ extent, (len(starts), 1, 1))
     for _ in range(MOST_ITERATIONS):
-        directions = rng.standard_normal((count // 2, size))
-        spans = np.trace(meshes, axis1=1, axis2=2)[:, None, None]
-        roots = np.linalg.cholesky(meshes + (spans + 1e-100) * jitter).transpose(0, 2, 1)
-        polls = centres[:, None] + np.vstack([directions, -directions]) @ roots
-        polls[:, 0] = centres
-        if region.box.stepped.any():
-            polls = np.hstack([polls, best[active, None] + _grid_moves(region, rng)])
-        polls = region.repair(polls.reshape(-1, size)).reshape(polls.shape)
-        merits = merit(polls.reshape(-1, size)).reshape(polls.shape[:2])
-
-        rows = np.arange(len(active))[:, None]
-        ranked = np.argsort(-merits, axis=1, kind="stable")[:, :elite]
-        top, top_merits = polls[rows, ranked], merits[rows, ranked]
-        gains = top_merits[:, 0] - best_merits[active]
-        improved = gains > 0
+        sizes[active] = np.sqrt(meshes.trace(axis1=1, axis2=2))
+        polls = _polls(centres, meshes, sizes[active], count, rng)
+        settings = region.repair(polls.reshape(-1, starts.shape[1]))
+        merits = merit(settings)
+        ranked = np.argsort(-merits.reshape(len(active), -1), axis=1)[:, : len(weights)]
+        ranked += polls.shape[1] * np.arange(len(active))[:, None]
+        top, top_merits = settings[ranked], merits[ranked]
+        improved = top_merits[:, 0] > best_merits[active]
         best[active[improved]], best_merits[active[improved]] = top[improved, 0], top_merits[improved, 0]
 
-        steps = top - centres[:, None]
+        steps = (top - centres[:, None]) * ~region.box.stepped
         moves = weights @ steps
         centres = centres + moves
-        meshes = KEEP * meshes + (1 - KEEP) * (steps.transpose(0, 2, 1) * weights) @ steps
-        meshes += PUSH * moves[:, :, None] * moves[:, None, :]
+        meshes = keep * meshes + (1 - keep) * (steps.transpose(0, 2, 1) * weights) @ steps
+        meshes += (1 - keep) * PUSH * moves[:, :, None] * moves[:, None, :]
 
         spread = best_merits[active] - top_merits[:, -1]
-        going = (np.maximum(spread, gains) > tolerance) & (spans[:, 0, 0] > SMALLEST_MESH**2)
-        going &= ~_overtaken(best, best_merits, active, spread, region)
+        going = (spread > tolerance) & (sizes[active] > SMALLEST_MESH)
+        if len(active) > 1:
+            going &= ~_overtaken(best, best_merits, active, spread, region)
         if not going.all():
             active, centres, meshes = active[going], centres[going], meshes[going]
             if not len(active):
                 break
-    return best, best_merits
+    return best, best_merits, sizes
+
+
+def _polls(centres: Floats, meshes: Floats, sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """By start: its centre, then opposite pairs around it."""
+    directions = rng.standard_normal((count, centres.shape[1]))
+    directions[count // 2 :] = -directions[: count // 2]
+    directions[0] = 0
+    jitter = (1e-10 * sizes**2 + 1e-100)[:, None, None] * np.eye(centres.shape[1])
+    return centres[:, None] + directions @ np.linalg.cholesky(meshes + jitter).transpose(0, 2, 1)
 
 
 def _overtaken(best: Floats, merits: Floats, active: Ints, spread: Floats, region: Region) -> Flags:
     """Starts that have joined a better one, or that trail the leader by far more than they can still gain."""
-    if len(best) == 1:
-        return np.zeros(1, dtype=bool)
     joined = (region.distances(best[active], best) < 0.04) & (merits > merits[active, None])
     return joined.any(axis=1) | ((merits.max() - merits[active]) / 30 > spread)
-
-
-def _grid_moves(region: Region, rng: np.random.Generator) -> Floats:
-    """One step of each stepped factor, some steps of several together, and every other level."""
-    box = region.box
-    steps = np.where(box.stepped & ~region.space.categorical, box.step, 0)
-    single = np.diag(steps)[steps > 0]
-    together = rng.integers(-2, 3, (4 * len(single), len(steps))) * steps
-    axes = np.eye(len(steps))
-    levels = [
-        shift * axes[index]
-        for index in box.levels
-        for shift in np.arange(-box.width[index], box.width[index] + 1)
-        if shift
-    ]
-    return np.vstack([single, -single, together, *levels])

@@ -1,6 +1,8 @@
 """Where the search may go: a box, linear constraints, and perhaps an ellipsoid. All in coded units."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -73,6 +75,13 @@ class Region:
             )
         step = (deepest - nearest)[None]
         return nearest + 0.3 * min(_ellipsoid_room(self.ellipsoid, nearest, step)[0], 1) * step[0]
+
+    @cached_property
+    def without_steps(self) -> "Region":
+        """The same region with every numeric factor continuous."""
+        relaxed = copy(self)
+        relaxed.box = replace(self.box, step=self.box.step * self.space.categorical)
+        return relaxed
 
     def violation(self, x: Floats) -> Floats:
         """How far settings within the box lie outside the rest of the region; 0 inside."""

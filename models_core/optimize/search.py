@@ -9,6 +9,7 @@ from models_core.domain.arrays import Floats
 from models_core.domain.notices import InputError
 from models_core.inference.nodes import Effort
 from models_core.optimize.genetic import Merit, evolve
+from models_core.optimize.grid import settle
 from models_core.optimize.pattern import refine
 from models_core.optimize.region import Region
 
@@ -43,15 +44,20 @@ def maximise(
     founders: Floats | None = None,
     starts: Floats | None = None,
     tolerance: float = 1e-5,
+    rugged: bool = True,
 ) -> Peaks:
     """`score` takes a batch of coded settings; a score within `tolerance` of the peak is near enough.
 
     `founders` join the first generation; `starts` are refined whatever the genetic algorithm makes of them.
+    A `rugged` score may have dozens of peaks, and is searched for longer than one of quadratics.
     """
     given = [each for each in (founders, starts) if each is not None]
-    first = region.repair(np.vstack([region.anchor, *given]))
-    population, merits = evolve(_merit(score, region, Effort.ROUGH), region, first, rng)
-    fittest = population[_distinct(population, merits, region, 2 + int(region.box.free.sum()) // 2)]
+    relaxed = region.without_steps
+    first = relaxed.repair(np.vstack([region.anchor, *given]))
+    population, merits = evolve(_merit(score, relaxed, Effort.ROUGH), relaxed, first, rng, 4 if rugged else 1)
+    fittest = population[
+        _distinct(population, merits, region, (4 if rugged else 2) + int(region.box.free.sum()) // 2)
+    ]
     return polish(score, region, fittest if starts is None else np.vstack([fittest, starts]), rng, tolerance)
 
 
@@ -64,7 +70,12 @@ def polish(
     mesh_size: float = 0.15,
 ) -> Peaks:
     """Pattern search alone, from settings in the region."""
-    x, merits = refine(_merit(score, region, Effort.SEARCH), region, starts, rng, tolerance, mesh_size)
+    relaxed = region.without_steps
+    x, merits = refine(_merit(score, relaxed, Effort.SEARCH), relaxed, starts, rng, tolerance, mesh_size)
+    if region.box.stepped.any():
+        # The last start may be a caller's setting that is already on the steps and meets a requirement.
+        peaks = np.vstack([x[_distinct(x, merits, region, len(x))], starts[-1:]])
+        x, merits = settle(_merit(score, region, Effort.SEARCH), region, peaks, rng, tolerance)
     if merits.max() <= OUTSIDE:
         raise InputError(
             "empty_region",

@@ -10,7 +10,8 @@ from models_core.domain.sample import Sample
 from models_core.surfaces.base import SurfaceSpec
 from models_core.surfaces.least_squares import least_squares, model_matrix
 from models_core.surfaces.polynomial import PolynomialSurface
-from models_core.surfaces.submodels import G_RATIOS, LEAST_UNEXPLAINED, Regression, posterior
+from models_core.surfaces.submodel_sampling import sampled
+from models_core.surfaces.submodels import G_RATIOS, LEAST_UNEXPLAINED, Regression, enumerated
 from models_core.surfaces.support import supported_terms
 from models_core.surfaces.terms import term_label, terms_of_order
 
@@ -93,19 +94,23 @@ def _moments(regression: Regression, order: list[int]) -> tuple[Floats, Floats, 
     precision = precision_squared = 0.0
     # Moments are taken about the full fit, or they would cancel when the noise is small.
     origin = np.linalg.solve(regression.correlations[:-1, :-1], regression.correlations[-1, :-1])
-    for models in posterior(regression, order):
-        mass, lost = models.weights.sum(axis=1), models.weights @ (1 - shrinkage)
+    every = enumerated(regression)
+    batches = [every] if every else sampled(regression, order)
+    total = sum(models.weights.sum() for models in batches)
+    for models in batches:
+        weights = models.weights / total
+        mass, lost = weights.sum(axis=1), weights @ (1 - shrinkage)
         gaps = models.slopes - origin
         slopes += mass @ gaps - lost @ models.slopes
         cross = (gaps.T * lost) @ models.slopes
         products += (gaps.T * mass) @ gaps - cross - cross.T
-        products += (models.slopes.T * (models.weights @ (1 - shrinkage) ** 2)) @ models.slopes
+        products += (models.slopes.T * (weights @ (1 - shrinkage) ** 2)) @ models.slopes
         within += np.tensordot(mass - lost, models.inverses, 1)
         inclusion += mass @ models.included
         unexplained = np.maximum(models.unexplained, LEAST_UNEXPLAINED)[:, None]
         precisions = regression.df * (1 + g) / (1 + g * unexplained)
-        precision += np.sum(models.weights * precisions)
-        precision_squared += np.sum(models.weights * precisions**2) * (1 + 2 / regression.df)
+        precision += np.sum(weights * precisions)
+        precision_squared += np.sum(weights * precisions**2) * (1 + 2 / regression.df)
     # The noise's precision is a mixture of gammas; one gamma with the same two moments gives the df.
     df = 2 * precision**2 / (precision_squared - precision**2)
     between = products - np.outer(slopes, slopes)

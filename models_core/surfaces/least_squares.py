@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
@@ -14,6 +14,7 @@ from models_core.surfaces.terms import Basis, Term, contrasts, term_label, terms
 
 MAX_COLUMNS = 2000
 MAX_CELLS = 10**8
+MOST_SHARED_CELLS = 20_000
 ALIAS_TOLERANCE = 1e-10
 # Residuals this far below the response's own variation are rounding error.
 ROUNDING = 1e-22
@@ -29,13 +30,17 @@ def block_columns(sample: Sample) -> Floats:
 
 def model_matrix(sample: Sample, basis: Basis) -> Floats:
     """The terms' columns, then the blocks', each row scaled by the root of its weight."""
-    return np.hstack([basis(sample.x), block_columns(sample)]) * np.sqrt(sample.weights)[:, None]
+    columns = (
+        basis(sample.x) if sample.blocks is None else np.hstack([basis(sample.x), block_columns(sample)])
+    )
+    return columns * np.sqrt(sample.weights)[:, None]
 
 
 def column_count(sample: Sample, terms: Sequence[Term]) -> int:
-    widths = [max(len(factor.levels) - 1, 1) for factor in sample.space.factors]
     blocks = 0 if sample.blocks is None else len(np.unique(sample.blocks)) - 1
-    return blocks + sum(prod(widths[index] for index in term) for term in terms)
+    if not sample.space.categorical.any():
+        return blocks + len(terms)
+    return blocks + sum(prod(sample.space.contrast_counts[index] for index in term) for term in terms)
 
 
 @dataclass(frozen=True)
@@ -68,42 +73,69 @@ class LeastSquares:
         return float(values @ np.linalg.solve(self.dispersion[np.ix_(columns, columns)], values))
 
 
+@dataclass(frozen=True)
+class _Factorised:
+    basis: Basis
+    orthonormal: Floats
+    triangle: Floats
+    inverse: Floats
+
+    def aliased(self, tolerance: float) -> list[Term]:
+        # The product of the norms bounds the condition number, which spares most designs the SVD.
+        if np.linalg.norm(self.triangle) * np.linalg.norm(self.inverse) * tolerance < 1:
+            return []
+        _, singular, axes = np.linalg.svd(self.triangle)
+        involved = np.linalg.norm(axes[int((singular > tolerance * singular[0]).sum()) :], axis=0) > 1e-3
+        return [
+            self.basis.terms[owner] for owner in np.unique(self.basis.owners[involved[: len(self.basis)]])
+        ]
+
+
+def _factorise(sample: Sample, terms: Sequence[Term]) -> _Factorised:
+    basis = Basis(sample.space, terms)
+    matrix = model_matrix(sample, basis)
+    if matrix.size > MOST_SHARED_CELLS:
+        return _Factorised(basis, *_qr_with_inverse(matrix))
+    return _Factorised(basis, *_shared_qr(matrix.tobytes(), matrix.shape))
+
+
+@lru_cache(maxsize=64)
+def _shared_qr(cells: bytes, shape: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+    """The responses of one experiment, and their diagnostics, factorise the same few small matrices."""
+    return _qr_with_inverse(np.frombuffer(cells).reshape(shape))
+
+
+def _qr_with_inverse(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    orthonormal, triangle = np.linalg.qr(matrix)
+    pivots = np.abs(np.diagonal(triangle))
+    regular = len(pivots) == matrix.shape[1] and pivots.min() > 1e-13 * pivots.max()
+    return orthonormal, triangle, np.linalg.inv(triangle) if regular else np.full((1, 1), np.inf)
+
+
 def least_squares(sample: Sample, terms: Sequence[Term]) -> LeastSquares:
     """`terms` start with the constant. Raises InputError where the design cannot estimate them."""
     _check_size(sample, terms)
-    basis = Basis(sample.space, terms)
-    orthonormal, triangle = np.linalg.qr(model_matrix(sample, basis))
-    if aliased := _dependent_terms(basis, triangle, ALIAS_TOLERANCE):
+    factors = _factorise(sample, terms)
+    if aliased := factors.aliased(ALIAS_TOLERANCE):
         raise _alias_error(sample, aliased)
-    level = sample.y.mean()
+    orthonormal, inverse, level = factors.orthonormal, factors.inverse, sample.y.mean()
     target = (sample.y - level) * np.sqrt(sample.weights)
     rotated = orthonormal.T @ target
-    inverse = np.linalg.inv(triangle)
     coefficients = inverse @ rotated
     coefficients[0] += level
     leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
     return LeastSquares(
-        sample, basis, coefficients, inverse @ inverse.T, target - orthonormal @ rotated, leverage
+        sample, factors.basis, coefficients, inverse @ inverse.T, target - orthonormal @ rotated, leverage
     )
 
 
-def aliased_terms(sample: Sample, terms: Sequence[Term], tolerance: float = ALIAS_TOLERANCE) -> list[Term]:
+def aliased_terms(sample: Sample, terms: Sequence[Term], tolerance: float) -> list[Term]:
     """Every term whose column is a combination of other columns."""
-    basis = Basis(sample.space, terms)
-    return _dependent_terms(basis, np.asarray(np.linalg.qr(model_matrix(sample, basis), mode="r")), tolerance)
+    return _factorise(sample, terms).aliased(tolerance)
 
 
 def linear_fit(sample: Sample) -> LeastSquares:
     return least_squares(sample, terms_of_order(sample.space, "linear"))
-
-
-def _dependent_terms(basis: Basis, triangle: Floats, tolerance: float) -> list[Term]:
-    singular = np.linalg.svd(triangle, compute_uv=False)
-    rank = int((singular > tolerance * singular[0]).sum())
-    if rank == triangle.shape[1]:
-        return []
-    involved = np.linalg.norm(np.linalg.svd(triangle)[2][rank:], axis=0) > 1e-3
-    return [basis.terms[owner] for owner in np.unique(basis.owners[involved[: len(basis)]])]
 
 
 def _check_size(sample: Sample, terms: Sequence[Term]) -> None:

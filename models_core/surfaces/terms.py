@@ -4,7 +4,8 @@ A term is a sorted tuple of factor indices: () is the constant, (0, 0) a square,
 """
 
 from collections.abc import Sequence
-from itertools import combinations, groupby, product
+from functools import lru_cache
+from itertools import accumulate, combinations, groupby, product
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ from models_core.domain.arrays import Floats, Ints
 from models_core.domain.space import FactorSpace
 
 Term = tuple[int, ...]
+# A column of the model matrix, as (factor, contrast) pairs.
+Column = tuple[tuple[int, int], ...]
 Order = Literal["linear", "interactions", "quadratic"]
 
 
@@ -43,25 +46,28 @@ def contrasts(levels: Ints, count: int) -> Floats:
     return np.vstack([-np.ones(count - 1), np.eye(count - 1)])[levels]
 
 
+@lru_cache(maxsize=256)
+def _layout(widths: tuple[int, ...], terms: tuple[Term, ...]) -> tuple[list[Column], Ints, Ints]:
+    """The columns, the term that owns each, and the rows of [1, main effects] that multiply to give each."""
+    starts = [1, *(1 + total for total in accumulate(widths))]
+    owned = [
+        (owner, tuple(zip(term, choice, strict=True)))
+        for owner, term in enumerate(terms)
+        for choice in product(*(range(widths[index]) for index in term))
+    ]
+    picks = np.zeros((max(1, *map(len, terms)), len(owned)), dtype=np.intp)
+    for place, (_, column) in enumerate(owned):
+        picks[: len(column), place] = [starts[index] + contrast for index, contrast in column]
+    return [column for _, column in owned], np.array([owner for owner, _ in owned]), picks
+
+
 class Basis:
     """The model matrix of some terms. A term with a categorical factor takes a column for each contrast."""
 
     def __init__(self, space: FactorSpace, terms: Sequence[Term]) -> None:
         self.space = space
         self.terms = list(terms)
-        widths = [max(len(factor.levels) - 1, 1) for factor in space.factors]
-        starts = np.cumsum([1, *widths]).tolist()
-        # Each column as (factor, contrast) pairs.
-        self.columns = [
-            tuple(zip(term, choice, strict=True))
-            for term in terms
-            for choice in product(*(range(widths[index]) for index in term))
-        ]
-        position = {term: index for index, term in enumerate(terms)}
-        self.owners = np.array([position[tuple(index for index, _ in column)] for column in self.columns])
-        self._picks = np.zeros((max(1, *map(len, terms)), len(self.columns)), dtype=np.intp)
-        for place, column in enumerate(self.columns):
-            self._picks[: len(column), place] = [starts[index] + contrast for index, contrast in column]
+        self.columns, self.owners, self._picks = _layout(space.contrast_counts, tuple(terms))
         self._numeric = not space.categorical.any()
 
     def __len__(self) -> int:
