@@ -15,6 +15,10 @@ KIND_NAMES: tuple[str, ...] = (
     "f-check",
     "ctq",
     "design",
+    "window",
+    "pareto",
+    "confirm",
+    "next-runs",
 )
 
 

@@ -51,10 +51,10 @@ def exchange(
 ) -> Ints:
     """The distinct designs reached, as rows of `candidates`, best first. `known` is the information already in hand."""
     rows = rng.integers(len(candidates), size=(starts, runs))
-    gumbel = rng.gumbel(size=(starts + runs, len(candidates))).astype(np.float32)
+    gumbel: Floats = rng.gumbel(size=(starts + runs, len(candidates))).astype("float32")
     for temperature in TEMPERATURES:
         information = candidates[rows].mT @ candidates[rows] + known + RIDGE * np.eye(len(known))
-        state = _Starts(candidates, np.linalg.inv(information), criterion)
+        state = _Starts(candidates, np.asarray(np.linalg.inv(information), dtype=float), criterion)
         noise = temperature * gumbel
         for run, shift in enumerate(rng.permutation(runs)):
             rows[:, run] = state.replace(rows[:, run], noise[shift : shift + starts])

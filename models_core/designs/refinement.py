@@ -13,6 +13,8 @@ from models_core.optimize.region import Region
 # In half-ranges. Runs stay on multiples of the least, which keeps the run sheet's numbers short.
 STRIDES = (0.05, 0.15, 1.0, 2.0)
 MOST_ROUNDS = 25
+# Work allowed for all rounds, in moves × coefficients².
+ROUND_WORK = 4e10
 # A round that improves the criterion by less than this share is the last.
 NEGLIGIBLE = 1e-4
 
@@ -32,9 +34,10 @@ class Refinement:
         x, runs = x.copy(), np.arange(len(x))
         rows = self.columns(x, runs)
         loss = self._loss(rows)
-        for _ in range(MOST_ROUNDS):
-            inverse = np.linalg.inv(rows.T @ rows + self.known + 1e-7 * np.eye(len(self.known)))
-            width = (2 * len(STRIDES) * len(self.steps) + int(self.region.box.width.sum())) * len(inverse)
+        width = self._moves(x[:1]).shape[1] * rows.shape[1]
+        for _ in range(int(np.clip(ROUND_WORK // (width * rows.size), 2, MOST_ROUNDS))):
+            information = rows.T @ rows + self.known + 1e-7 * np.eye(len(self.known))
+            inverse = np.asarray(np.linalg.inv(information), dtype=float)
             proposed = np.vstack(
                 [self._best_moves(x, rows, runs[part], inverse) for part in batches(len(x), width)]
             )

@@ -53,7 +53,7 @@ def view(request: ParetoRequest, result: ParetoResult, model: StoredModel | None
     lead = chance_figures(chosen.probability, "at the compromise") or [
         Figure("Settings to choose from", str(len(points)))
     ]
-    reading = "Each dot is a setting that cannot gain on one count without losing on another. The star is the compromise."
+    reading = "No dot can gain on one count without losing on another. The star is the compromise."
     return View(
         "The trade-off",
         [*lead, *setting_figures(chosen.setting, model)],

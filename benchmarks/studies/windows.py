@@ -1,0 +1,137 @@
+"""Do windows hold everywhere inside, and are they as wide as they can be? Checked by brute force."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from benchmarks import processes
+from benchmarks.harness import print_table
+from benchmarks.processes import factor_names, latin_hypercube, table_of
+from models_core.analyses import window
+from models_core.analyses.kind import Inputs
+from models_core.designs.fractions import corners
+from models_core.domain.arrays import Floats
+from models_core.domain.progress import silent
+from models_core.inference.process import ProcessModel
+from models_core.optimize.region import Region
+
+SEEDS = 10
+
+
+@dataclass(frozen=True)
+class Case:
+    """Each response is (true mean, sd, limits)."""
+
+    name: str
+    factors: int
+    runs: int
+    responses: list[tuple[Any, float, dict[str, float]]]
+    request: dict[str, Any]
+    factor_options: dict[str, float] = field(default_factory=dict)
+
+    def solve(self, seed: int) -> tuple[window.WindowResult, ProcessModel, Region]:
+        rng = np.random.default_rng(seed)
+        u = latin_hypercube(self.runs, self.factors, rng)
+        values = {
+            f"y{i}": mean(u) + sd * rng.standard_normal(len(u))
+            for i, (mean, sd, _) in enumerate(self.responses)
+        }
+        request = window.WindowRequest.model_validate(
+            self.request
+            | {
+                "factors": [{"name": name} | self.factor_options for name in factor_names(self.factors)],
+                "responses": [
+                    {"name": name} | each[2] for name, each in zip(values, self.responses, strict=True)
+                ],
+            }
+        )
+        outcome = window.run(Inputs(table_of(u, **values)), request, silent)
+        (model,) = outcome.models.values()
+        assert isinstance(model, ProcessModel)
+        region = Region(model.space, request.factors, request.constraints, request.region, model.tested)
+        return outcome.result, model, region
+
+
+def brute_force(
+    result: window.WindowResult, model: ProcessModel, region: Region, points: int
+) -> tuple[float, int]:
+    """The least conformance at corners, edges and random points; and how many edges could move out by 5%."""
+    edges = model.space.to_coded(np.array([[each.low, each.high] for each in result.ranges]).T)
+    rng, factors = np.random.default_rng(1), edges.shape[1]
+    # A weak spot often lies along an edge between two corners, where random points never fall.
+    along_edges = rng.integers(2, size=(points // 5, factors)).astype(float)
+    along_edges[np.arange(len(along_edges)), rng.integers(factors, size=len(along_edges))] = rng.random(
+        points // 5
+    )
+    skeleton = edges[0] + np.vstack([(corners(factors) + 1) / 2, along_edges]) * (edges[1] - edges[0])
+    inside = np.vstack([skeleton, rng.uniform(*edges, (points, factors))])
+    assert region.contains(inside).all()
+    loose = 0
+    for side, factor in np.ndindex(edges.shape):
+        face = skeleton.copy()
+        face[:, factor] = edges[side, factor] + (2 * side - 1) * 0.05 * region.box.width[factor]
+        loose += region.contains(face).all() and model.law.probability(face).min() >= result.min_probability
+    return model.law.probability(inside).min(), loose
+
+
+def largest_on_grid(model: ProcessModel, region: Region, least: float, size: int = 101) -> float:
+    """For two factors: the largest rectangle of good grid points, as a share of the box."""
+    axes = np.linspace(region.box.low, region.box.high, size).T
+    x = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    good = (region.contains(x) & (model.law.probability(x) >= least)).reshape(size, size)
+    best = 0
+    for first in range(size):
+        bands = np.logical_and.accumulate(good[first:])
+        last_bad = np.maximum.accumulate(np.where(bands, -1, np.arange(size)), axis=1)
+        best = max(best, ((np.arange(size) - last_bad - 1).max(axis=1) * np.arange(len(bands))).max())
+    return best / (size - 1) ** 2
+
+
+def bowl(u: Floats) -> Floats:
+    return np.square(u - 0.45) @ np.linspace(1, 4, u.shape[1]) + u[:, 0] * u[:, 1]
+
+
+POLYMER = [
+    (processes.polymer_conversion, 1.5, {"lower": 76, "upper": 100}),
+    (processes.polymer_activity, 0.5, {"lower": 55, "upper": 62}),
+]
+KRIGING = {"model": {"method": "kriging"}}
+CASES = [
+    Case("polymer, 2 responses", 3, 30, POLYMER, {}),
+    Case("the same with wander", 3, 30, POLYMER, {}, {"sd": 0.02}),
+    Case(
+        "the same with steps and a constraint",
+        3,
+        30,
+        POLYMER,
+        {"constraints": [{"coefficients": {"x2": 1, "x3": 1}, "upper": 1.2}]},
+        {"step": 0.05},
+    ),
+    Case("camel, Kriging, three valleys", 2, 50, [(processes.camel, 0.1, {"upper": 1.4})], KRIGING),
+    Case("camel, Kriging, a ring", 2, 50, [(processes.camel, 0.1, {"lower": 0.3, "upper": 4})], KRIGING),
+    Case(
+        "Friedman, Kriging",
+        5,
+        80,
+        [(processes.friedman, 0.5, {"lower": 10, "upper": 20})],
+        KRIGING | {"region": "box"},
+    ),
+    Case("8 factors, 99.9%", 8, 90, [(bowl, 0.03, {"upper": 1.5})], {"min_probability": 0.999}),
+]
+
+
+def rows() -> Iterator[list[object]]:
+    for case in CASES:
+        solved = [each for each in map(case.solve, range(SEEDS)) if each[0].feasible]
+        least, loose = zip(*(brute_force(*each, 10_000) for each in solved), strict=True)
+        asked = solved[0][0].min_probability
+        gains = [each[0].volume / largest_on_grid(*each[1:], asked) for each in solved if case.factors == 2]
+        against_grid = f"{min(gains):.2f} to {max(gains):.2f}" if gains else ""
+        yield [case.name, len(solved), asked, f"{min(least):.6f}", sum(loose), against_grid]
+
+
+if __name__ == "__main__":
+    measures = ["Asked", "Least found inside", "Edges that could move 5%", "Area over the best on a grid"]
+    print_table(["Process", f"Windows in {SEEDS} seeds", *measures], rows())

@@ -1,0 +1,201 @@
+"""Kind `pareto`: what one goal costs in another."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from models_core.analyses.process_request import SearchRequest, check_process, obtain_process
+from models_core.domain.notices import InputError, Notice, find_name, listing
+from models_core.domain.progress import Progress, stage
+from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from models_core.domain.spec import Name, Number, Record
+from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
+from models_core.inference.process import extrapolation_notice
+from models_core.optimize.criteria import Criterion, goal_criterion, loss_and_conformance
+from models_core.optimize.front import FrontSearch
+from models_core.optimize.goals import Goals, check_goals
+from models_core.optimize.objectives import LossObjective
+from models_core.optimize.safest import require_limits, require_noise, safest_settings
+
+MOST_CRITERIA = 6
+NEEDS_LIMITS = "Conformance, in a trade-off or in `min_probability`,"
+
+
+class ParetoRequest(SearchRequest):
+    trade_off: Literal["goals", "loss_conformance"] | None = Field(
+        None, description="Default: `goals`; `loss_conformance` with `cost`, or with one response."
+    )
+    between: list[Name] | None = Field(
+        None,
+        min_length=2,
+        max_length=MOST_CRITERIA,
+        description="The responses whose goals to trade. Default: all.",
+    )
+    cost: (
+        Annotated[
+            list[Annotated[list[Number], Field(max_length=MAX_RESPONSES)]], Field(max_length=MAX_RESPONSES)
+        ]
+        | None
+    ) = Field(
+        None, description="The loss's cost matrix, as in `optimize`.", examples=[[[0.1, 0.025], [0.025, 0.5]]]
+    )
+    min_probability: float | None = Field(
+        None, gt=0, le=0.999999, description="Consider only settings with at least this conformance."
+    )
+    count: int = Field(21, ge=3, le=200, description="The most points to return.")
+
+    @model_validator(mode="after")
+    def _check_trade_off(self) -> Self:
+        if self.between is not None and (self.cost is not None or self.trade_off == "loss_conformance"):
+            raise ValueError(
+                "`between` names goals to trade; it does not go with `cost` or `loss_conformance`."
+            )
+        if self.loss.cost is not None and self.trade_off == "goals":
+            raise ValueError("`cost` is for the trade-off `loss_conformance`.")
+        return self
+
+    @property
+    def loss(self) -> LossObjective:
+        """Making it checks the cost matrix."""
+        return LossObjective(cost=self.cost)
+
+    def traded(self, specs: list[ResponseSpec]) -> list[int] | None:
+        """The responses whose goals are traded; None for loss against conformance."""
+        by_default = (
+            self.trade_off is None and self.between is None and (self.cost is not None or len(specs) == 1)
+        )
+        if by_default or self.trade_off == "loss_conformance":
+            return None
+        names = [spec.name for spec in specs]
+        chosen = list(dict.fromkeys(find_name(name, names, "response") for name in self.between or names))
+        if not 2 <= len(chosen) <= MOST_CRITERIA:
+            raise InputError(
+                "bad_option",
+                f"A trade-off is between 2 to {MOST_CRITERIA} different responses. Name them in `between`.",
+            )
+        return chosen
+
+
+class TradedCriterion(Record):
+    name: str = Field(description="A response, `expected loss` or `conformance`.")
+    goal: str = Field(description="`maximize`, `minimize` or `target`.")
+    target: float | None
+
+
+class ParetoPoint(Assessment):
+    values: list[float] = Field(description="For each of `criteria`; a response's is its mean.")
+
+
+class ParetoResult(Result):
+    model_id: str
+    criteria: list[TradedCriterion]
+    points: list[ParetoPoint] = Field(description="From the best on the first criterion to the worst.")
+    compromise: int = Field(
+        description="Index of the point whose worst criterion is nearest that criterion's best."
+    )
+
+    def sheets(self) -> list[Sheet]:
+        columns = [
+            "point",
+            *self.points[0].setting,
+            *(each.name for each in self.criteria),
+            "probability",
+            "compromise",
+        ]
+        return [
+            Sheet(
+                "Trade-off",
+                columns,
+                [
+                    [
+                        index + 1,
+                        *point.setting.values(),
+                        *point.values,
+                        point.probability,
+                        index == self.compromise,
+                    ]
+                    for index, point in enumerate(self.points)
+                ],
+            )
+        ]
+
+
+def check(inputs: Inputs, request: ParetoRequest) -> None:
+    outline = check_process(inputs, request)
+    check_goals(outline.specs)
+    request.loss.check(outline.specs)
+    if request.traded(outline.specs) is None or request.min_probability is not None:
+        require_limits(outline.specs, NEEDS_LIMITS)
+    request.search_region(outline)
+
+
+def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[ParetoResult]:
+    process = obtain_process(inputs, request, stage(progress, 0, 0.2))
+    model = process.model
+    goals, traded = Goals(model, request.search_region(process), request.seed), request.traded(process.specs)
+    safest = None
+    if traded is None or request.min_probability is not None:
+        require_limits(model.specs, NEEDS_LIMITS)
+        require_noise(model.law, "Conformance")
+        safest = safest_settings(model, goals.region, np.random.default_rng(request.seed))
+    criteria = (
+        loss_and_conformance(goals, request.loss)
+        if traded is None
+        else [goal_criterion(goals, i) for i in traded]
+    )
+    front = FrontSearch(goals, criteria, request.min_probability, safest).front(
+        request.count, stage(progress, 0.2, 1)
+    )
+    points = [
+        ParetoPoint(**vars(assess(model, forecast)), values=[each.value(forecast)[0] for each in criteria])
+        for forecast in (model.law.at(x[None]) for x in front.x)
+    ]
+    unmet = _unmet(points[0], request.min_probability)
+    setting = setting_in_words(model.space, front.x[front.compromise])
+    result = ParetoResult(
+        summary=unmet or _summary(criteria, points, front.compromise, setting),
+        model_id=process.model_id,
+        criteria=[TradedCriterion(name=each.name, goal=each.goal, target=each.target) for each in criteria],
+        points=points,
+        compromise=front.compromise,
+    )
+    notices = [Notice(code="min_probability_not_met", message=unmet)] if unmet else []
+    if outside := [number for number, point in enumerate(points, 1) if point.extrapolated]:
+        notices.append(extrapolation_notice(f"Point {listing(outside)}"))
+    return process.outcome(result, notices)
+
+
+def _summary(criteria: list[Criterion], points: list[ParetoPoint], compromise: int, setting: str) -> str:
+    values = listing(
+        f"{each.name} {value:.4g}" for each, value in zip(criteria, points[compromise].values, strict=True)
+    )
+    if len(points) == 1:
+        return (
+            f"There is nothing to trade: one setting, {setting}, is the best on every count, with {values}."
+        )
+    columns = zip(criteria, np.array([point.values for point in points]).T, strict=True)
+    spans = listing(f"{each.name} from {column.min():.4g} to {column.max():.4g}" for each, column in columns)
+    return f"{len(points)} settings trade {spans}. The even compromise is {setting}, with {values}."
+
+
+def _unmet(best: ParetoPoint, least: float | None) -> str | None:
+    if least is None or best.probability is None or best.probability >= least:
+        return None
+    return (
+        f"No setting reaches `min_probability` {least:g}. The one reported comes nearest, with "
+        f"{percent(best.probability)}, limited by '{best.limiting_response}'."
+    )
+
+
+KIND = Kind(
+    name="pareto",
+    purpose="Show the trade-off between goals, or between loss and conformance.",
+    request=ParetoRequest,
+    result=ParetoResult,
+    check=check,
+    run=run,
+    long=True,
+    heavy_imports=("scipy.optimize",),
+)

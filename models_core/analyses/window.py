@@ -1,0 +1,159 @@
+"""Kind `window`: the ranges within which parts stay good."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from models_core.analyses.process_request import (
+    Outline,
+    Process,
+    SearchRequest,
+    check_process,
+    obtain_process,
+)
+from models_core.analyses.setting_sheets import setting_sheets
+from models_core.domain.arrays import Floats
+from models_core.domain.factors import MAX_FACTORS
+from models_core.domain.notices import InputError, Notice
+from models_core.domain.progress import Progress, stage
+from models_core.domain.spec import Name, Number, Setting
+from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
+from models_core.inference.process import extrapolation_notice
+from models_core.optimize.region import Region
+from models_core.optimize.safest import require_limits, require_noise, safest_settings
+from models_core.window.demands import Demands, read_demands
+from models_core.window.largest import Window
+from models_core.window.maps import ConformanceMap, ConformanceProfile, conformance_plots
+from models_core.window.ranges import WindowRange, leaves_tested_region, ranges_in_words, window_ranges
+from models_core.window.search import find_window
+
+
+class WindowRequest(SearchRequest):
+    min_probability: float = Field(
+        0.9, gt=0, le=0.999999, description="The least conformance anywhere in the window.", examples=[0.6]
+    )
+    min_widths: dict[Name, Annotated[Number, Field(ge=0)]] = Field(
+        default_factory=dict,
+        max_length=MAX_FACTORS,
+        description="By factor: the narrowest range that the plant can hold, in the factor's units.",
+    )
+    contain: Setting | None = Field(
+        None, max_length=MAX_FACTORS, description="A setting that the window must include."
+    )
+
+
+class WindowResult(Result):
+    model_id: str
+    feasible: bool = Field(description="Whether there is such a window.")
+    min_probability: float
+    ranges: list[WindowRange] = Field(description="For each numeric factor; empty when there is no window.")
+    volume: float | None = Field(description="The window's share of the box that was searched.")
+    setting: Setting = Field(
+        description="The window's middle, with the level of each categorical factor; with no window, `weakest`'s."
+    )
+    probability: float = Field(
+        description="The least conformance in the window; with no window, the highest `min_probability` to be had."
+    )
+    limiting_response: str = Field(description="The response most likely to miss its limits at `weakest`.")
+    weakest: Assessment = Field(description="The setting that `probability` is the conformance of.")
+    profiles: list[ConformanceProfile]
+    maps: list[ConformanceMap]
+
+    def sheets(self) -> list[Sheet]:
+        setting, responses = setting_sheets(self.weakest, [])
+        if not self.feasible:
+            return [setting, responses]
+        spans = {each.name: [each.low, each.high] for each in self.ranges}
+        rows = [[name, *spans.get(name, [value, value]), value] for name, value in self.setting.items()]
+        return [
+            Sheet("Window", ["factor", "low", "high", "middle"], [list(row) for row in rows]),
+            Sheet("Responses at its weakest point", responses.columns, responses.rows),
+        ]
+
+
+def check(inputs: Inputs, request: WindowRequest) -> None:
+    _problem(check_process(inputs, request), request)
+
+
+def _problem(outline: Outline, request: WindowRequest) -> tuple[Region, Demands]:
+    require_limits(outline.specs, "A window")
+    region = request.search_region(outline)
+    return region, read_demands(region, request.min_widths, request.contain)
+
+
+def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[WindowResult]:
+    process = obtain_process(inputs, request, stage(progress, 0, 0.3))
+    region, demands = _problem(process, request)
+    law, rng = process.model.law, np.random.default_rng(request.seed)
+    require_noise(law, "A window")
+    peaks = safest_settings(process.model, region, rng)
+    point = peaks.best if demands.contain is None else demands.contain
+    window = None
+    if demands.least_widths.any() or law.probability(point[None])[0] >= request.min_probability:
+        search = stage(progress, 0.4, 0.95)
+        window = find_window(law, region, request.min_probability, demands, peaks, rng, search)
+    if window is None and demands.least_widths.any():
+        raise InputError(
+            "empty_region",
+            "The region and constraints leave no room for `min_widths`. Ask for narrower ranges.",
+        )
+    if window is not None:
+        point = window.need.settings(window.audit.weakest[None])[0]
+    return _outcome(process, request, region, window if window and window.audit.holds else None, point)
+
+
+def _outcome(
+    process: Process, request: WindowRequest, region: Region, window: Window | None, point: Floats
+) -> Outcome[WindowResult]:
+    model = process.model
+    weakest = assess(model, model.law.at(point[None]))
+    assert weakest.probability is not None and weakest.limiting_response is not None
+    chance = f"{percent(weakest.probability)}, limited by '{weakest.limiting_response}'"
+    if window is None:
+        middle, summary = point, _no_window(process, request, point, chance)
+        notices = [Notice(code="no_window", message=summary)]
+    else:
+        middle = region.box.snap(window.need.settings(window.edges.mean(axis=0)[None]))[0]
+        summary = (
+            f"Keep {ranges_in_words(window)}. Throughout, the chance of a good part is at least "
+            f"{100 * request.min_probability:g}%; '{weakest.limiting_response}' is the first to give way."
+        )
+        notices = [extrapolation_notice("Part of the window")] if leaves_tested_region(model, window) else []
+    profiles, maps = conformance_plots(model.law, region, middle)
+    result = WindowResult(
+        summary=summary,
+        model_id=process.model_id,
+        feasible=window is not None,
+        min_probability=request.min_probability,
+        ranges=window_ranges(window) if window else [],
+        volume=float(np.prod(np.diff(window.edges, axis=0) / window.need.ranges)) if window else None,
+        setting=process.space.decode(middle),
+        probability=weakest.probability,
+        limiting_response=weakest.limiting_response,
+        weakest=weakest,
+        profiles=profiles,
+        maps=maps,
+    )
+    return process.outcome(result, notices)
+
+
+def _no_window(process: Process, request: WindowRequest, point: Floats, chance: str) -> str:
+    opening = f"There is no window in which the chance of a good part stays above {100 * request.min_probability:g}%."
+    if any(request.min_widths.values()):
+        return f"{opening} The best that can be had throughout ranges as wide as `min_widths` is {chance}."
+    if request.contain is not None:
+        return f"{opening} At the setting that it must contain, the chance is {chance}."
+    return f"{opening} The best that can be had is {chance}, at {setting_in_words(process.space, point)}."
+
+
+KIND = Kind(
+    name="window",
+    purpose="Find the ranges of settings within which parts stay good.",
+    request=WindowRequest,
+    result=WindowResult,
+    check=check,
+    run=run,
+    heavy_imports=("scipy.optimize",),
+)

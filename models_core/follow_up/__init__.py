@@ -1,0 +1,1 @@
+"""What comes after a fit: checking it against new runs, and choosing more."""

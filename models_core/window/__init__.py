@@ -1,0 +1,1 @@
+"""The operating window: the largest box of settings within which conformance holds."""
