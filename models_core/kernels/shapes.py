@@ -14,10 +14,10 @@ Shape = Callable[[Floats], tuple[Floats, Floats]]
 
 def squared_distances(left: Floats, right: Floats) -> Floats:
     """|a|² + |b|² − 2ab, as one matrix product."""
-    a, b = np.ones((len(left), left.shape[1] + 2)), np.ones((len(right), right.shape[1] + 2))
-    a[:, 2:], b[:, 2:] = -2 * left, right
-    a[:, 0], b[:, 1] = np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->i", right, right)
-    squares = a @ b.T
+    a, b = np.ones((left.shape[1] + 2, len(left))), np.ones((right.shape[1] + 2, len(right)))
+    a[2:], b[2:] = -2 * left.T, right.T
+    a[0], b[1] = np.vecdot(left, left), np.vecdot(right, right)
+    squares = a.T @ b
     return np.maximum(squares, 0, out=squares)
 
 

@@ -19,8 +19,6 @@ from models_core.surfaces.kriging import KrigingSpec, KrigingSurface, require_po
 
 # Each width costs an eigendecomposition, whose time is cubic.
 MOST_POINTS = 2000
-# Far outside the runs, a polynomial kernel's gap could not be squared.
-LARGEST_GAP = 1e140
 
 
 class Kernel(Stored):
@@ -36,8 +34,7 @@ class Kernel(Stored):
 class SmootherSurface(Surface):
     """A smoother has no law of its own errors, and its residuals mix noise with misfit.
 
-    So Kriging on the same runs is the `yardstick`. It gives the noise, and the smoother's mean squared error
-    at any setting: Kriging's variance plus the squared gap between the two means.
+    So Kriging on the same runs is the `yardstick`. It gives the noise, and measures the smoother's error.
     """
 
     yardstick: KrigingSurface
@@ -54,9 +51,7 @@ class SmootherSurface(Surface):
         return runs.y_centre + runs.y_scale * (mean + self.bias)
 
     def predict(self, x: Floats) -> Estimate:
-        mean, reference = self.mean(x), self.yardstick.predict(x)
-        gap = np.minimum(np.abs(mean - reference.mean), LARGEST_GAP)
-        return Estimate(mean, reference.variance + gap**2)
+        return self.yardstick.measure(x, self.mean(x))
 
     def residuals(self, sample: Sample) -> Residuals:
         runs = self.yardstick.runs

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import lapack
 
 from models_core.domain.arrays import Floats
 from models_core.kernels.process import GaussianProcess
+from models_core.kernels.revival import revived_start
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import ShapeName
 
@@ -19,10 +21,12 @@ CRITERIA: dict[
     "leave_one_out": (GaussianProcess.left_out_deviance, GaussianProcess.left_out_gradient),
 }
 MAX_STEPS = 60
+# A revived factor that has not paid off by now is falling back.
+TRIAL_STEPS = 3
 LONGEST_STEP = 3.0
 # In deviance, where 1 is a standard error.
-TOLERANCE = 0.1
-# Above this many points, tuning on a third of them first saves most of the costly steps.
+TOLERANCE = 0.15
+# Above this many points, and 30 for each factor, tuning on a third of them first saves most of the costly steps.
 WARM_START_POINTS = 150
 
 
@@ -73,16 +77,23 @@ class Tuner:
     prior: Prior = Prior()
 
     def tune(self, runs: Runs, trend: Floats, start: Floats | None = None) -> Tuned:
-        process = GaussianProcess(
-            runs, trend, self.shape, self._start(runs, trend) if start is None else start
-        )
+        """From `start`, the nearest optimum. With none, also looks for factors that were tuned away wrongly."""
+        if start is not None:
+            return self._settle(GaussianProcess(runs, trend, self.shape, start))
+        tuned = self.tune(runs, trend, self._start(runs))
+        while (revived := revived_start(tuned.process)) is not None:
+            trial = self._settle(GaussianProcess(runs, trend, self.shape, revived), TRIAL_STEPS)
+            if trial.score > tuned.score - 1:
+                break
+            tuned = self._settle(trial.process)
+        return tuned
+
+    def _settle(self, process: GaussianProcess, steps: int = MAX_STEPS) -> Tuned:
         score, pull, stiffness = self._assess(process)
-        for _ in range(MAX_STEPS):
-            gradient = CRITERIA[self.criterion][1](process) + pull
-            curvature = process.curvature() + stiffness
-            # Damping each setting by its own slope keeps one flat direction from stunting the others.
-            damped = curvature + np.diag(np.abs(gradient) / LONGEST_STEP)
-            step: Floats = np.linalg.solve(damped, -gradient).astype(float)
+        for _ in range(steps):
+            slopes = CRITERIA[self.criterion][1](process)
+            gradient, curvature = slopes + pull, process.curvature() + stiffness
+            step = _newton_step(curvature, slopes, pull)
             if -gradient @ step < TOLERANCE or not (better := self._descend(process, score, step)):
                 break
             process, (score, pull, stiffness) = better
@@ -105,10 +116,27 @@ class Tuner:
                 return trial, assessed
         return None
 
-    def _start(self, runs: Runs, trend: Floats) -> Floats:
-        if len(runs) <= WARM_START_POINTS:
-            return np.append(np.full(runs.factor_count, np.log(2 / runs.factor_count)), -3.0)
+    def _start(self, runs: Runs) -> Floats:
+        if len(runs) <= max(WARM_START_POINTS, 30 * runs.factor_count):
+            return _first_guess(runs)
         some = runs.points(runs.spread_out(len(runs) // 3))
         logs = self.tune(some, np.ones((len(some), 1))).process.logs
         # A factor that the few points could not see must be able to come back.
         return np.append(np.maximum(logs[:-1], -8.0), logs[-1])
+
+
+def _first_guess(runs: Runs) -> Floats:
+    """Half of Σθ shared equally, and half by the factors' overall slopes."""
+    slopes = ((runs.y - runs.y.mean()) @ runs.u) ** 2 @ runs.membership + 1e-9
+    return np.append(np.log(0.75 * (1 / len(slopes) + slopes / slopes.sum())), -3.5)
+
+
+def _newton_step(curvature: Floats, slopes: Floats, pull: Floats) -> Floats:
+    """`slopes` are the criterion's, and `pull` is the prior's."""
+    gradient, damped = slopes + pull, curvature.copy()
+    # Damping each setting by its own slope keeps one flat direction from stunting the others.
+    damping = np.abs(gradient) / LONGEST_STEP
+    # A vanishing factor's deviance is c·θ, whose curvature in log θ the average information leaves out.
+    damping[:-1] += np.sqrt(np.maximum(slopes, 0) * np.maximum(-pull, 0))[:-1]
+    damped.flat[:: len(damped) + 1] += damping
+    return lapack.dgesv(damped, -gradient)[2]

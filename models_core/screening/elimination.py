@@ -19,8 +19,8 @@ THRESHOLD = 6.6
 NEGLIGIBLE = 2.0
 # The share of the threshold that each kept factor must add to the joint evidence against a constant.
 JOINT = 0.5
-# Log θ at which a returning factor starts: as a gentle slope, and as a marked curve.
-ENTRIES = (-3.0, 0.5)
+# Log θ at which a returning factor starts: as a gentle slope, a marked curve, and a wave.
+ENTRIES = (-3.0, 0.5, 2.5)
 
 
 def threshold_for(candidates: int) -> float:

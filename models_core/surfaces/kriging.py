@@ -27,10 +27,15 @@ MOST_EXACT_POINTS = 1200
 MOST_TREND_COLUMNS = 500
 # The least df at which a future part has a variance.
 LEAST_DF = 3.0
+# Far outside the runs, the gap to a polynomial of high degree could not be squared.
+LARGEST_GAP = 1e140
 
 
 class KrigingSurface(Surface):
-    """`logs` are log θ by factor, then the log nugget. `trend_axes` picks the estimable trend columns."""
+    """`logs` are log θ by factor, then the log nugget. `trend_axes` picks the estimable trend columns.
+
+    Tuning by leave-one-out flatters its own errors, so a `yardstick` tuned by likelihood measures them.
+    """
 
     form: Literal["kriging"] = "kriging"
     runs: Runs
@@ -40,6 +45,7 @@ class KrigingSurface(Surface):
     logs: StoredFloats
     log_covariance: StoredFloats
     process_variance: float
+    yardstick: "KrigingSurface | None" = None
 
     @cached_property
     def _basis(self) -> Basis:
@@ -63,10 +69,17 @@ class KrigingSurface(Surface):
         return self.runs.y_centre + self.runs.y_scale * mean
 
     def predict(self, x: Floats) -> Estimate:
+        if self.yardstick:
+            return self.yardstick.measure(x, self.mean(x))
         mean, variance = np.empty((2, len(x)))
         for part in batches(len(x), self._posterior.width):
             mean[part], variance[part] = self._posterior.estimate(*self._inputs(x[part]))
         return Estimate(self.runs.y_centre + self.runs.y_scale * mean, self.runs.y_scale**2 * variance)
+
+    def measure(self, x: Floats, mean: Floats) -> Estimate:
+        """The mean squared error of another surface's `mean`: this one's variance, plus the squared gap."""
+        own = self.predict(x)
+        return Estimate(mean, own.variance + np.minimum(np.abs(mean - own.mean), LARGEST_GAP) ** 2)
 
     def residuals(self, sample: Sample) -> Residuals:
         residuals, slack = self._posterior.misfit()
@@ -109,18 +122,25 @@ class KrigingSpec(SurfaceSpec):
 
     def fit(self, sample: Sample) -> KrigingSurface:
         self.check(sample)
+        surface = self._tuned(sample, self.tuning)
+        if self.tuning == "likelihood":
+            return surface
+        yardstick = self._tuned(sample, "likelihood")
+        return surface.replace(yardstick=yardstick, noise_variance=yardstick.noise_variance, df=yardstick.df)
+
+    def _tuned(self, sample: Sample, criterion: CriterionName) -> KrigingSurface:
         runs = Runs.of(sample)
         tuned_on = runs if len(runs) <= MOST_EXACT_POINTS else runs.points(runs.spread_out(MOST_EXACT_POINTS))
         columns = _trend_basis(sample.space, self.trend)(tuned_on.x)
         axes = _estimable_axes(columns)
         trend = columns @ axes
-        if self.tuning == "leave_one_out" and (trend**2).sum(axis=1).max() > 1 - 1e-3:
+        if criterion == "leave_one_out" and (trend**2).sum(axis=1).max() > 1 - 1e-3:
             raise InputError(
                 "cannot_leave_out",
                 f"The {self.trend} trend of '{sample.name}' rests on a single run, which cannot be left out. "
                 "Use `tuning: likelihood` or a simpler trend.",
             )
-        tuned = Tuner(self.kernel, self.tuning).tune(tuned_on, trend)
+        tuned = Tuner(self.kernel, criterion).tune(tuned_on, trend)
         process, covariance = tuned.process, 2 * np.linalg.inv(tuned.curvature)
         noise = process.variance * (process.nugget + JITTER)
         return KrigingSurface(

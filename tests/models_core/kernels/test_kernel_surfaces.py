@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import RBFInterpolator
-from scipy.special import ndtr, stdtrit
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 from benchmarks.processes import PROCESSES, Process, camel, even, hypercube, latin_hypercube, piston
 from benchmarks.samples import mean_at, sample_of
+from benchmarks.studies.kernels import error_and_coverage, interval
 from models_core.domain.notices import InputError
 from models_core.domain.sample import Sample
 from models_core.domain.space import Factor, FactorSpace
@@ -31,20 +31,8 @@ every_spec = pytest.mark.parametrize("spec", SPECS, ids=repr)
 every_method = pytest.mark.parametrize("spec", [KrigingSpec(), RbfSpec(), LssvrSpec()], ids=repr)
 
 
-def interval(surface, u):
-    estimate = surface.predict(surface.space.to_coded(u))
-    half = stdtrit(surface.df, 0.975) * np.sqrt(estimate.variance + surface.noise_variance)
-    return estimate.mean - half, estimate.mean + half
-
-
 def coverage(spec, process, repeats):
-    rng, shares = np.random.default_rng(3), []
-    for _ in range(repeats):
-        u = process.design(rng)
-        new = rng.random((200, u.shape[1]))
-        ends = interval(spec.fit(sample_of(u, process.observe(u, rng))), new)
-        shares.append(np.diff(ndtr((ends - process.mean(new)) / process.sd(new)), axis=0).mean())
-    return np.mean(shares)
+    return error_and_coverage(spec, process, repeats, seed=3)[1]
 
 
 def test_kriging_equals_scikit_learn_at_the_same_tuning():
@@ -172,6 +160,27 @@ def test_noise_free_runs_are_interpolated(kernel):
     surface = KrigingSpec(kernel=kernel).fit(sample_of(u, camel(u)))
     assert mean_at(surface, u) == pytest.approx(camel(u), abs=5e-3)
     assert surface.noise_variance < 1e-4
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        lambda a, b: 20 * (a - 0.5) ** 2,
+        lambda a, b: 1.5 * np.sin(12 * a),
+        lambda a, b: 20 * (a - 0.5) * (b - 0.5),
+    ],
+    ids=["bowl", "wave", "saddle"],
+)
+@pytest.mark.parametrize("points", [80, 400])
+def test_an_effect_with_no_overall_slope_is_not_tuned_away(effect, points):
+    def truth(u):
+        return 10 * u[:, 0] + effect(u[:, 1], u[:, 2])
+
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        u, new = rng.random((2, points, 8))
+        surface = KrigingSpec().fit(sample_of(u, truth(u) + 0.5 * rng.standard_normal(points)))
+        assert np.std(mean_at(surface, new) - truth(new)) < 0.6
 
 
 def test_copied_rows_are_not_taken_for_proof_of_no_noise():

@@ -122,6 +122,12 @@ def test_a_transform_is_screened_on_its_own_scale():
     assert outcome.result.significant == ["x1", "x2"]
 
 
+def test_a_factor_that_acts_as_a_fast_wave_is_found():
+    u, noise = runs(points=50, replicates=1)
+    table = table_of(u, y=10 * u[:, 0] + 1.5 * np.sin(19 * u[:, 1]) + 0.5 * noise)
+    assert screen(table, factor_names(4)).result.significant == ["x1", "x2"]
+
+
 def test_twin_factors_are_both_kept():
     u, noise = runs()
     outcome = screen(table_of(u, twin=2 * u[:, 0], y=np.sin(5 * u[:, 0]) + 0.2 * noise), ["x1", "x2", "twin"])
