@@ -22,7 +22,7 @@ ROWS, LOT_SIZE = 600, 10
 
 
 def wafers() -> polars.DataFrame:
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(2)
     drivers, readings = {}, {}
     for step in STEPS:
         shared = random.standard_normal(ROWS)
