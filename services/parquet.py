@@ -4,6 +4,9 @@ from hashlib import sha256
 from io import BytesIO
 
 import polars as pl
+from pydantic_core import to_json
+
+from services.tables.frames import type_of
 
 
 def to_parquet(frame: pl.DataFrame) -> bytes:
@@ -21,7 +24,8 @@ def rows_of(parquet: bytes, start: int, count: int) -> pl.DataFrame:
 
 def table_hash(frame: pl.DataFrame) -> str:
     """Of the cells as they were understood, so the same table has the same hash in any file format."""
-    digest = sha256()
-    for index, rows in enumerate(frame.iter_slices(max(1, 2**20 // frame.width))):
-        digest.update(rows.write_csv(include_header=index == 0).encode())
+    digest = sha256(to_json([frame.height, *([cells.name, type_of(cells.dtype)] for cells in frame)]))
+    for cells in frame:
+        numbers = cells.dtype.is_float()
+        digest.update(cells.to_numpy().tobytes() if numbers else cells.to_frame("cells").write_csv().encode())
     return digest.hexdigest()

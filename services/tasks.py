@@ -1,5 +1,7 @@
 """What children are asked to do. Each function takes progress and byte strings, and returns byte strings."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
@@ -34,13 +36,16 @@ def append_upload(
 
 
 def _stored(table: ParsedTable) -> list[bytes]:
+    # Both let go of the interpreter, so they run side by side.
+    with ThreadPoolExecutor(1) as pool:
+        parquet, sha256 = pool.submit(to_parquet, table.frame), table_hash(table.frame)
     description = {
-        "sha256": table_hash(table.frame),
+        "sha256": sha256,
         "row_count": table.frame.height,
         "column_count": table.frame.width,
         "details": {"columns": table.columns, "reading": table.reading, "notices": table.notices},
     }
-    return [to_json(description), to_parquet(table.frame)]
+    return [to_json(description), parquet.result()]
 
 
 def run_analysis(progress: Progress, job: bytes, request: bytes, parquet: bytes, model: bytes) -> list[bytes]:

@@ -9,7 +9,7 @@ from threading import Thread
 
 from celery import signals
 from celery.concurrency.thread import ApplyResult, TaskPool
-from kombu.asynchronous import get_event_loop
+from kombu.asynchronous import Hub
 
 from services.logs import configure_logging, log
 from services.settings import Queue, Settings
@@ -53,6 +53,7 @@ def _consume(queue: Queue) -> None:
         worker_prefetch_multiplier=1,
         # A busy worker must not hold a job that an idle one could start.
         worker_disable_prefetch=True,
+        worker_enable_prefetch_count_reduction=False,
         broker_transport_options={"socket_keepalive": True, "socket_connect_timeout": 5},
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
@@ -78,10 +79,12 @@ def _consume(queue: Queue) -> None:
 class _PromptThreads(TaskPool):  # type: ignore[misc]
     """Wakes Celery's event loop when a thread comes free, which it would otherwise notice a second later."""
 
+    def register_with_event_loop(self, loop: Hub) -> None:
+        self._loop = loop
+
     def on_apply(self, *args: object, **kwargs: object) -> ApplyResult:
-        applied, loop = super().on_apply(*args, **kwargs), get_event_loop()
-        assert loop
-        applied.f.add_done_callback(lambda _: loop.call_soon(lambda: None))
+        applied = super().on_apply(*args, **kwargs)
+        applied.f.add_done_callback(lambda _: self._loop.call_soon(lambda: None))
         return applied
 
 

@@ -21,6 +21,8 @@ from services.logs import log
 from services.settings import MEGABYTE
 
 _LOOK_SECONDS = 0.05
+# With the usual 64 kB, a large upload costs thousands of context switches.
+_PIPE_BYTES = 2**18
 # Linux ends a child when the *thread* that started it ends, so one lasting thread starts them all.
 _launcher = ThreadPoolExecutor(1, "launcher")
 
@@ -140,5 +142,6 @@ def _launch() -> subprocess.Popen[bytes]:
         [sys.executable, "-P", "-m", "services.children.main"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        pipesize=_PIPE_BYTES,
         env=environment | ONE_THREAD,
     )

@@ -43,12 +43,14 @@ class Database:
         url = settings.database_url
         self.embedded = url is None
         self.engine = _postgres(url.get_secret_value()) if url else _sqlite(settings.data_dir)
+        # A read needs no transaction, which on Postgres costs two more round trips.
+        self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT") if url else self.engine
         # SQLite's own writers wait by sleeping; a lock hands over at once.
         self._write_turn: AbstractContextManager[object] = Lock() if self.embedded else nullcontext()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
+        with self._reader.connect() as connection:
             yield connection
 
     @contextmanager

@@ -73,7 +73,14 @@ class Ordeal:
         self.jobs.append(self.server.submit("trial", held))
         self.held, self.child = self.jobs[-1], computing_process(self.journal)
         self.submit(9)
-        fault()
+        try:
+            fault()
+        finally:
+            print(
+                fault.__name__,
+                *(each.output()[-1500:] for each in (self.server, *self.stack.workers)),
+                sep="\n\n",
+            )
         self.hold.unlink(missing_ok=True)
         for job in self.jobs[-20:]:
             assert self.server.poll(job, wait=60)["status"] == "succeeded", fault.__name__

@@ -1,0 +1,126 @@
+"""`python -m tests.frozen.freeze` keeps this version's database beside this file, for later versions to open.
+
+Run it once for each release. The folders of earlier releases are never changed. The data is simulated.
+"""
+
+import gzip
+import json
+import re
+import sqlite3
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from benchmarks.live import live_server
+from models_core.stored import MODEL_TYPES
+from models_core.surfaces.base import Surface
+from models_core.surfaces.catalogue import SingleSpec
+from services.store.database import SQLITE_FILE
+from services.store.keys import digest
+from tests.e2e.fixtures import POINT, POLYMER, POLYMER_CSV
+
+# Opens nothing but a copy of a frozen database.
+KEY = "frozen"
+
+
+def as_rows(**columns):
+    return [
+        dict(zip(columns, cells, strict=True))
+        for cells in zip(*map(np.ndarray.tolist, columns.values()), strict=True)
+    ]
+
+
+def polymer_cases():
+    points = [POINT, {"time": 41.9, "temperature": 91.6, "catalyst": 2.3}, POINT | {"time": 70}]
+    methods = ["auto", *(spec.model_fields["method"].default for spec in get_args(SingleSpec))]
+    for method in methods:
+        yield "fit", POLYMER_CSV, POLYMER | {"model": {"method": method}}, points
+    ensemble = {"method": "ensemble", "members": ["quadratic", "rbf"], "rule": "equal"}
+    yield "fit", POLYMER_CSV, POLYMER | {"model": ensemble, "prior": "jeffreys"}, points
+    wandering = [factor | {"sd": 0.2} for factor in POLYMER["factors"]]
+    yield "optimize", POLYMER_CSV, POLYMER | {"factors": wandering}, points
+
+
+def replicated_cases():
+    """Blocks, a categorical factor, a transform, and a spread and correlation that vary."""
+    random = np.random.default_rng(0)
+    speed, resin, day = (
+        axis.ravel() for axis in np.meshgrid(np.linspace(10, 20, 5), ["A", "B"], ["Mon", "Tue"] * 6)
+    )
+    first, second = random.normal(size=(2, len(speed)))
+    correlation = (speed - 15) / 5.3
+    rows = as_rows(
+        speed=speed,
+        resin=resin,
+        day=day,
+        size=speed + (resin == "B") + 0.3 * (day == "Tue") + first * np.exp((speed - 15) / 5),
+        gloss=np.exp(speed / 10 + 0.1 * (correlation * first + np.sqrt(1 - correlation**2) * second)),
+    )
+    request = {
+        "factors": [{"name": "speed"}, {"name": "resin"}],
+        "responses": [{"name": "size", "lower": 12, "upper": 18}, {"name": "gloss", "lower": 4}],
+    }
+    size, gloss = request["responses"]
+    table, points = (
+        json.dumps({"rows": rows}).encode(),
+        [{"speed": 12, "resin": "A"}, {"speed": 17, "resin": "B"}],
+    )
+    yield "fit", table, request | {"block": "day"}, points
+    for scale in ("sd", "variance"):
+        responses = [size | {"spread": {"scale": scale}}, gloss | {"transform": "log"}]
+        yield "fit", table, request | {"responses": responses}, points
+
+
+def risk_cases():
+    random = np.random.default_rng(1)
+    sensors = {f"sensor{number}": random.normal(size=150).round(3) for number in range(5)}
+    strain = sensors["sensor0"] - sensors["sensor1"] + random.normal(scale=0.5, size=150)
+    points = as_rows(**sensors)[:3]
+    table = json.dumps({"rows": as_rows(**sensors, result=np.where(strain > 1, "fail", "pass"))}).encode()
+    for classifier in ("forest", "svm", "linear"):
+        options = {"classifier": classifier, "trees": 10, "repeats": 1, "bootstrap_samples": 10}
+        yield "ctq", table, {"outcome": {"name": "result"}} | options, points
+
+
+def fill(server):
+    for kind, table, request, points in (*polymer_cases(), *replicated_cases(), *risk_cases()):
+        dataset = server.upload(table, label="line:3")
+        analysis = server.analyse(kind, request | {"dataset": dataset})
+        assert analysis["status"] == "succeeded", analysis["error"]
+        model = f"/v1/models/{analysis['result']['model_id']}"
+        answer = server.client.post(f"{model}/predict", json={"points": points}).raise_for_status().json()
+        yield {"kind": kind, "analysis": analysis["id"], "model": model, "points": points} | answer
+
+
+def require_every_type_and_form(database):
+    documents = "".join(document for (document,) in database.execute("SELECT document FROM models"))
+    missing = {*MODEL_TYPES, *Surface.forms} - set(re.findall(r'"(?:type|form)":"(\w+)"', documents))
+    assert not missing, f"Add a case that stores {missing}."
+
+
+def freeze(folder):
+    with live_server() as server:
+        cases = list(fill(server))
+        server.client.put(
+            "/v1/model-names/line-3", json={"model_id": cases[0]["model_id"]}
+        ).raise_for_status()
+        waiting = server.analyse("fit", POLYMER | {"dataset": server.upload(POLYMER_CSV)})["id"]
+        server.stop()
+        path = Path(server.environment["SETPOINT_DATA_DIR"], SQLITE_FILE)
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            require_every_type_and_form(database)
+            database.execute("UPDATE analyses SET status = 'queued', result = NULL WHERE id = ?", [waiting])
+            database.execute("INSERT INTO api_keys VALUES ('mes', 0, ?, 0, NULL)", [digest(KEY)])
+            database.execute("VACUUM")
+        folder.mkdir(exist_ok=True)
+        (folder / f"{SQLITE_FILE}.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))
+        (folder / "expected.json").write_text(
+            json.dumps({"waiting": waiting, "cases": cases}, indent=1) + "\n"
+        )
+
+
+if __name__ == "__main__":
+    freeze(Path(__file__).with_name(version("setpoint")))

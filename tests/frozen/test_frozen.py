@@ -1,0 +1,48 @@
+"""Today's code opens the database of every release, and predicts the same from its models."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from benchmarks.live import live_server
+from services.store.database import SQLITE_FILE
+from tests.frozen.freeze import KEY
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+
+
+def assert_holds(now, then):
+    """Later versions may add fields."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == (pytest.approx(then, rel=1e-6, abs=1e-9) if isinstance(then, float) else then)
+
+
+def test_a_release_is_frozen():
+    assert RELEASES
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_an_old_database_still_serves(release, tmp_path):
+    (tmp_path / SQLITE_FILE).write_bytes(gzip.decompress((release / f"{SQLITE_FILE}.gz").read_bytes()))
+    expected = json.loads((release / "expected.json").read_text())
+    with live_server(data_dir=tmp_path) as server:
+        api = server.client
+        assert api.get("/v1/datasets").status_code == 401
+        api.headers["Authorization"] = f"Bearer {KEY}"
+        for case in expected["cases"]:
+            answer = api.post(f"{case['model']}/predict", json={"points": case["points"]}).raise_for_status()
+            assert_holds(answer.json()["predictions"], case["predictions"])
+            api.get(f"/v1/analyses/{case['kind']}/{case['analysis']}/tables").raise_for_status()
+        datasets = api.get("/v1/datasets?label=line:3").json()["items"]
+        assert len(datasets) == len(expected["cases"])
+        assert api.get(f"/v1/datasets/{datasets[-1]['id']}").json()["columns"][0]["name"] == "time"
+        assert server.analyse("optimize", {"model_id": "line-3"})["status"] == "succeeded"
+        assert server.poll({"kind": "fit", "id": expected["waiting"]}, wait=60)["status"] == "succeeded"
