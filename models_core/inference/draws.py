@@ -1,6 +1,7 @@
 """Independent draws of future parts."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit
@@ -11,10 +12,12 @@ from models_core.domain.progress import Progress
 from models_core.inference.law import PredictiveLaw
 from models_core.inference.nodes import Effort, t_radii
 
-GRID_SIZE = 256
+# The table of radii has this many steps, out to these log-odds.
+GRID_SIZE, REACH = 1024, 20
 BINS = 50
 TRACE_LENGTH = 2000
-BATCH = 50_000
+# Arrays of this size stay in the processor's cache.
+BATCH_VALUES = 2**15
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,25 @@ def tally_draws(
     lower = np.array([[-np.inf if spec.lower is None else spec.lower] for spec in specs])
     upper = np.array([[np.inf if spec.upper is None else spec.upper] for spec in specs])
     spacing = max(count // TRACE_LENGTH, 1)
-    rows = (BINS + 2) * np.arange(len(specs))[:, None]
+    per_bin = BINS / (edges[:, -1:] - edges[:, :1])
+    sampler, batch = PartSampler(law, setting), BATCH_VALUES // len(specs)
 
     def tally(start: int) -> Tally:
-        values = draw_parts(law, setting, min(BATCH, count - start), np.random.default_rng([seed, start])).T
+        rng = np.random.Generator(np.random.SFC64([seed, start]))
+        values = sampler.draw(min(batch, count - start), rng)
         within = (values >= lower) & (values <= upper)
-        places = ((values - edges[:, :1]) * (BINS / (edges[:, -1:] - edges[:, :1])) + 1).clip(0, BINS + 1)
-        bins = np.bincount((places.astype(np.intp) + rows).ravel(), minlength=rows.size * (BINS + 2))
         trace = values[:, -start % spacing :: spacing].copy()
-        return Tally(int(within.all(axis=0).sum()), within.sum(axis=1), bins.reshape(len(specs), -1), trace)
+        values -= edges[:, :1] - 1 / per_bin
+        values *= per_bin
+        places = values.clip(0, BINS + 1, out=values).astype(np.intp)
+        return Tally(
+            int(np.count_nonzero(within.all(axis=0))),
+            np.array([np.count_nonzero(row) for row in within]),
+            np.array([np.bincount(row, minlength=BINS + 2) for row in places]),
+            trace,
+        )
 
-    parts = parallel_map(tally, range(0, count, BATCH), progress)
+    parts = parallel_map(tally, range(0, count, batch), progress)
     return Tally(
         sum(part.good for part in parts),
         np.sum([part.within for part in parts], axis=0),
@@ -63,28 +74,44 @@ def tally_draws(
     )
 
 
-def draw_parts(law: PredictiveLaw, setting: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """By (draw, response), in the responses' own units."""
-    reached = setting[None]
-    if law.wander.any():
-        reached = setting + law.wander * rng.standard_normal((count, len(setting)))
-    forecast = law.held_still.at(reached, Effort.ROUGH)
-    normals = np.linalg.cholesky(law.correlation(setting[None])[0]) @ rng.standard_normal(
-        (len(law.df), count)
-    )
-    values = forecast.centre[..., 0] + forecast.scale[..., 0] * normals / _radii(law.df, count, rng)
-    for row, response in zip(values, law.responses, strict=True):
-        if response.transform:
-            row[:] = response.transform.inverse(row)
-    return values.T
+class PartSampler:
+    """Draws parts made at one setting."""
+
+    def __init__(self, law: PredictiveLaw, setting: Floats) -> None:
+        self._law, self._setting = law, setting
+        self._cholesky = np.linalg.cholesky(law.correlation(setting[None])[0])
+        self._still = None if law.wander.any() else law.at(setting[None], Effort.ROUGH)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """By (response, draw), in the responses' own units."""
+        law = self._law
+        forecast = self._still or law.held_still.at(
+            self._setting + law.wander * rng.standard_normal((count, len(self._setting))), Effort.ROUGH
+        )
+        values = self._cholesky @ rng.standard_normal((len(law.df), count))
+        values *= _inverse_radii(law.df, count, rng)
+        values *= forecast.scale[..., 0]
+        values += forecast.centre[..., 0]
+        for row, response in zip(values, law.responses, strict=True):
+            if response.transform:
+                row[:] = response.transform.inverse(row)
+        return values
 
 
-def _radii(df: Floats, count: int, rng: np.random.Generator) -> Floats:
-    if np.ptp(df) == 0:
-        return np.sqrt(rng.chisquare(df[0], count) / df[0])
-    # The chi-squared quantile is slow, and nearly straight against the log-odds.
-    grid = np.linspace(-20, 20, GRID_SIZE + 1)
-    table = np.log(t_radii(df, expit(grid)))
-    place = (rng.logistic(size=count).clip(-20, 20 - 1e-9) + 20) * (GRID_SIZE / 40)
-    index = place.astype(np.intp)
-    return np.exp(table[:, index] + (place - index) * np.diff(table)[:, index])
+def _inverse_radii(df: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """√(df/χ²) at one quantile for each part; a single row where the responses have the same df."""
+    logs, slopes = _radius_table(tuple(df.tolist() if np.ptp(df) else df[:1].tolist()))
+    quantiles = rng.random(count).clip(expit(-REACH), expit(REACH - 1e-3))
+    places = np.log(quantiles / (1 - quantiles))
+    places *= GRID_SIZE / (2 * REACH)
+    places += GRID_SIZE / 2
+    index = places.astype(np.intp)
+    places -= index
+    return np.exp(logs.take(index, axis=1) + places * slopes.take(index, axis=1))
+
+
+@lru_cache(maxsize=16)
+def _radius_table(df: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """The chi-squared quantile is slow, and its log is nearly straight against the log-odds."""
+    logs = -np.log(t_radii(np.array(df), expit(np.linspace(-REACH, REACH, GRID_SIZE + 1))))
+    return logs, np.diff(logs)

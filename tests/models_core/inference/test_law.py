@@ -9,7 +9,7 @@ from scipy import stats
 
 from benchmarks.processes import factor_names, latin_hypercube, table_of
 from models_core.domain.model import PredictRequest
-from models_core.inference.draws import draw_parts
+from models_core.inference.draws import PartSampler
 from tests.support import analyse, codes, named
 
 LINEAR = {"method": "polynomial", "order": "linear"}
@@ -29,7 +29,7 @@ def predicted(model, point, **request):
 
 
 def draws(model, point, count=400_000):
-    return draw_parts(model.law, model.space.to_coded(np.array(point)), count, np.random.default_rng(0))
+    return PartSampler(model.law, model.space.to_coded(np.array(point))).draw(count, np.random.default_rng(0)).T
 
 
 @settings(max_examples=30)
