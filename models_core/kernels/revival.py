@@ -1,23 +1,49 @@
-"""Finds factors that tuning flattened although they matter.
+"""Finds effects that tuning took for noise.
 
 A nearly flat factor acts as a slope, so Newton steps cannot see an effect that has no overall slope: a bowl,
-a wave or a pure interaction. Score tests on the residuals can, for almost nothing.
+a wave, a pure interaction or fine ripples. Score tests on the residuals can, for almost nothing.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from models_core.domain.arrays import Flags, Floats
 from models_core.kernels.process import GaussianProcess
+from models_core.kernels.shapes import squared_distances
 
 # Over a factor's range.
-HALF_WAVES = np.arange(2, 8)
+HALF_WAVES = np.arange(2, 13)
 # In log θ: a factor this far below what its residuals call for will not get there by steps.
 FAR_BELOW = 2.0
+# In standard errors. After a good fit, neighbouring residuals tend to differ, not to agree.
+ALIKE = 1.5
 
 
-def revived_start(process: GaussianProcess) -> Floats | None:
-    """The logs with such factors made active again; None if there are none."""
+def fresh_starts(process: GaussianProcess) -> Iterator[Floats]:
+    """Logs from which tuning may reach a better optimum than this one."""
+    for propose in (_revived, _rough):
+        if (start := propose(process)) is not None:
+            yield start
+
+
+def _rough(process: GaussianProcess) -> Floats | None:
+    """If nearest runs have like residuals: length scales that just reach from a run to its neighbour."""
+    u, alpha = process.runs.u, process.alpha
+    squares = squared_distances(u, u)
+    squares.flat[:: len(u) + 1] = np.inf
+    gaps = squares.min(axis=1)
+    # On a grid several are equally near, and the order of the rows must not pick one.
+    products = alpha * ((squares <= (gaps + 1e-9)[:, None]) @ alpha)
+    # Most pairs are counted from both ends.
+    if products.sum() <= ALIKE * np.sqrt(2 * products @ products):
+        return None
+    return np.append(np.full(process.runs.factor_count, -np.log(8 * gaps.mean() + 1e-6)), -3.0)
+
+
+def _revived(process: GaussianProcess) -> Floats | None:
+    """With the flattened factors that the residuals follow made active again."""
     u, alpha, logs = process.runs.u, process.alpha, process.logs.copy()
     by_column = np.maximum(
         _for_waves(u, alpha), np.where(_interacting(u, alpha), logs[:-1].max() - 1, -np.inf)

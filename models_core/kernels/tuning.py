@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from models_core.domain.arrays import Floats
 from models_core.kernels.process import GaussianProcess
-from models_core.kernels.revival import revived_start
+from models_core.kernels.revival import fresh_starts
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import ShapeName
 
@@ -21,7 +21,7 @@ CRITERIA: dict[
     "leave_one_out": (GaussianProcess.left_out_deviance, GaussianProcess.left_out_gradient),
 }
 MAX_STEPS = 60
-# A revived factor that has not paid off by now is falling back.
+# A fresh start that has not paid off by now is falling back.
 TRIAL_STEPS = 3
 LONGEST_STEP = 3.0
 # In deviance, where 1 is a standard error.
@@ -77,16 +77,21 @@ class Tuner:
     prior: Prior = Prior()
 
     def tune(self, runs: Runs, trend: Floats, start: Floats | None = None) -> Tuned:
-        """From `start`, the nearest optimum. With none, also looks for factors that were tuned away wrongly."""
+        """From `start`, the nearest optimum. With none, also looks for effects that were taken for noise."""
         if start is not None:
             return self._settle(GaussianProcess(runs, trend, self.shape, start))
         tuned = self.tune(runs, trend, self._start(runs))
-        while (revived := revived_start(tuned.process)) is not None:
-            trial = self._settle(GaussianProcess(runs, trend, self.shape, revived), TRIAL_STEPS)
-            if trial.score > tuned.score - 1:
-                break
-            tuned = self._settle(trial.process)
+        while better := self._restarted(tuned):
+            tuned = better
         return tuned
+
+    def _restarted(self, tuned: Tuned) -> Tuned | None:
+        runs, trend = tuned.process.runs, tuned.process.trend
+        for start in fresh_starts(tuned.process):
+            trial = self._settle(GaussianProcess(runs, trend, self.shape, start), TRIAL_STEPS)
+            if trial.score < tuned.score - 1:
+                return self._settle(trial.process)
+        return None
 
     def _settle(self, process: GaussianProcess, steps: int = MAX_STEPS) -> Tuned:
         score, pull, stiffness = self._assess(process)

@@ -183,6 +183,18 @@ def test_an_effect_with_no_overall_slope_is_not_tuned_away(effect, points):
         assert np.std(mean_at(surface, new) - truth(new)) < 0.6
 
 
+@pytest.mark.parametrize(("factors", "points", "frequency"), [(1, 40, 30), (1, 100, 60), (2, 120, 14)])
+def test_fine_ripples_are_not_taken_for_noise(factors, points, frequency):
+    def truth(u):
+        return np.sin(frequency * u).prod(axis=1)
+
+    rng = np.random.default_rng(10)
+    for _ in range(3):
+        u, new = latin_hypercube(points, factors, rng), rng.random((300, factors))
+        surface = KrigingSpec().fit(sample_of(u, truth(u) + 0.1 * rng.standard_normal(points)))
+        assert np.std(mean_at(surface, new) - truth(new)) < 0.5 * np.std(truth(new))
+
+
 def test_copied_rows_are_not_taken_for_proof_of_no_noise():
     rng = np.random.default_rng(0)
     u = np.repeat(rng.random((30, 1)), 3, axis=0)
