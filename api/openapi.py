@@ -34,8 +34,12 @@ def json_body(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def file_response(media_type: str) -> dict[str, Any]:
-    schema = {"schema": {"type": "string"}} if media_type.startswith("text/") else BINARY
-    return {"response_class": Response, "responses": {200: {"content": {media_type: schema}}}}
+    if media_type.startswith("text/"):
+        content = {media_type: {"schema": {"type": "string"}}}
+    else:
+        # Generators know no other binary type.
+        content = {media_type: BINARY, "application/octet-stream": BINARY}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
 def describe(app: FastAPI, bodies: Sequence[type[BaseModel]]) -> dict[str, Any]:

@@ -21,7 +21,8 @@ _FRESH_SECONDS = 1.0
 _MOST_MODELS, _MOST_BYTES = 500, 256 * MEGABYTE
 # Work up to these sizes is done on the event loop; up to the next in a thread; the rest in a child.
 _LOOP_BYTES, _LOOP_SECONDS = 32_000, 0.002
-_THREAD_BYTES = 256_000
+_THREAD_BYTES, _THREAD_SECONDS = 256_000, 1.0
+_SAMPLE_POINTS = 10
 
 
 @dataclass
@@ -35,13 +36,26 @@ class _Kept:
     def predict(self, request: PredictRequest) -> bytes:
         started = time.thread_time()
         answer = predictions_json(self.model.predict(request), self.id)
-        self.seconds_per_point = (time.thread_time() - started) / len(request.points)
+        if _as_stored(request):
+            self.seconds_per_point = (time.thread_time() - started) / len(request.points)
         return answer
 
     def is_quick(self, request: PredictRequest) -> bool:
         """Judged by the last call. Other limits or wander may cost anything."""
-        as_stored = request.factors is None and request.responses is None
-        return as_stored and self.seconds_per_point * len(request.points) < _LOOP_SECONDS
+        return _as_stored(request) and self.seconds_per_point * len(request.points) < _LOOP_SECONDS
+
+    def predict_unless_slow(self, request: PredictRequest) -> bytes | None:
+        """Judged by the first few points: with wander, a point on a large model can take a second."""
+        if (samples := len(request.points) / _SAMPLE_POINTS) > 2:
+            started = time.thread_time()
+            self.model.predict(request.replace(points=request.points[:_SAMPLE_POINTS]))
+            if (time.thread_time() - started) * samples > _THREAD_SECONDS:
+                return None
+        return self.predict(request)
+
+
+def _as_stored(request: PredictRequest) -> bool:
+    return request.factors is None and request.responses is None
 
 
 class Predictor:
@@ -52,17 +66,10 @@ class Predictor:
 
     async def predict(self, reference: str, body: bytes) -> bytes:
         kept = await self._find(reference)
-        if len(body) > _THREAD_BYTES:
-            arguments = (kept.id.encode(), kept.document, body)
-            return (await self._helpers.call("services.tasks:predict_batch", *arguments))[0]
-        if len(body) > _LOOP_BYTES:
-            return await run_in_threadpool(lambda: kept.predict(parse(PredictRequest, body)))
-        request = parse(PredictRequest, body)
-        return (
-            kept.predict(request)
-            if kept.is_quick(request)
-            else await run_in_threadpool(kept.predict, request)
-        )
+        if answer := await _predict_here(kept, body):
+            return answer
+        arguments = (kept.id.encode(), kept.document, body)
+        return (await self._helpers.call("services.tasks:predict_batch", *arguments))[0]
 
     def forget(self) -> None:
         """After a change made through this process, nothing stale is served even for a moment."""
@@ -97,3 +104,15 @@ class Predictor:
             or sum(len(kept.document) for kept in self._kept.values()) > _MOST_BYTES
         ):
             self._kept.popitem(last=False)
+
+
+async def _predict_here(kept: _Kept, body: bytes) -> bytes | None:
+    """None if it is work for a child, where time and memory are limited."""
+    if len(body) > _THREAD_BYTES:
+        return None
+    if len(body) > _LOOP_BYTES:
+        return await run_in_threadpool(lambda: kept.predict_unless_slow(parse(PredictRequest, body)))
+    request = parse(PredictRequest, body)
+    if kept.is_quick(request):
+        return kept.predict(request)
+    return await run_in_threadpool(kept.predict_unless_slow, request)

@@ -21,7 +21,7 @@ class Service:
         self.helpers = helpers
         self.dispatcher = Dispatcher(database, broker)
         self.uploads = Uploads(settings, database, helpers)
-        self.intake = Intake(settings, database, self.dispatcher)
+        self.intake = Intake(settings, database, self.dispatcher, helpers)
         self.stopping = Event()
 
     @contextmanager

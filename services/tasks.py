@@ -48,6 +48,13 @@ def _stored(table: ParsedTable) -> list[bytes]:
     return [to_json(description), parquet.result()]
 
 
+def check_analysis(_: Progress, job: bytes, request: bytes, parquet: bytes, model: bytes) -> list[bytes]:
+    about = from_json(job)
+    kind = load_kind(about["kind"])
+    kind.check(load_inputs(parquet, model, about["model_id"]), parse(kind.request, request))
+    return []
+
+
 def run_analysis(progress: Progress, job: bytes, request: bytes, parquet: bytes, model: bytes) -> list[bytes]:
     """The summary, result and notices, the new models' types by id, and then each of those models."""
     about = from_json(job)

@@ -20,7 +20,8 @@ from services.store.keys import new_secret
 from services.store.upgrade import open_database
 from workers.embedded import EmbeddedRunner
 
-_WARM_UP_SECONDS = 120
+# Longer than clients and proxies keep an idle connection, so that none sends on one that we are closing.
+_KEEP_ALIVE_SECONDS = 130
 
 
 def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
@@ -48,7 +49,7 @@ def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
         running.enter_context(service.doing_chores())
         for_requests()
         for pool in (helpers.pool, *pools):
-            pool.wait_until_warm(_WARM_UP_SECONDS)
+            pool.wait_until_warm()
 
         log(
             "serving",
@@ -65,6 +66,7 @@ def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
             access_log=False,
             proxy_headers=False,
             ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=10,
         )
         _Server(config, service.stopping.set).run([listener])
@@ -97,9 +99,12 @@ def _bind(host: str, port: int) -> socket.socket:
     """Done first, so that a second server on the same port touches none of the first one's jobs."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address[:2], family=family)
+        listener = socket.create_server(address[:2], family=family)
     except OSError as error:
         raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. Try --port or --host.") from None
+    # Connections inherit this. Without uvloop, as on Windows, each answer would wait for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _url(listener: socket.socket) -> str:

@@ -17,8 +17,6 @@ from services.store.database import Database
 from workers.broker import TASK, celery_app, queue_name
 from workers.supervisor import Supervisor
 
-_WARM_UP_SECONDS = 120
-
 
 def work(queues: Sequence[Queue]) -> bool:
     """Serves until told to stop (True), or until a queue's process fails (False)."""
@@ -63,7 +61,7 @@ def _consume(queue: Queue) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: log("worker_ready", queue=queue), weak=False)
     signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
-    supervisor.pool.wait_until_warm(_WARM_UP_SECONDS)
+    supervisor.pool.wait_until_warm()
     app.Worker(
         pool_cls=_PromptThreads,
         concurrency=settings.slots(queue),

@@ -12,9 +12,9 @@ from api.context import IdempotencyKey, WithCaller, WithContext, WithLabelledPag
 from api.openapi import json_body
 from api.responses import json_response
 from models_core.analyses.kind import Kind
-from services.records import UNFINISHED, Analysis, AnalysisSummary, Status
+from services.records import UNFINISHED, Analysis, Status
 from services.store import analyses
-from services.store.resources import Page
+from services.store.analyses import AnalysisPage
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the analysis to end.")]
 Webhook = Annotated[
@@ -27,7 +27,7 @@ router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
 @router.get("")
 async def list_analyses(
     context: WithContext, page: WithLabelledPage, kind: str | None = None, status: Status | None = None
-) -> Page[AnalysisSummary]:
+) -> AnalysisPage:
     return await context.read(analyses.page, page, kind, status)
 
 
@@ -51,10 +51,10 @@ def kind_router(kind: Kind[Any, Any]) -> APIRouter:
         webhook: Webhook = None,
         idempotency_key: IdempotencyKey = None,
     ) -> Response:
-        body = await request.body()
-        id = await run_in_threadpool(
-            context.service.intake.accept, kind, body, caller, idempotency_key, webhook
-        )
+        intake, body = context.service.intake, await request.body()
+        order = await run_in_threadpool(intake.read, kind, body, caller, idempotency_key, webhook)
+        in_turn = context.helpers.run if order.needs_helper else run_in_threadpool
+        id = await in_turn(lambda: intake.accept(order))
         if wait:
             await context.waiting.until_ended(id, wait)
         ended, analysis = await context.read(_document, kind.name, id)

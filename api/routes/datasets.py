@@ -15,8 +15,7 @@ from models_core.domain.spec import Cell, Record
 from services.parquet import rows_of
 from services.store import datasets
 from services.store.audit import Caller
-from services.store.datasets import Dataset, DatasetSummary
-from services.store.resources import Page
+from services.store.datasets import Dataset, DatasetPage
 from services.tables import ReadOptions
 from services.uploads import Upload
 
@@ -72,7 +71,7 @@ async def append_rows(
 
 
 @router.get("")
-async def list_datasets(context: WithContext, page: WithLabelledPage) -> Page[DatasetSummary]:
+async def list_datasets(context: WithContext, page: WithLabelledPage) -> DatasetPage:
     return await context.read(datasets.page, page)
 
 

@@ -15,8 +15,7 @@ from models_core.stored import load_model
 from services.documents import parse
 from services.store import analyses, models
 from services.store.audit import Caller
-from services.store.models import ModelName, ModelSummary
-from services.store.resources import Page
+from services.store.models import ModelName, ModelNamePage, ModelPage, ModelSummary
 from services.tasks import Predictions
 
 router = APIRouter(prefix="/v1", tags=["models"])
@@ -41,7 +40,7 @@ async def predict(id: Reference, request: Request) -> Response:
 
 
 @router.get("/models")
-async def list_models(context: WithContext, page: WithLabelledPage) -> Page[ModelSummary]:
+async def list_models(context: WithContext, page: WithLabelledPage) -> ModelPage:
     return await context.read(models.page, page)
 
 
@@ -78,7 +77,7 @@ async def set_model_name(
 
 
 @router.get("/model-names")
-async def list_model_names(context: WithContext, page: WithPage) -> Page[ModelName]:
+async def list_model_names(context: WithContext, page: WithPage) -> ModelNamePage:
     return await context.read(models.name_page, page)
 
 

@@ -11,8 +11,7 @@ from api.openapi import file_response
 from api.problems import problem
 from models_core.domain.spec import Record
 from services.store import audit
-from services.store.audit import AuditEntry
-from services.store.resources import Page
+from services.store.audit import AuditPage
 
 router = APIRouter(tags=["operations"])
 
@@ -47,6 +46,6 @@ async def list_audit_entries(
     context: WithContext,
     page: WithPage,
     subject: Annotated[str | None, Query(description="Only what was done to this id or name.")] = None,
-) -> Page[AuditEntry]:
+) -> AuditPage:
     """Who uploaded, submitted, cancelled, named or deleted what. Entries are never changed or removed."""
     return await context.read(audit.page, page, subject)

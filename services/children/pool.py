@@ -11,6 +11,8 @@ from services.children.child import Allowance, Child, ChildDied, Defect
 from services.logs import log
 
 _WARM_UP = Allowance(seconds=600, megabytes=4096)
+# A process starts to serve after this long, even if its first child is not ready.
+_PATIENCE_SECONDS = 120
 # A child that keeps this much more memory than it started with is replaced.
 _BLOAT_MEGABYTES = 500
 
@@ -33,9 +35,9 @@ class ChildPool:
         with self._change:
             self._add_child()
 
-    def wait_until_warm(self, seconds: float) -> bool:
+    def wait_until_warm(self) -> None:
         with self._change:
-            return self._change.wait_for(lambda: self._count > self._starting, seconds)
+            self._change.wait_for(lambda: self._count > self._starting, _PATIENCE_SECONDS)
 
     @contextmanager
     def borrow(self) -> Iterator[Child]:

@@ -17,6 +17,10 @@ from services.store.resources import Page, PageRequest, require, select_fields
 from services.store.schema import analyses
 
 
+class AnalysisPage(Page[AnalysisSummary]):
+    """Analyses, newest first."""
+
+
 def add(
     connection: Connection,
     caller: Caller,
@@ -76,10 +80,10 @@ def unfinished_among(connection: Connection, ids: Collection[str]) -> set[str]:
 
 def page(
     connection: Connection, wanted: PageRequest, kind: str | None, status: Status | None
-) -> Page[AnalysisSummary]:
+) -> AnalysisPage:
     filters = {name: value for name, value in {"kind": kind, "status": status}.items() if value is not None}
     query = select_fields(analyses, AnalysisSummary).filter_by(**filters)
-    return Page[AnalysisSummary].read(connection, analyses, query, wanted)
+    return AnalysisPage.read(connection, analyses, query, wanted)
 
 
 def cancel(connection: Connection, caller: Caller, kind: str, id: str) -> None:

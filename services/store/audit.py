@@ -28,6 +28,10 @@ class AuditEntry(Record):
     request_id: str | None
 
 
+class AuditPage(Page[AuditEntry]):
+    """Entries, newest first."""
+
+
 def record(
     connection: Connection, caller: Caller, action: str, subject: str, detail: str | None = None
 ) -> None:
@@ -38,8 +42,8 @@ def record(
     )
 
 
-def page(connection: Connection, wanted: PageRequest, subject: str | None) -> Page[AuditEntry]:
+def page(connection: Connection, wanted: PageRequest, subject: str | None) -> AuditPage:
     query = select_fields(audit_log, AuditEntry)
     if subject is not None:
         query = query.where(audit_log.c.subject == subject)
-    return Page[AuditEntry].read(connection, audit_log, query, wanted)
+    return AuditPage.read(connection, audit_log, query, wanted)

@@ -31,6 +31,10 @@ class Dataset(DatasetSummary):
     notices: list[Notice]
 
 
+class DatasetPage(Page[DatasetSummary]):
+    """Datasets, newest first."""
+
+
 def add(
     connection: Connection, caller: Caller, id: str, name: str, labels: dict[str, str], **table: Any
 ) -> None:
@@ -51,8 +55,8 @@ def parquet(connection: Connection, id: str) -> bytes:
     return _find(connection, select(datasets.c.parquet), id).parquet
 
 
-def page(connection: Connection, wanted: PageRequest) -> Page[DatasetSummary]:
-    return Page[DatasetSummary].read(connection, datasets, select_fields(datasets, DatasetSummary), wanted)
+def page(connection: Connection, wanted: PageRequest) -> DatasetPage:
+    return DatasetPage.read(connection, datasets, select_fields(datasets, DatasetSummary), wanted)
 
 
 def remove(connection: Connection, caller: Caller, id: str) -> None:

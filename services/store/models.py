@@ -31,6 +31,14 @@ class ModelName(Record):
     created_at: datetime = Field(description="When the name last moved.")
 
 
+class ModelPage(Page[ModelSummary]):
+    """Models, newest first."""
+
+
+class ModelNamePage(Page[ModelName]):
+    """Names, newest first."""
+
+
 def add(
     connection: Connection, id: str, labels: Mapping[str, str], analysis_id: str, type: str, document: str
 ) -> None:
@@ -57,8 +65,8 @@ def summary(connection: Connection, id: str) -> ModelSummary:
     return ModelSummary(**_find(connection, select_fields(models, ModelSummary), id)._asdict())
 
 
-def page(connection: Connection, wanted: PageRequest) -> Page[ModelSummary]:
-    return Page[ModelSummary].read(connection, models, select_fields(models, ModelSummary), wanted)
+def page(connection: Connection, wanted: PageRequest) -> ModelPage:
+    return ModelPage.read(connection, models, select_fields(models, ModelSummary), wanted)
 
 
 def remove(connection: Connection, caller: Caller, id: str) -> None:
@@ -73,8 +81,8 @@ def names_of(connection: Connection, id: str) -> list[str]:
     return sorted(connection.scalars(select(model_names.c.name).where(model_names.c.model_id == id)))
 
 
-def name_page(connection: Connection, wanted: PageRequest) -> Page[ModelName]:
-    return Page[ModelName].read(connection, model_names, select_fields(model_names, ModelName), wanted)
+def name_page(connection: Connection, wanted: PageRequest) -> ModelNamePage:
+    return ModelNamePage.read(connection, model_names, select_fields(model_names, ModelName), wanted)
 
 
 def find_name(connection: Connection, name: str) -> ModelName:

@@ -23,12 +23,10 @@ class PageRequest:
 
 
 class Page(Record, Generic[Item]):
+    """Each list has a subclass, which gives its type a readable name in generated clients."""
+
     items: list[Item]
     next: str | None = Field(description="Give this as `cursor` for the next page; null on the last.")
-
-    @classmethod
-    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
-        return f"{params[0].__name__}Page"
 
     @classmethod
     def read(cls, connection: Connection, table: Table, query: Select[Any], wanted: PageRequest) -> Self:

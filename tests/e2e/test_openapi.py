@@ -5,12 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
 
 from api.app import bare_app
 from benchmarks.live import live_server
+from models_core.analyses.catalogue import KIND_NAMES
+from tests.e2e.every_kind import analysis_of
 from tests.e2e.fixtures import POLYMER_CSV, polymer_request
 from tests.support import EXAMPLES, ROOT, unavailable
 
@@ -71,25 +74,13 @@ def test_every_list_and_count_in_a_request_has_a_limit(document):
 
 
 def test_a_generated_python_client(embedded, document, tmp_path):
+    for kind in KIND_NAMES:
+        analysis_of(embedded, kind)
     (tmp_path / "openapi.json").write_text(json.dumps(document))
-    run(
-        "openapi-python-client",
-        "generate",
-        "--path",
-        "openapi.json",
-        "--meta",
-        "none",
-        "--fail-on-warning",
-        folder=tmp_path,
-    )
-    printed = run(
-        sys.executable,
-        CLIENTS / "use_client.py",
-        embedded.url,
-        EXAMPLES,
-        folder=tmp_path,
-        PYTHONPATH=str(tmp_path),
-    )
+    generate = "openapi-python-client generate --path openapi.json --meta none --fail-on-warning"
+    run(*generate.split(), folder=tmp_path)
+    program = (sys.executable, CLIENTS / "use_client.py", embedded.url, EXAMPLES, *KIND_NAMES)
+    printed = run(*program, folder=tmp_path, PYTHONPATH=str(tmp_path))
     optimised, predicted = json.loads(printed)
     assert optimised > 0.5 and predicted == pytest.approx(optimised, abs=0.01)
 
@@ -111,33 +102,24 @@ def test_a_generated_typescript_client(embedded, document, tmp_path):
     assert optimised > 0.5 and predicted == pytest.approx(optimised, abs=0.01)
 
 
-def test_schemathesis_finds_no_server_error_or_schema_violation(tmp_path):
+def test_schemathesis_finds_no_server_error_or_schema_violation(document, tmp_path):
+    """SETPOINT_FUZZ_EXAMPLES asks for a longer search."""
+    fuzzed = deepcopy(document)
+    # A random wait only costs time, and a random webhook would have every submission refused for the same reason.
+    for node in nodes(fuzzed["paths"]):
+        if "parameters" in node:
+            node["parameters"] = [
+                each for each in node["parameters"] if each["name"] not in ("wait", "webhook")
+            ]
+    (tmp_path / "openapi.json").write_text(json.dumps(fuzzed))
+    command = (
+        "schemathesis run openapi.json --phases examples,fuzzing --seed 0 --suppress-health-check all "
+        "--checks not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance "
+        f"--request-timeout 120 --max-examples {os.environ.get('SETPOINT_FUZZ_EXAMPLES', 3)}"
+    )
     # A server of its own: this deletes whatever it finds.
     with live_server(max_job_seconds=10) as server:
         server.analyse("optimize", polymer_request(server))
-        checks = (
-            "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-        )
-        examples = os.environ.get("SETPOINT_FUZZ_EXAMPLES", "3")
-        (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
-        options = [
-            "--checks",
-            checks,
-            "--phases",
-            "examples,fuzzing",
-            "--max-examples",
-            examples,
-            "--seed",
-            "0",
-        ]
-        run(
-            "schemathesis",
-            "run",
-            f"{server.url}/openapi.json",
-            *options,
-            "--suppress-health-check",
-            "all",
-            folder=tmp_path,
-        )
+        run(*command.split(), "--url", server.url, folder=tmp_path)
         failures = server.client.get("/v1/analyses?status=failed").json()["items"]
         assert [each for each in failures if each["error"]["code"] in ("internal_error", "crashed")] == []

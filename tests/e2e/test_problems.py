@@ -62,6 +62,22 @@ def test_the_fault_is_named_at_once(api, polymer, change, code, named):
     assert named in problem(api.post("/v1/analyses/optimize", content=body), 422, code)
 
 
+def test_a_request_on_a_large_table_is_checked_at_once_too(embedded, api):
+    rows = b"".join(
+        b"%d,%d,%d" % (row % 7, row % 5, row % 7 + row % 3) + b",1" * 97 + b"\n" for row in range(105)
+    )
+    header = ",".join(["speed", "heat", "y", *(f"sensor{number}" for number in range(97))])
+    request = {
+        "dataset": embedded.upload(header.encode() + b"\n" + rows * 100),
+        "responses": [{"name": "y"}],
+        "model": {"method": "polynomial", "order": "linear"},
+    }
+    refused = api.post("/v1/analyses/fit", json=request | {"factors": [{"name": "sped"}]})
+    assert "Did you mean 'speed'?" in problem(refused, 422, "unknown_column")
+    [fitted] = embedded.analyse("fit", request | {"factors": [{"name": "speed"}]})["result"]["responses"]
+    assert fitted["terms"][1]["coefficient"] == pytest.approx(1)
+
+
 def test_a_backslash_before_u0000_is_not_a_nul(api, polymer):
     labels = {"path": "C:\\u0000"}
     assert api.post("/v1/analyses/fit", json=polymer | {"labels": labels}).json()["labels"] == labels

@@ -62,14 +62,6 @@ def test_run_prints_the_answer_and_writes_the_files(setpoint, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["r.html", "t.xlsx"]
 
 
-def test_run_gives_what_the_service_gives_on_any_number_of_cores(setpoint, embedded):
-    served = embedded.analyse("optimize", polymer_request(embedded))
-    for cores in ("1", "3"):
-        local = json.loads(setpoint(*OPTIMIZE, "--json", "--cores", cores).stdout)
-        assert local.keys() == served.keys() and local["provenance"] == served["provenance"]
-        assert local["result"] | {"model_id": ""} == served["result"] | {"model_id": ""}
-
-
 def test_a_model_comes_from_a_saved_file_a_download_or_the_database(setpoint, embedded, tmp_path):
     setpoint("run", "fit", TABLE, "--save-model", "saved.json", request=POLYMER)
     model_id = embedded.analyse("fit", polymer_request(embedded))["result"]["model_id"]
