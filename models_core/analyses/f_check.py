@@ -118,7 +118,7 @@ def _checked(
 ) -> CheckedResponse:
     runs = replicated_runs(candidates)
     test = tuned_test(runs, request.lssvr.search(candidates.sample), tolerance=float("inf"))
-    sd = spec.true_sd or runs.y_scale * np.sqrt(test.noise_variance)
+    sd = spec.true_sd or runs.y_scale * np.sqrt(runs.pure_error_variance)
     if true_means is not None:
         runs = replicated_runs(Candidates(candidates.sample.with_y(true_means)))
     means = runs.y_scale * (runs.y - (test.spectrum.misfit(test.ridge)[0] if true_means is None else 0))

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from models_core.domain.arrays import Floats, batches
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import SHAPES, ShapeName, squared_distances
-from models_core.kernels.system import cholesky, invert_lower, times_lower
+from models_core.kernels.triangular import cholesky, invert_lower, times_lower
 
 CANDIDATES = 2500
 MOST_INDUCING = 1000

@@ -1,11 +1,11 @@
 """What a tuned Gaussian process says about new settings."""
 
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from models_core.domain.arrays import Floats
+from models_core.kernels.lazy import lazy
 from models_core.kernels.process import GaussianProcess
 
 
@@ -44,7 +44,7 @@ class ExactPosterior:
         from_tuning = 2 * np.einsum("ij,ij->i", slopes @ self._covariance, slopes)
         return cross @ process.alpha + trend @ process.beta, self._variance * unexplained + from_tuning
 
-    @cached_property
+    @lazy
     def _coefficient_falls(self) -> tuple[Floats, Floats]:
         return self._process.system.solve(self._process.shifts)
 
@@ -53,7 +53,7 @@ class ExactPosterior:
         alpha, beta, variances = self._slope_fits
         return (u - cross @ alpha - trend @ beta) ** 2 @ variances
 
-    @cached_property
+    @lazy
     def _slope_fits(self) -> tuple[Floats, Floats, Floats]:
         """The process fitted to each column of settings, and the variance of a slope along it."""
         system, u = self._process.system, self._process.runs.u

@@ -1,10 +1,9 @@
 """A Gaussian process at given settings: its restricted likelihood, and the slopes that tuning needs."""
 
-from functools import cached_property
-
 import numpy as np
 
 from models_core.domain.arrays import Floats
+from models_core.kernels.lazy import lazy
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import SHAPES, ShapeName, squared_distances
 from models_core.kernels.system import JITTER, KernelSystem
@@ -43,8 +42,8 @@ class GaussianProcess:
         s = self._stretched
         by_nugget = self.nugget * (matrix.diagonal() / self.runs.weights).sum() + self.runs.pure_error_df
         matrix *= self._fall
-        by_column = 2 * (np.einsum("ij,ij->j", s, matrix @ s) - matrix.sum(axis=1) @ s**2)
-        return np.append(by_column @ self.runs.membership, by_nugget)
+        by_column = 2 * (np.vecdot(s, matrix @ s, axis=0) - matrix.sum(axis=1) @ s**2)
+        return np.concatenate([by_column @ self.runs.membership, [by_nugget]])
 
     def kernel_shifts(self, stretched: Floats, fall: Floats) -> Floats:
         """How kernel·α at some points moves with each log θ, from one matrix product."""
@@ -53,18 +52,18 @@ class GaussianProcess:
         by_column = stretched * (2 * sums[:, 1 : width + 1] - stretched * sums[:, :1]) - sums[:, width + 1 :]
         return by_column @ self.runs.membership
 
-    @cached_property
+    @lazy
     def _moments(self) -> Floats:
-        s = self._stretched
-        return self.alpha[:, None] * np.hstack([np.ones((len(s), 1)), s, s**2])
+        first = self.alpha[:, None] * self._stretched
+        return np.concatenate([self.alpha[:, None], first, first * self._stretched], axis=1)
 
-    @cached_property
+    @lazy
     def shifts(self) -> Floats:
         """∂C·α, a column for each setting."""
         by_nugget = self.nugget * self.alpha / self.runs.weights
-        return np.column_stack([self.kernel_shifts(self._stretched, self._fall), by_nugget])
+        return np.concatenate([self.kernel_shifts(self._stretched, self._fall), by_nugget[:, None]], axis=1)
 
-    @cached_property
+    @lazy
     def _squares_fall(self) -> Floats:
         """How fast the sum of squares falls with each setting."""
         fall = self.alpha @ self.shifts
@@ -77,7 +76,7 @@ class GaussianProcess:
         products = contrasts.T @ contrasts
         products[-1, -1] += self.pure_error
         fall = self._squares_fall
-        return (products - np.outer(fall, fall) / (self.variance * self.df)) / self.variance
+        return (products - fall[:, None] * fall / (self.variance * self.df)) / self.variance
 
     def left_out_deviance(self) -> float:
         """The deviance of each point under the fit to the others."""
@@ -88,7 +87,7 @@ class GaussianProcess:
         count = len(self.runs) + self.runs.pure_error_df
         return count * np.log(self.left_out_variance) - np.log(precisions).sum() + replicates
 
-    @cached_property
+    @lazy
     def left_out_variance(self) -> float:
         squares = (self.alpha**2 / self.system.precision_diagonal).sum() + self.pure_error + LEAST_SQUARES
         return squares / (len(self.runs) + self.runs.pure_error_df)

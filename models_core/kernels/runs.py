@@ -9,6 +9,9 @@ from models_core.domain.arrays import Floats, Ints, StoredFloats, StoredInts
 from models_core.domain.sample import Sample
 from models_core.domain.spec import Stored
 
+# The gain in deviance that shows an error shared by the replicates of a setting: about a 2.5% test.
+SHARED_ERROR_EVIDENCE = 4.0
+
 
 class Runs(Stored):
     """Distinct settings, coded (`x`) and in a unit cube around 0 (`u`), with standardised mean responses.
@@ -58,6 +61,19 @@ class Runs(Stored):
     def factor_count(self) -> int:
         return self.membership.shape[1]
 
+    @property
+    def pure_error_variance(self) -> float:
+        return self.pure_error_ss / max(self.pure_error_df, 1)
+
+    @property
+    def pure_error_deviance(self) -> float:
+        """Added to a deviance of `means_only`, this makes it comparable with one of all the rows."""
+        return self.pure_error_df * np.log(self.pure_error_variance)
+
+    def means_only(self) -> "Runs":
+        """For replicates that share an error, as parts from one set-up do: each mean counts once."""
+        return self.replace(weights=np.ones(len(self)), pure_error_ss=0, pure_error_df=0)
+
     def spread_out(self, count: int) -> Ints:
         """At most `count` points over the whole range of y, whatever the order of rows and columns."""
         keys = np.round([(self.u**2).sum(axis=1), self.u.sum(axis=1), self.y], 9)
@@ -71,7 +87,7 @@ class Runs(Stored):
             u=self.u[keep],
             y=self.y[keep],
             weights=self.weights[keep],
-            pure_error_ss=self.pure_error_ss * df / max(self.pure_error_df, 1),
+            pure_error_ss=self.pure_error_variance * df,
             pure_error_df=df,
         )
 

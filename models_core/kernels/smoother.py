@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from models_core.domain.arrays import Floats, StoredFloats, batches
 from models_core.domain.notices import InputError
+from models_core.domain.parallel import parallel_map
 from models_core.domain.sample import Sample
 from models_core.domain.spec import Stored
 from models_core.kernels.residuals import row_residuals
@@ -54,7 +56,7 @@ class SmootherSurface(Surface):
         return self.yardstick.measure(x, self.mean(x))
 
     def residuals(self, sample: Sample) -> Residuals:
-        runs = self.yardstick.runs
+        runs = Runs.of(sample)
         residuals, slack = self.kernel.spectrum(runs).misfit(self.ridge)
         return row_residuals(sample, runs.y_scale * residuals, slack)
 
@@ -69,10 +71,9 @@ class Search:
 
     def surface_fields(self, sample: Sample) -> dict[str, Any]:
         """Those of the smoother with the least leave-one-out error."""
-        yardstick = KrigingSpec().fit(sample)
-        runs = yardstick.runs
+        yardstick, runs = KrigingSpec().fit(sample), Runs.of(sample)
         errors, ridges, alphas = zip(
-            *(self._best_ridge(runs, kernel) for kernel in self.kernels), strict=True
+            *parallel_map(partial(self._best_ridge, runs), self.kernels), strict=True
         )
         best = first_least(np.array(errors))
         kernel, alpha = self.kernels[best], alphas[best]

@@ -1,30 +1,14 @@
 """The one linear system under every kernel method: y = trend·β + (kernel + diagonal)·α, trendᵀα = 0."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from models_core.domain.arrays import Floats
+from models_core.kernels.lazy import lazy
+from models_core.kernels.triangular import cholesky, invert_lower, lower_gram, times_lower
 
 # The least diagonal, as a share of the kernel's, that survives rounding in the factorisation.
 JITTER = 1e-11
-
-
-def cholesky(matrix: Floats) -> Floats:
-    """The lower factor of a symmetric matrix, which is overwritten."""
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
-    return factor
-
-
-def invert_lower(factor: Floats) -> Floats:
-    return lapack.dtrtri(factor, lower=True)[0]
-
-
-def times_lower(factor: Floats, columns: Floats) -> Floats:
-    return blas.dtrmm(1.0, factor, columns, lower=True)
 
 
 class KernelSystem:
@@ -59,23 +43,23 @@ class KernelSystem:
         alpha = self._whiten(whitened - self._trend_basis @ along_trend, transposed=True)
         return alpha, self._trend_whitener.T @ along_trend
 
-    @cached_property
+    @lazy
     def _whitener(self) -> Floats:
         return invert_lower(self._factor)
 
     def precision(self) -> Floats:
         """P."""
-        lower = lapack.dlauum(self._whitener, lower=True)[0]
+        lower = lower_gram(self._whitener)
         lower = blas.dsyrk(-1.0, self._trend_part, beta=1.0, c=lower, lower=True, overwrite_c=True)
         full = lower + lower.T
         full.flat[:: len(full) + 1] = lower.diagonal()
         return full
 
-    @cached_property
+    @lazy
     def _trend_part(self) -> Floats:
         return self._whiten(self._trend_basis, transposed=True)
 
-    @cached_property
+    @lazy
     def precision_diagonal(self) -> Floats:
         """α divided by this is each point's error when it is left out. It is 0 where the trend needs the point."""
         whole = np.einsum("ij,ij->j", self._whitener, self._whitener)

@@ -78,12 +78,8 @@ class LackOfFitTest:
         return self.df / self.idempotency
 
     @property
-    def noise_variance(self) -> float:
-        return self.runs.pure_error_ss / self.runs.pure_error_df
-
-    @property
     def f(self) -> Floats:
-        return self.squares / self.df / self.noise_variance
+        return self.squares / self.df / self.runs.pure_error_variance
 
     @property
     def p_value(self) -> Floats:

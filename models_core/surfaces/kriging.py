@@ -1,20 +1,20 @@
 """Kriging: a Gaussian process with a length scale for each factor, and estimated noise."""
 
-from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from models_core.domain.arrays import Floats, StoredFloats, batches
 from models_core.domain.notices import InputError
 from models_core.domain.sample import Sample
 from models_core.domain.space import FactorSpace
 from models_core.kernels.inducing import InducingPosterior
+from models_core.kernels.lazy import Lazy, lazy
 from models_core.kernels.posterior import ExactPosterior, Posterior
 from models_core.kernels.process import GaussianProcess
 from models_core.kernels.residuals import row_residuals
-from models_core.kernels.runs import Runs
+from models_core.kernels.runs import SHARED_ERROR_EVIDENCE, Runs
 from models_core.kernels.shapes import ShapeName
 from models_core.kernels.system import JITTER
 from models_core.kernels.tuning import CriterionName, Tuned, Tuner
@@ -37,6 +37,8 @@ class KrigingSurface(Surface):
     Tuning by leave-one-out flatters its own errors, so a `yardstick` tuned by likelihood measures them.
     """
 
+    model_config = ConfigDict(ignored_types=(Lazy,))
+
     form: Literal["kriging"] = "kriging"
     runs: Runs
     kernel: ShapeName
@@ -47,14 +49,14 @@ class KrigingSurface(Surface):
     process_variance: float
     yardstick: "KrigingSurface | None" = None
 
-    @cached_property
+    @lazy
     def _basis(self) -> Basis:
         return _trend_basis(self.space, self.trend)
 
     def _inputs(self, x: Floats) -> tuple[Floats, Floats]:
         return self.space.to_unit(x) - 0.5, self._basis(x) @ self.trend_axes
 
-    @cached_property
+    @lazy
     def _posterior(self) -> Posterior:
         trend = self._basis(self.runs.x) @ self.trend_axes
         if len(self.runs) > MOST_EXACT_POINTS:
@@ -119,32 +121,41 @@ class KrigingSpec(SurfaceSpec):
                 f"the limit is {MOST_TREND_COLUMNS}. Choose a simpler trend.",
             )
         require_points(sample, columns + 2, f"Kriging with a {self.trend} trend")
+        if self.tuning == "leave_one_out":
+            self._require_spare_runs(sample)
 
     def fit(self, sample: Sample) -> KrigingSurface:
         self.check(sample)
-        surface = self._tuned(sample, self.tuning)
+        surface = self._by_likelihood(sample.space, Runs.of(sample))
         if self.tuning == "likelihood":
             return surface
-        yardstick = self._tuned(sample, "likelihood")
-        return surface.replace(yardstick=yardstick, noise_variance=yardstick.noise_variance, df=yardstick.df)
+        tuned = self._tuned(sample.space, surface.runs, self.tuning)[0]
+        return tuned.replace(yardstick=surface, noise_variance=surface.noise_variance, df=surface.df)
 
-    def _tuned(self, sample: Sample, criterion: CriterionName) -> KrigingSurface:
-        runs = Runs.of(sample)
-        tuned_on = runs if len(runs) <= MOST_EXACT_POINTS else runs.points(runs.spread_out(MOST_EXACT_POINTS))
-        columns = _trend_basis(sample.space, self.trend)(tuned_on.x)
+    def _by_likelihood(self, space: FactorSpace, runs: Runs) -> KrigingSurface:
+        """Replicates may miss the error between set-ups. The surface must not chase that, nor leave it out."""
+        pooled, pooled_score = self._tuned(space, runs, "likelihood")
+        if not (tuned_on := _tuning_runs(runs)).pure_error_df:
+            return pooled
+        apart, score = self._tuned(space, runs.means_only(), "likelihood")
+        within = runs.pure_error_variance * runs.y_scale**2 * runs.weight_unit
+        between = apart.noise_variance - within * np.mean(1 / runs.weights)
+        if between > 0 and pooled_score - score - tuned_on.pure_error_deviance > SHARED_ERROR_EVIDENCE:
+            return apart.replace(noise_variance=within + between)
+        return pooled
+
+    def _tuned(
+        self, space: FactorSpace, runs: Runs, criterion: CriterionName
+    ) -> tuple[KrigingSurface, float]:
+        """The surface and its score."""
+        tuned_on = _tuning_runs(runs)
+        columns = _trend_basis(space, self.trend)(tuned_on.x)
         axes = _estimable_axes(columns)
-        trend = columns @ axes
-        if criterion == "leave_one_out" and (trend**2).sum(axis=1).max() > 1 - 1e-3:
-            raise InputError(
-                "cannot_leave_out",
-                f"The {self.trend} trend of '{sample.name}' rests on a single run, which cannot be left out. "
-                "Use `tuning: likelihood` or a simpler trend.",
-            )
-        tuned = Tuner(self.kernel, criterion).tune(tuned_on, trend)
+        tuned = Tuner(self.kernel, criterion).tune(tuned_on, columns @ axes)
         process, covariance = tuned.process, 2 * np.linalg.inv(tuned.curvature)
         noise = process.variance * (process.nugget + JITTER)
-        return KrigingSurface(
-            space=sample.space,
+        surface = KrigingSurface(
+            space=space,
             noise_variance=noise * runs.y_scale**2 * runs.weight_unit,
             df=_satterthwaite_df(tuned, covariance),
             runs=runs,
@@ -155,6 +166,21 @@ class KrigingSpec(SurfaceSpec):
             log_covariance=covariance,
             process_variance=process.variance,
         )
+        return surface, tuned.score
+
+    def _require_spare_runs(self, sample: Sample) -> None:
+        columns = _trend_basis(sample.space, self.trend)(_tuning_runs(Runs.of(sample)).x)
+        leverages = ((columns @ _estimable_axes(columns)) ** 2).sum(axis=1)
+        if leverages.max() > 1 - 1e-3:
+            raise InputError(
+                "cannot_leave_out",
+                f"The {self.trend} trend of '{sample.name}' rests on a single run, which cannot be left out. "
+                "Use `tuning: likelihood` or a simpler trend.",
+            )
+
+
+def _tuning_runs(runs: Runs) -> Runs:
+    return runs if len(runs) <= MOST_EXACT_POINTS else runs.points(runs.spread_out(MOST_EXACT_POINTS))
 
 
 def require_points(sample: Sample, least: int, method: str) -> None:

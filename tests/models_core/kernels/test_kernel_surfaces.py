@@ -8,7 +8,7 @@ from scipy.interpolate import RBFInterpolator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
-from benchmarks.processes import PROCESSES, Process, camel, even, hypercube, latin_hypercube, piston
+from benchmarks.processes import PROCESSES, Process, camel, dome, even, hypercube, latin_hypercube, piston
 from benchmarks.samples import mean_at, sample_of
 from benchmarks.studies.kernels import error_and_coverage, interval
 from models_core.domain.notices import InputError
@@ -193,6 +193,16 @@ def test_fine_ripples_are_not_taken_for_noise(factors, points, frequency):
         u, new = latin_hypercube(points, factors, rng), rng.random((300, factors))
         surface = KrigingSpec().fit(sample_of(u, truth(u) + 0.1 * rng.standard_normal(points)))
         assert np.std(mean_at(surface, new) - truth(new)) < 0.5 * np.std(truth(new))
+
+
+@pytest.mark.parametrize("spec", [KrigingSpec(), KrigingSpec(tuning="leave_one_out"), LssvrSpec()], ids=repr)
+def test_an_error_that_replicates_share_counts_as_noise(spec):
+    rng = np.random.default_rng(100)
+    u = np.repeat(latin_hypercube(40, 2, rng), 3, axis=0)
+    y = dome(u) + np.repeat(0.5 * rng.standard_normal(40), 3) + 0.15 * rng.standard_normal(120)
+    surface = spec.fit(sample_of(u, y))
+    assert np.sqrt(surface.noise_variance) == pytest.approx(np.hypot(0.5, 0.15), rel=0.25)
+    assert np.std(mean_at(surface, u) - dome(u)) < 0.35
 
 
 def test_copied_rows_are_not_taken_for_proof_of_no_noise():
