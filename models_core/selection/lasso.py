@@ -14,6 +14,10 @@ Singles = NDArray[np.float32]
 WIDEST_GRAM = 400
 WORKING_SET = 160
 TOLERANCE = 1e-4
+# From this width, it pays to stop the descent early and leap towards its end.
+NARROWEST_LEAP = 150
+ROUGH_TOLERANCE = 1e-2
+MOST_SOLVES = 15
 
 
 @dataclass(frozen=True)
@@ -95,19 +99,57 @@ def _entering(pull: Singles, working: Ints, penalty: float) -> Ints:
 
 
 def _descend(columns: Singles, target: Singles, penalty: float, start: Singles) -> Singles:
+    """Coordinate descent always has the last word, so a poor leap costs time but not accuracy."""
     from sklearn.linear_model import enet_path
 
-    path = enet_path(
-        columns.T,
-        target,
-        l1_ratio=1.0,
-        alphas=[penalty / len(target)],
-        precompute=columns @ columns.T,
-        Xy=columns @ target,
-        coef_init=start,
-        check_input=False,
-        do_screening=False,
-        tol=TOLERANCE,
-        max_iter=100_000,
-    )
-    return path[1][:, 0]
+    gram, pull = columns @ columns.T, columns @ target
+
+    def sweep(coefficients: Singles, tolerance: float) -> Singles:
+        path = enet_path(
+            columns.T,
+            target,
+            l1_ratio=1.0,
+            alphas=[penalty / len(target)],
+            precompute=gram,
+            Xy=pull,
+            coef_init=coefficients,
+            check_input=False,
+            do_screening=False,
+            tol=tolerance,
+            max_iter=100_000,
+        )
+        return path[1][:, 0]
+
+    if len(columns) >= NARROWEST_LEAP:
+        start = _leap(gram, pull, penalty, sweep(start, ROUGH_TOLERANCE))
+    return sweep(start, TOLERANCE)
+
+
+def _leap(gram: Singles, pull: Singles, penalty: float, rough: Singles) -> Singles:
+    """Descent crawls among near copies. Given the signs, the Lasso is a linear system: solve, mend, repeat."""
+    from scipy.linalg.lapack import sposv
+
+    def loss(coefficients: Singles) -> float:
+        return coefficients @ (gram @ coefficients / 2 - pull) + penalty * np.abs(coefficients).sum()
+
+    signs, found = np.sign(rough), rough
+    for _ in range(MOST_SOLVES):
+        active = np.flatnonzero(signs)
+        if not len(active):
+            break
+        system = gram.take(active, axis=0).take(active, axis=1)
+        system.flat[:: len(active) + 1] *= 1 + 1e-5  # Exact copies would make it singular.
+        _, solved, failed = sposv(system.T, pull[active] - penalty * signs[active], overwrite_a=True)
+        if failed:
+            break
+        if (flipped := solved * signs[active] < 0).any():
+            signs[active[flipped]] = 0
+            continue
+        found = np.zeros_like(rough)
+        found[active] = solved
+        left = pull - gram @ found
+        entering = (signs == 0) & (np.abs(left) > penalty * (1 + TOLERANCE))
+        if not entering.any():
+            break
+        signs[entering] = np.sign(left[entering])
+    return min(rough, found, key=loss)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
-from models_core.selection.lasso import WIDEST_GRAM, draw_rounds, split_lasso
+from models_core.selection.lasso import NARROWEST_LEAP, WIDEST_GRAM, draw_rounds, split_lasso
 
 
 def problem(rows, columns):
@@ -34,6 +34,15 @@ def test_matches_a_loop_of_scikit_learn_on_resampled_rows(columns, samples, bloc
     rounds = list(draw_rounds(np.zeros(300, int), columns, samples, blocks, seed=1))
     expected = [plain_round(x, y, weights, 0.08, one) for one in rounds]
     assert split_lasso(x, y, weights, 0.08, rounds) == pytest.approx(np.array(expected), abs=2e-3)
+
+
+def test_near_copies_reach_the_least_loss():
+    x, y, _ = problem(400, NARROWEST_LEAP)
+    x = np.hstack([x, x[:, :20], x[:, :60] + 0.02 * x[:, 60:120]])
+    found = split_lasso(x, y, np.ones(400), 0.01, draw_rounds(np.zeros(400, int), x.shape[1], 1, 1, seed=0))
+    exact = Lasso(0.01, tol=1e-8, max_iter=100_000, precompute=True).fit(x.astype(float), y).coef_
+    ours, least = (np.var(y - x @ one) / 2 + 0.01 * np.abs(one).sum() for one in (found[0], exact))
+    assert ours == pytest.approx(least, rel=1e-4)
 
 
 def test_a_penalty_that_nothing_survives_gives_zeros():
