@@ -80,7 +80,8 @@ def run(inputs: Inputs, request: CtqRequest, progress: Progress) -> Outcome[CtqR
     study = Study.of(parts, request, request.seed)
     progress(0.97)
     ranking, outcome = study.ranked_columns(), parts.outcome.describe()
-    selected = [column.name for column in ranking if column.selected]
+    found = [column for column in ranking if column.selected]
+    selected = [column.name for column in found]
     result = CtqResult(
         summary=summarise(outcome, len(ranking), selected, validation),
         model_id=new_model_id(),
@@ -92,7 +93,7 @@ def run(inputs: Inputs, request: CtqRequest, progress: Progress) -> Outcome[CtqR
         penalty=study.training.penalty,
         validation=validation,
     )
-    notices = [*parts.notices, *cautions(parts.outcome, selected, validation, request)]
+    notices = [*parts.notices, *cautions(parts, found, validation, request)]
     return Outcome(result, notices, {result.model_id: study.model(calibration)})
 
 

@@ -27,7 +27,7 @@ class Findings:
 def find(parts: Parts, training: Training, ranking: Ranking, options: CtqOptions) -> Findings:
     refit = Refit(training.x, training.outcome)
     chance = _Chance(parts, training, options)
-    directions = chance.directions
+    directions = _unit_length(training.scores.T)
     leaders = _beyond_chance(refit, ranking.order[:SHORTLIST], chance, options.false_discovery_rate)
     selected = np.zeros(len(directions), dtype=bool)
     for leader, z in refit.contests(leaders).items():

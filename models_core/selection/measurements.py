@@ -1,6 +1,5 @@
 """Which columns of a table are measurements that could explain the outcome, and why the others are not."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,17 +10,11 @@ from models_core.domain.arrays import Floats, Ints
 from models_core.domain.coding import is_constant, level_indices
 from models_core.domain.spec import Stored
 from models_core.domain.table import Table
+from models_core.selection.names import names_identifier, names_label
 from models_core.selection.options import CtqOptions
 from models_core.selection.outcomes import PartOutcome
 
 MOST_LEVELS = 20
-_NUMBERED = r"([ _.-]?(id|no|nr|num|number|code|#))"
-LOT_NAME = re.compile(rf"(lot|batch){_NUMBERED}?\.?", re.IGNORECASE)
-_IDENTIFIER_NAME = re.compile(
-    rf"(.*[ _.-])?((id|sn|serial|lot|batch|row|timestamp){_NUMBERED}?"
-    rf"|(part|unit|wafer|sample|run){_NUMBERED})\.?|index|unnamed: \d+",
-    re.IGNORECASE,
-)
 
 
 class Measurement(Stored):
@@ -38,7 +31,7 @@ class Measurement(Stored):
 
 @dataclass(frozen=True)
 class Candidate:
-    """A column at the rows in use. Text is held as each row's index among `levels`."""
+    """A column at the rows in use. Labels are held as each row's index among `levels`."""
 
     name: str
     type: str
@@ -48,7 +41,9 @@ class Candidate:
     @classmethod
     def read(cls, table: Table, name: str, rows: Ints) -> "Candidate":
         if table.types[name] == "number":
-            return cls(name, "number", table.numbers(name)[rows], [])
+            numbers = table.numbers(name)[rows]
+            if not (names_label(name) and _are_codes(numbers)):
+                return cls(name, "number", numbers, [])
         labels = table.labels(name)
         levels, values = level_indices([labels[row] for row in rows])
         return cls(name, table.types[name], values, levels)
@@ -87,12 +82,16 @@ class Candidate:
 
     def _is_identifier(self, distinct: Floats, count: int) -> bool:
         if self.levels:
-            named = _IDENTIFIER_NAME.fullmatch(self.name.strip()) is not None
-            return self.type == "text" and (named or len(distinct) > 0.9 * count)
+            return self.type != "time" and (names_identifier(self.name) or len(distinct) > 0.9 * count)
         whole = bool((distinct % 1 == 0).all())
-        if whole and _IDENTIFIER_NAME.fullmatch(self.name.strip()):
+        if whole and (names_identifier(self.name) or names_label(self.name)):
             return True
         return len(distinct) >= 0.98 * count and _is_counter(distinct, whole)
+
+
+def _are_codes(numbers: Floats) -> bool:
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    return len(distinct) <= MOST_LEVELS and bool((distinct % 1 == 0).all())
 
 
 def _is_rounding_noise(distinct: Floats) -> bool:

@@ -31,10 +31,11 @@ class CtqOptions(Spec):
         description="Measurements to keep though they look like an identifier or a copy of the outcome.",
     )
     time: Name | None = Field(
-        None, description="When each part was made, as a time or a number. Default: the only time column."
+        None, description="When each part was made, as a time or a number. Default: the finest time column."
     )
     group: Name | None = Field(
-        None, description="Each part's lot, which stays in one fold. Default: a column named lot or batch."
+        None,
+        description="Each part's lot, which stays in one fold. Default: a column named as a lot or batch.",
     )
     max_missing: float = Field(0.2, ge=0, le=0.9, description="Drop columns with a larger share missing.")
     scale: ScaleName = Field("ranks", description="Normal scores of the ranks, or z-scores.")

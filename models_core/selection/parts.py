@@ -11,7 +11,7 @@ from models_core.domain.notices import InputError, Notice, listing, quoted
 from models_core.domain.sample import group_rows
 from models_core.domain.table import Table
 from models_core.selection.folds import FEWEST_FOLDS, most_folds
-from models_core.selection.measurements import Candidate, Measurement
+from models_core.selection.measurements import MOST_LEVELS, Candidate, Measurement
 from models_core.selection.options import CtqOptions
 from models_core.selection.outcomes import PartOutcome
 from models_core.selection.results import DroppedColumn
@@ -23,9 +23,10 @@ FEWEST_COLUMNS_OF_A_COPY = 10
 _WHY_DROPPED = {
     "missing": "too many values are missing (see `max_missing`)",
     "constant": "the value never changes",
-    "identifier": "a serial or lot number cannot be a cause (if it is a measurement, name it in `keep`)",
+    "identifier": "a serial or lot number cannot be a cause (if it gives the order of making or the lots, "
+    "name it in `time` or `group`; if it is a measurement, in `keep`)",
     "restates_outcome": "it restates the outcome (if it is known beforehand, name it in `keep`)",
-    "not_numeric": "it holds times, or text with many levels",
+    "not_numeric": f"it holds times, or text with more than {MOST_LEVELS} levels (it may suit `time` or `group`)",
 }
 
 

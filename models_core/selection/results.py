@@ -6,14 +6,18 @@ from pydantic import Field
 
 from models_core.domain.spec import Record
 
+Direction = Literal["raises", "lowers", "raises_both_ways", "lowers_both_ways"]
+
 
 class RankedColumn(Record):
     name: str = Field(description="The column; for a level of a text column, `column = level`.")
     frequency: float = Field(description="Share of bootstrap samples that chose it. High by chance too.")
     coefficient: float = Field(description="Mean coefficient, with column and outcome in standard scores.")
-    direction: Literal["raises", "lowers"] = Field(
-        description="What a higher value does to the risk, or to a measured outcome."
+    direction: Direction = Field(
+        description="What a higher value does to the risk, or to a measured outcome; "
+        "`both_ways`, what a value farther from `centre` does."
     )
+    centre: float | None = Field(description="Where the effect turns, if it does. Rough: not a set point.")
     selected: bool
 
 

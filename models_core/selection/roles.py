@@ -10,7 +10,7 @@ from models_core.domain.coding import is_constant, level_indices
 from models_core.domain.notices import InputError, Notice, find_name, listing, quoted
 from models_core.domain.table import Table
 from models_core.selection.folds import FEWEST_FOLDS, most_folds
-from models_core.selection.measurements import LOT_NAME
+from models_core.selection.names import names_lot, names_own_lot
 from models_core.selection.options import MAX_COLUMNS, CtqOptions, OutcomeSpec
 from models_core.selection.outcomes import MeasuredOutcome, PartOutcome, PassFail
 
@@ -18,6 +18,8 @@ MAX_ROWS = 100_000
 MAX_CELLS = 20_000_000
 FEWEST_OF_A_CLASS = 4
 FEWEST_MEASURED = 20
+# The share of each outcome that may be left out for want of a time or a lot that the request did not name.
+MOST_GAPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,15 @@ def read_roles(table: Table, options: CtqOptions) -> Roles:
             f"To keep lots apart, every kind of outcome must occur in at least {FEWEST_FOLDS} lots of "
             f"'{group}'. Add lots, or leave out `group`.",
         )
-    time = time or _evident_time(table, free, rows, notices)
-    group = group or _evident_lots(table, [one for one in free if one not in kept], rows, outcome, notices)
+    open_to_a_role = [column for column in free if column not in kept]
+    assumed: list[Notice] = []
+    time = time or _evident_time(table, open_to_a_role, rows, outcome, assumed)
+    group = group or _evident_lots(table, open_to_a_role, rows, outcome, assumed)
+    if assumed:
+        rows, notices = _complete_rows(table, [name, time, group])
+        outcome = _read_outcome(table, options.outcome, rows, notices)
     candidates = [column for column in free if column not in (time, group)]
-    return Roles(rows, outcome, time, group, candidates, sorted(excluded), kept, notices)
+    return Roles(rows, outcome, time, group, candidates, sorted(excluded), kept, [*assumed, *notices])
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -86,27 +93,40 @@ def _lots(table: Table, name: str, rows: Ints) -> Ints:
     return np.nan_to_num(level_indices(table.labels(name))[1][rows], nan=-1).astype(np.intp)
 
 
-def _evident_time(table: Table, free: list[str], rows: Ints, notices: list[Notice]) -> str | None:
-    times = [name for name in free if table.types[name] == "time"]
-    if len(times) != 1 or np.isnat(table.values[times[0]][rows]).any():
-        return None
-    message = f"'{times[0]}' is taken as the time of each part. To ignore it, name it in `exclude`."
-    notices.append(Notice(code="time_assumed", message=message))
-    return times[0]
+def _evident_time(
+    table: Table, free: list[str], rows: Ints, outcome: PartOutcome, notices: list[Notice]
+) -> str | None:
+    name = _finest(table, [one for one in free if table.types[one] == "time"], rows, outcome, len(rows))
+    if name is not None:
+        message = f"'{name}' is taken as the time of each part. To ignore it, name it in `exclude`."
+        notices.append(Notice(code="time_assumed", message=message))
+    return name
 
 
 def _evident_lots(
     table: Table, free: list[str], rows: Ints, outcome: PartOutcome, notices: list[Notice]
 ) -> str | None:
     """Parts of a lot resemble each other, so folds that split lots flatter the model."""
-    for name in free:
-        if LOT_NAME.fullmatch(name.strip()):
-            lots = _lots(table, name, rows)
-            if lots.min() >= 0 and len(set(lots)) < len(lots) and most_folds(outcome, lots) >= FEWEST_FOLDS:
-                message = f"'{name}' is taken as the lot of each part. To ignore it, name it in `exclude`."
-                notices.append(Notice(code="group_assumed", message=message))
-                return name
+    lots = [one for one in free if names_lot(one) and table.types[one] != "time"]
+    for named in (list(filter(names_own_lot, lots)), lots):
+        if name := _finest(table, named, rows, outcome, len(rows) - 1):
+            message = f"'{name}' is taken as the lot of each part. To ignore it, name it in `exclude`."
+            notices.append(Notice(code="group_assumed", message=message))
+            return name
     return None
+
+
+def _finest(table: Table, names: list[str], rows: Ints, outcome: PartOutcome, most_values: int) -> str | None:
+    """Of the columns of labels that have few gaps, the one with the most values."""
+    counts = {}
+    for name in names:
+        codes = _lots(table, name, rows)
+        count = len(np.unique(codes[codes >= 0]))
+        few_gaps = all(np.mean(codes[members] < 0) <= MOST_GAPS for members in outcome.members)
+        measured = table.types[name] == "number" and np.nansum(table.numbers(name) % 1) > 0
+        if few_gaps and not measured and 1 < count <= most_values:
+            counts[name] = count
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def _read_outcome(table: Table, spec: OutcomeSpec, rows: Ints, notices: list[Notice]) -> PartOutcome:

@@ -26,6 +26,9 @@ class Scale(Stored):
     def apply(self, column: Floats) -> Floats:
         return np.where(np.isnan(column), 0, np.interp(column, self.values, self.scores))
 
+    def value_at(self, score: float) -> float:
+        return float(np.interp(score, self.scores, self.values))
+
 
 def fit_scale(column: Floats, name: ScaleName) -> Scale:
     ordered = np.sort(column[~np.isnan(column)])

@@ -10,8 +10,10 @@ from models_core.selection.findings import Findings, find
 from models_core.selection.options import CtqOptions
 from models_core.selection.parts import Parts
 from models_core.selection.ranking import Ranking, Training, rank
-from models_core.selection.results import CorrelatedGroup, RankedColumn
+from models_core.selection.results import CorrelatedGroup, Direction, RankedColumn
 from models_core.selection.risk_model import RiskInput, RiskModel
+
+_DIRECTIONS: list[list[Direction]] = [["raises", "lowers"], ["raises_both_ways", "lowers_both_ways"]]
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,17 @@ class Study:
     def ranked_columns(self) -> list[RankedColumn]:
         coefficients, frequencies = self.ranking.coefficients, self.ranking.frequencies
         slopes = np.where(coefficients == 0, self.training.correlations, coefficients)
+        centres = {
+            column: self.training.scales[column].value_at(score)
+            for column, score in self.training.centres.items()
+        }
         return [
             RankedColumn(
                 name=self.parts.measurements[column].name,
                 frequency=frequencies[column],
                 coefficient=coefficients[column],
-                direction="lowers" if slopes[column] < 0 else "raises",
+                direction=_DIRECTIONS[column in centres][int(slopes[column] < 0)],
+                centre=centres.get(column),
                 selected=bool(self.findings.selected[column]),
             )
             for column in self.ranking.order

@@ -8,7 +8,7 @@ from models_core.domain.arrays import Flags, Floats, Ints
 from models_core.domain.parallel import parallel_map
 from models_core.domain.progress import Progress, stage
 from models_core.selection.calibration import Calibration
-from models_core.selection.folds import deal_folds, most_folds, periods
+from models_core.selection.folds import FEWEST_FOLDS, deal_folds, most_folds, periods
 from models_core.selection.options import CtqOptions, MethodName
 from models_core.selection.parts import Parts
 from models_core.selection.performance import mean_performance
@@ -65,7 +65,7 @@ def validate(
         folds=run.fold_count,
         repeats=options.repeats,
         false_alarm_rate=options.false_alarm_rate,
-        group=parts.roles.group,
+        group=parts.roles.group if run.keeps_lots else None,
         time=parts.roles.time,
         future=_past_to_future(parts, options, chosen, seed, stage(progress, share, 1)),
     )
@@ -90,13 +90,15 @@ class _CrossValidation:
         self, parts: Parts, options: CtqOptions, seed: int, variants: list[Variant], progress: Progress
     ) -> None:
         self.parts, self.options = parts, options
-        self.fold_count = min(options.folds, most_folds(parts.outcome, parts.lots))
+        self.keeps_lots = most_folds(parts.outcome, parts.lots) >= FEWEST_FOLDS
+        self.lots = parts.lots if self.keeps_lots else np.arange(len(parts.lots))
+        self.fold_count = min(options.folds, most_folds(parts.outcome, self.lots))
         self.compared_repeats = min(options.comparison_repeats, options.repeats)
         random = np.random.default_rng(seed)
         self.folds: list[Ints] = []
         trials = []
         for repeat in range(options.repeats):
-            self.folds.append(deal_folds(parts.outcome, parts.lots, self.fold_count, random))
+            self.folds.append(deal_folds(parts.outcome, self.lots, self.fold_count, random))
             wanted = variants if repeat < self.compared_repeats else variants[:1]
             for fold in range(self.fold_count):
                 own = self.folds[-1] == fold
@@ -117,7 +119,7 @@ class _CrossValidation:
             own = self.folds[repeat] == fold
             calibration = outcome.rows(~own).calibrate(scores[repeat, ~own][None])
             estimates[repeat, own] = calibration.estimate(scores[repeat, own])
-        return outcome.judge(scores, estimates, self.parts.lots, self.options.false_alarm_rate)
+        return outcome.judge(scores, estimates, self.lots, self.options.false_alarm_rate)
 
     def compare(self, variant: Variant) -> CtqComparison:
         return CtqComparison(

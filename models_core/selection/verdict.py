@@ -1,9 +1,10 @@
 """The result in words: the summary, and what the validation warns of."""
 
-from models_core.domain.notices import Notice, quoted
+from models_core.domain.notices import Notice, listing, quoted
 from models_core.selection.options import CtqOptions
-from models_core.selection.outcomes import SMOTE_NEIGHBOURS, PartOutcome
-from models_core.selection.results import CtqValidation, HeldOutPerformance, OutcomeDescription
+from models_core.selection.outcomes import SMOTE_NEIGHBOURS
+from models_core.selection.parts import Parts
+from models_core.selection.results import CtqValidation, HeldOutPerformance, OutcomeDescription, RankedColumn
 
 FEW_OF_A_CLASS = 30
 # Less than this share of a measured outcome's variance is of no use, and about what noise can reach.
@@ -33,8 +34,10 @@ def _figures(performance: HeldOutPerformance) -> str:
 
 
 def cautions(
-    outcome: PartOutcome, selected: list[str], validation: CtqValidation, options: CtqOptions
+    parts: Parts, selected: list[RankedColumn], validation: CtqValidation, options: CtqOptions
 ) -> list[Notice]:
+    outcome, group = parts.outcome, parts.roles.group
+    turning = [f"'{one.name}' (about {one.centre:.6g})" for one in selected if one.centre is not None]
     pass_fail, future = validation.auc is not None, validation.future
     in_training = outcome.rarest * (validation.folds - 1) // validation.folds
     messages = {
@@ -43,6 +46,12 @@ def cautions(
         "fewer_neighbours": (pass_fail and options.balance == "smote" and in_training <= SMOTE_NEIGHBOURS)
         and f"SMOTE uses fewer than {SMOTE_NEIGHBOURS} neighbours, as a fold trains on about {in_training} "
         "parts of the rarer outcome.",
+        "lots_split": validation.group != group
+        and f"An outcome occurs in too few lots of '{group}' to hold lots out. The figures are for other parts "
+        "of the same lots, and the model may only be recognising those lots. Do not use it on new ones.",
+        "two_sided": bool(turning)
+        and f"Low and high values act alike for {listing(turning)}. The coefficient is for the distance from "
+        "that value; a designed experiment can place it better.",
         "few_parts": outcome.rarest < FEW_OF_A_CLASS
         and f"The figures rest on only {outcome.rarest} parts{' of the rarer outcome' * pass_fail}, so they "
         "are rough, and only a very strong cause can be found.",

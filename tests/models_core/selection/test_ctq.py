@@ -98,6 +98,24 @@ def test_planted_causes_are_found():
     assert sum(listed) > sum(by_t_test)
 
 
+@pytest.mark.parametrize("balance", ["weights", "smote"])
+def test_a_cause_with_a_window_is_found_and_one_with_a_tail_is_not_called_so(ctq, balance):
+    random = np.random.default_rng(0)
+    columns = {f"s{index}": random.standard_normal(1000) for index in range(60)}
+    columns["fail"] = (np.abs(columns["s0"] - 0.3) > 1.8) | (columns["s1"] > 1.6)
+    columns["s0"] = np.where(random.random(1000) < 0.05, np.nan, 200 + 10 * columns["s0"])
+    outcome = ctq(columns, balance=balance, max_features=5)
+    found = {one.name: (one.direction, one.centre) for one in outcome.result.ranking if one.selected}
+    assert found == {"s0": ("raises_both_ways", pytest.approx(203, abs=2)), "s1": ("raises", None)}
+    assert "two_sided" in codes(outcome)
+    assert outcome.result.validation.auc > 0.9
+
+
+def test_a_measured_outcome_with_a_peak(ctq, line):
+    best = ctq(line | {"fail": 90 - line["s0"] ** 2 + np.cos(np.arange(300))}).result.ranking[0]
+    assert (best.name, best.selected, best.direction) == ("s0", True, "lowers_both_ways")
+
+
 def test_sixty_rows_by_five_thousand_columns(ctq):
     data = production(0, 60, 5000, causes=1, effects=(8, 8), failure_rate=0.4)
     result = ctq(data.table(), folds=3).result

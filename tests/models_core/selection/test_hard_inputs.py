@@ -159,3 +159,37 @@ def test_failures_all_at_the_end_leave_no_future_test(ctq, line):
 def test_one_column_that_one_row_varies(ctq, classifier, y):
     result = ctq({"rare": np.arange(40) == 7, "fail": y}, classifier=classifier).result
     assert (result.selected, result.validation.feature_count) == ([], 1)
+
+
+@pytest.mark.parametrize(("name", "bad"), [("tool_id", 2), ("Machine ID", "M2"), ("chamberId", 2)])
+def test_the_label_of_a_tool_can_be_a_cause(ctq, line, name, bad):
+    tools = np.where(line["s0"] > 0.7, bad, np.array([1, 3, 4] * 100).astype(type(bad)))
+    outcome = ctq(line | {name: tools}, exclude=["s0"])
+    assert outcome.result.selected == [f"{name} = {bad}"]
+
+
+def test_times_and_lots_are_found_despite_gaps_and_rivals(ctq, line):
+    made = np.arange(300).astype("datetime64[h]")
+    columns = {
+        "day": made.astype("datetime64[D]"),
+        "made": np.where(np.arange(300) == 4, np.datetime64("NaT"), made),
+        "shipped": np.where(line["fail"], np.datetime64("NaT"), made + 9),
+        "resin_lot": np.arange(300) // 100,
+        "wafer_lot": np.where(np.arange(300) == 8, np.nan, np.arange(300) // 10),
+        "mean_lot": line["s1"].round(1),
+        "defects_per_lot": (20 * line["s2"]).round(),
+    }
+    outcome = ctq(line | columns)
+    assert (outcome.result.validation.time, outcome.result.validation.group) == ("made", "wafer_lot")
+    assert outcome.result.outcome.rows == 298
+    assert {"time_assumed", "group_assumed", "rows_left_out"} <= codes(outcome)
+
+
+def test_two_bad_lots_do_not_convict_every_sensor_that_differs_between_lots(ctq, line):
+    lots, random = np.arange(300) // 15, np.random.default_rng(0)
+    columns = {f"s{index}": line[f"s{index}"] + 2 * random.normal(size=20)[lots] for index in range(12)}
+    columns |= {"fail": np.isin(lots, [3, 11]) & (random.random(300) < 0.8), "lot": lots}
+    assert ctq(columns, exclude=["lot"]).result.selected
+    outcome = ctq(columns)
+    assert (outcome.result.selected, outcome.result.validation.group) == ([], None)
+    assert "'lot'" in message(outcome, "lots_split")
