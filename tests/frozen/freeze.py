@@ -5,7 +5,6 @@ Run it once for each release. The folders of earlier releases are never changed.
 
 import gzip
 import json
-import re
 import sqlite3
 from contextlib import closing
 from importlib.metadata import version
@@ -15,11 +14,13 @@ from typing import get_args
 import numpy as np
 
 from benchmarks.live import live_server
-from models_core.stored import MODEL_TYPES
-from models_core.surfaces.base import Surface
+from models_core.analyses.catalogue import KIND_NAMES, all_kinds
+from models_core.domain.spec import Stored
+from models_core.stored import load_model
 from models_core.surfaces.catalogue import SingleSpec
 from services.store.database import SQLITE_FILE
 from services.store.keys import digest
+from tests.e2e.every_kind import analysis_of
 from tests.e2e.fixtures import POINT, POLYMER, POLYMER_CSV
 
 # Opens nothing but a copy of a frozen database.
@@ -41,6 +42,7 @@ def polymer_cases():
     ensemble = {"method": "ensemble", "members": ["quadratic", "rbf"], "rule": "equal"}
     yield "fit", POLYMER_CSV, POLYMER | {"model": ensemble, "prior": "jeffreys"}, points
     wandering = [factor | {"sd": 0.2} for factor in POLYMER["factors"]]
+    yield "screen", POLYMER_CSV, POLYMER, points
     yield "optimize", POLYMER_CSV, POLYMER | {"factors": wandering}, points
 
 
@@ -69,8 +71,8 @@ def replicated_cases():
         [{"speed": 12, "resin": "A"}, {"speed": 17, "resin": "B"}],
     )
     yield "fit", table, request | {"block": "day"}, points
-    for scale in ("sd", "variance"):
-        responses = [size | {"spread": {"scale": scale}}, gloss | {"transform": "log"}]
+    for scale, transform in (("sd", "log"), ("variance", "box_cox")):
+        responses = [size | {"spread": {"scale": scale}}, gloss | {"transform": transform}]
         yield "fit", table, request | {"responses": responses}, points
 
 
@@ -78,11 +80,13 @@ def risk_cases():
     random = np.random.default_rng(1)
     sensors = {f"sensor{number}": random.normal(size=150).round(3) for number in range(5)}
     strain = sensors["sensor0"] - sensors["sensor1"] + random.normal(scale=0.5, size=150)
+    sensors["oven"] = np.where(strain + random.normal(size=150) > 0, "east", "west")
     points = as_rows(**sensors)[:3]
-    table = json.dumps({"rows": as_rows(**sensors, result=np.where(strain > 1, "fail", "pass"))}).encode()
-    for classifier in ("forest", "svm", "linear"):
-        options = {"classifier": classifier, "trees": 10, "repeats": 1, "bootstrap_samples": 10}
-        yield "ctq", table, {"outcome": {"name": "result"}} | options, points
+    for result in (np.where(strain > 1, "fail", "pass"), strain.round(3)):
+        table = json.dumps({"rows": as_rows(**sensors, result=result)}).encode()
+        for classifier in ("forest", "svm", "linear"):
+            options = {"classifier": classifier, "trees": 10, "repeats": 1, "bootstrap_samples": 10}
+            yield "ctq", table, {"outcome": {"name": "result"}} | options, points
 
 
 def fill(server):
@@ -92,18 +96,37 @@ def fill(server):
         assert analysis["status"] == "succeeded", analysis["error"]
         model = f"/v1/models/{analysis['result']['model_id']}"
         answer = server.client.post(f"{model}/predict", json={"points": points}).raise_for_status().json()
-        yield {"kind": kind, "analysis": analysis["id"], "model": model, "points": points} | answer
+        yield {"kind": kind, "model": model, "points": points} | answer
 
 
-def require_every_type_and_form(database):
-    documents = "".join(document for (document,) in database.execute("SELECT document FROM models"))
-    missing = {*MODEL_TYPES, *Surface.forms} - set(re.findall(r'"(?:type|form)":"(\w+)"', documents))
+def classes_in(state):
+    if isinstance(state, Stored):
+        yield type(state)
+        state = [getattr(state, name) for name in type(state).model_fields]
+    for part in state if isinstance(state, list | tuple) else ():
+        yield from classes_in(part)
+
+
+def stored_classes(base=Stored):
+    for each in base.__subclasses__():
+        yield each
+        yield from stored_classes(each)
+
+
+def require_every_stored_class(database):
+    all_kinds()
+    models = [load_model(document) for (document,) in database.execute("SELECT document FROM models")]
+    found = tuple(set(classes_in(models)))
+    missing = [each for each in stored_classes() if not any(issubclass(one, each) for one in found)]
     assert not missing, f"Add a case that stores {missing}."
 
 
 def freeze(folder):
     with live_server() as server:
         cases = list(fill(server))
+        for kind in KIND_NAMES:
+            if all(case["kind"] != kind for case in cases):
+                analysis_of(server, kind)
         server.client.put(
             "/v1/model-names/line-3", json={"model_id": cases[0]["model_id"]}
         ).raise_for_status()
@@ -111,7 +134,7 @@ def freeze(folder):
         server.stop()
         path = Path(server.environment["SETPOINT_DATA_DIR"], SQLITE_FILE)
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
-            require_every_type_and_form(database)
+            require_every_stored_class(database)
             database.execute("UPDATE analyses SET status = 'queued', result = NULL WHERE id = ?", [waiting])
             database.execute("INSERT INTO api_keys VALUES ('mes', 0, ?, 0, NULL)", [digest(KEY)])
             database.execute("VACUUM")

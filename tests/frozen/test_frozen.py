@@ -1,4 +1,4 @@
-"""Today's code opens the database of every release, and predicts the same from its models."""
+"""Today's code opens the database of every release, predicts the same from its models, and shows its results."""
 
 import gzip
 import json
@@ -40,7 +40,8 @@ def test_an_old_database_still_serves(release, tmp_path):
         for case in expected["cases"]:
             answer = api.post(f"{case['model']}/predict", json={"points": case["points"]}).raise_for_status()
             assert_holds(answer.json()["predictions"], case["predictions"])
-            api.get(f"/v1/analyses/{case['kind']}/{case['analysis']}/tables").raise_for_status()
+        for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
+            api.get(f"/v1/analyses/{each['kind']}/{each['id']}/report").raise_for_status()
         datasets = api.get("/v1/datasets?label=line:3").json()["items"]
         assert len(datasets) == len(expected["cases"])
         assert api.get(f"/v1/datasets/{datasets[-1]['id']}").json()["columns"][0]["name"] == "time"
