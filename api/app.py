@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from api.access import Access
 from api.context import Context
 from api.gate import Gate
-from api.openapi import describe
+from api.openapi import describe, query_parameters
 from api.problems import answer_with_problems
 from api.routes import analyses, datasets, models, operations, results
 from api.workbench import add_workbench
@@ -26,6 +26,8 @@ def bare_app() -> FastAPI:
         summary="Which process settings give good parts, and how sure that is.",
         version=version("setpoint"),
         redoc_url=None,
+        # Behind a TLS proxy, the redirect would lead to plain HTTP.
+        redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -43,6 +45,7 @@ def bare_app() -> FastAPI:
 def create_app(service: Service, access: Access) -> FastAPI:
     app = bare_app()
     app.state.context = context = Context(service)
+    app.state.query_parameters = query_parameters(app.openapi())
     add_workbench(app)
     answer_with_problems(app)
     app.add_middleware(Gate, access=access, metrics=context.metrics, settings=service.settings)

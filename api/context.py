@@ -12,6 +12,7 @@ from api.helper_turns import HelperTurns
 from api.metrics import Metrics
 from api.predictor import Predictor
 from api.waiting import Waiting
+from models_core.domain.notices import InputError, suggestion
 from services.service import Service
 from services.store.audit import Caller
 from services.store.resources import PageRequest
@@ -51,7 +52,18 @@ class Context:
 
 
 async def _context(request: Request) -> Context:
+    if request.scope["query_string"] and request.scope["path"].startswith("/v1"):
+        _refuse_unknown_parameters(request)
     return request.app.state.context
+
+
+def _refuse_unknown_parameters(request: Request) -> None:
+    """FastAPI would ignore `labels=line:3`, and list the models of every line."""
+    known = request.app.state.query_parameters[request.scope["route"].name]
+    for name in request.query_params:
+        if name not in known:
+            remedy = suggestion(name, known) if known else "This address takes none."
+            raise InputError("invalid_request", f"There is no parameter '{name[:100]}'. {remedy}")
 
 
 async def _caller(request: Request) -> Caller:

@@ -59,6 +59,17 @@ def describe(app: FastAPI, bodies: Sequence[type[BaseModel]]) -> dict[str, Any]:
     return document
 
 
+def query_parameters(document: dict[str, Any]) -> dict[str, list[str]]:
+    """Their names, by operation."""
+    return {
+        operation["operationId"]: [
+            parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"
+        ]
+        for operations in document["paths"].values()
+        for operation in operations.values()
+    }
+
+
 def _add_problems(path: str, method: str, operation: dict[str, Any]) -> None:
     statuses = {"503"}
     if path.startswith(GUARDED_PATHS):

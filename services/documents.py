@@ -1,12 +1,13 @@
 """Turns a JSON document into a typed request, or says in plain words what is wrong with it."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from models_core.domain.notices import InputError
+from models_core.domain.notices import InputError, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -19,7 +20,8 @@ def parse_json(document: bytes) -> Any:
     if b"\\u0000" in document.replace(b"\\\\", b""):
         raise InputError("invalid_json", "The JSON holds a NUL character (\\u0000). Remove it.")
     try:
-        return from_json(document, allow_inf_nan=False)
+        # .NET and PowerShell put a byte order mark first.
+        return from_json(document.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
         raise InputError("invalid_json", f"The request is not valid JSON: {error}.") from None
 
@@ -36,7 +38,7 @@ def parse(model: type[Model], document: bytes) -> Model:
 
 
 def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InputError:
-    """Names the first few faults. It never echoes a value, which might be huge or not even text."""
+    """Names the first few faults. It echoes no input, which might be huge or not even text."""
     sentences = [_sentence(fault) for fault in faults[:MOST_FAULTS_NAMED]]
     if len(faults) > MOST_FAULTS_NAMED:
         sentences.append(f"There are {len(faults) - MOST_FAULTS_NAMED} more faults.")
@@ -45,6 +47,19 @@ def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InputError:
 
 def _sentence(fault: Mapping[str, Any]) -> str:
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"]).lstrip(".")
-    message = fault["msg"].removeprefix("Value error, ")
-    sentence = (f"{place}: {message}" if place else message)[:_LONGEST_FAULT]
+    sentence = (f"{place}: {_message(fault)}" if place else _message(fault))[:_LONGEST_FAULT]
     return sentence if sentence.endswith((".", "?")) else f"{sentence}."
+
+
+def _message(fault: Mapping[str, Any]) -> str:
+    """Pydantic's own, except where that speaks of tags and discriminators."""
+    match fault:
+        case {
+            "type": "union_tag_invalid",
+            "ctx": {"discriminator": field, "tag": tag, "expected_tags": tags},
+        }:
+            known = [each.strip("'") for each in tags.split(", ")]
+            return f"{field} cannot be '{tag[:100]}'. {suggestion(tag, known)}"
+        case {"type": "union_tag_not_found", "ctx": {"discriminator": field}}:
+            return f"{field} is required"
+    return fault["msg"].removeprefix("Value error, ")

@@ -11,7 +11,9 @@ from starlette.concurrency import run_in_threadpool
 from api.context import IdempotencyKey, WithCaller, WithContext, WithLabelledPage
 from api.openapi import json_body
 from api.responses import json_response
+from models_core.analyses.catalogue import KIND_NAMES
 from models_core.analyses.kind import Kind
+from models_core.domain.notices import find_name
 from services.records import UNFINISHED, Analysis, Status
 from services.store import analyses
 from services.store.analyses import AnalysisPage
@@ -28,6 +30,8 @@ router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
 async def list_analyses(
     context: WithContext, page: WithLabelledPage, kind: str | None = None, status: Status | None = None
 ) -> AnalysisPage:
+    if kind is not None:
+        kind = KIND_NAMES[find_name(kind, list(KIND_NAMES), "kind")]
     return await context.read(analyses.page, page, kind, status)
 
 

@@ -105,6 +105,8 @@ async def _upload(request: Request, parameters: UploadParameters, parent_id: str
     data, file_name = await _file(request)
     options = ReadOptions(**parameters.model_dump(include=set(ReadOptions.model_fields)))
     labels = dict(tag.split(":", 1) for tag in parameters.label)
+    if len(labels) < len(set(parameters.label)):
+        raise InputError("invalid_request", "`label` gives one key two values. Give each key once.")
     name = parameters.name or (None if parent_id else file_name)
     return Upload(data, options, name, labels, parent_id)
 

@@ -250,6 +250,13 @@ def test_a_batch_gives_the_numbers_of_one_point(server, api, count):
     )
 
 
+def test_a_point_in_the_wrong_units_is_flagged(server, api):
+    model = server.analyse("fit", polymer_request(server))["result"]["model_id"]
+    answer = predict(api, model, points=[POINT, dict.fromkeys(POINT, 0)]).json()
+    assert [each["extrapolated"] for each in answer["predictions"]] == [False, True]
+    assert "extrapolated" in [notice["code"] for notice in answer["notices"]]
+
+
 def test_report_and_tables(server, api):
     analysis = server.analyse("optimize", polymer_request(server))
     report = api.get(f"{address(analysis)}/report")

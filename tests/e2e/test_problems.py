@@ -53,6 +53,10 @@ def test_an_empty_request_is_refused_at_once(api, kind):
             "invalid_request",
             "responses[0]: Response",
         ),
+        ({"model": {"method": "krigging"}}, "invalid_request", "Did you mean 'kriging'?"),
+        ({"model": {"order": "linear"}}, "invalid_request", "model: 'method' is required."),
+        ({"constraints": [{"coefficients": {"time": 1}, "lower": 99}]}, "empty_region", "constraint 1"),
+        ({"objective": {"type": "loss", "cost": [[1, 5], [5, 1]]}}, "invalid_request", "semi-definite"),
         ({"dataset": "nothing"}, "dataset_not_found", "'nothing'"),
         ({"factors": [{"name": "time", "low": 1e999}]}, "invalid_request", "factors[0].low"),
     ],
@@ -104,12 +108,24 @@ def test_a_flood_of_faults_gets_a_short_answer(api, polymer):
         ("GET", "/v1/analyses/fit/x?wait=nan", 422, "invalid_request"),
         ("GET", "/v1/datasets?cursor=99999999999999999999", 422, "invalid_request"),
         ("POST", "/v1/datasets?decimals=,", 422, "invalid_request"),
+        ("POST", "/v1/datasets?label=line:1&label=line:2", 422, "invalid_request"),
+        ("GET", "/v1/analyses?kind=optimise", 422, "unknown_kind"),
+        ("GET", "/v1/datasets/", 404, "not_found"),
+        ("DELETE", "/v1/datasets/x?force=1", 422, "invalid_request"),
         ("POST", "/v1/datasets", 422, "empty_table"),
         ("POST", "/v1/analyses/fit/x/cancel", 404, "analysis_not_found"),
     ],
 )
 def test_bad_addresses(api, method, path, status, code):
     problem(api.request(method, path), status, code)
+
+
+def test_a_misspelt_filter_is_not_ignored(api):
+    assert "Did you mean 'label'?" in problem(api.get("/v1/models?labels=line:3"), 422, "invalid_request")
+
+
+def test_json_may_start_with_a_byte_order_mark(api, polymer):
+    assert api.post("/v1/analyses/fit", content=json.dumps(polymer).encode("utf-8-sig")).status_code == 202
 
 
 def test_uploads_take_a_form_and_the_readers_options(api):
