@@ -19,7 +19,7 @@ from services.tables.regular_csv import read_regular
 from services.tables.spellings import is_value
 
 # In order of preference: a comma may be a decimal mark, and a space is often just a space.
-_DELIMITERS = "\t;|, "
+_DELIMITERS = "\t;|,， "
 _BATCH_CELLS = 200_000
 
 

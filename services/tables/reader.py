@@ -8,27 +8,27 @@ import polars as pl
 
 from models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
 from models_core.domain.table import ColumnType, label_of
-from services.tables.body import data_only, ends_with_sums
+from services.tables.body import data_only
 from services.tables.column_types import typed
 from services.tables.delimited import read_delimited
 from services.tables.frames import type_of
 from services.tables.json_rows import JSON_START, read_json
 from services.tables.options import ReadOptions, TableLimits
+from services.tables.other_rows import unlabelled_last_row
 from services.tables.parquet import read_parquet
 from services.tables.parsed import Column, ParsedTable, RawColumn, RawTable
 from services.tables.roles import describe, is_bookkeeping
+from services.tables.spellings import unit_key
 from services.tables.text import decode
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Below this, a percentage and a fraction may be of one size.
+_CLEAR_PERCENT = 10
 
 
 def read_table(data: bytes, options: ReadOptions, limits: TableLimits) -> ParsedTable:
     table = typed(_raw(data, options, limits), options, {})
-    frame, notices = _frame(table.columns)
-    if table.reading.header_row is not None and ends_with_sums(frame):
-        frame = frame.head(-1)
-        message = "The last row holds the sums of the rows above it, and was left out."
-        notices.append(Notice(code="rows_left_out", message=message))
+    frame, notices = _observations(table)
     units = {column.name: column.unit for column in table.columns}
     return ParsedTable(frame, describe(frame, units), table.reading, [*table.notices, *notices])
 
@@ -48,7 +48,13 @@ def append_rows(
     # A column that was empty until now takes the type of its first values.
     required = {cells.name: type_of(cells.dtype) for cells in frame if cells.null_count() < frame.height}
     table = typed(raw, options, required)
-    added, notices = _frame([_as_required(column, required) for column in table.columns])
+    new_columns = {column.name: column for column in table.columns}
+    added, notices = _observations(
+        replace(table, columns=[_as_required(column, required) for column in table.columns])
+    )
+    for old in columns:
+        if new := new_columns.get(old.name):
+            _check_same_scale(old, added[old.name], new.unit)
     if absent := sorted(set(frame.columns) ^ set(added.columns)):
         message = (
             f"Only the earlier or only the added rows have {quoted(absent)}; the other cells are missing."
@@ -79,6 +85,14 @@ def _cells(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:
     if JSON_START.match(data):
         return read_json(data, limits)
     return read_delimited(*decode(data, options.charset), options, limits)
+
+
+def _observations(table: RawTable) -> tuple[pl.DataFrame, list[Notice]]:
+    frame, notices = _frame(table.columns)
+    if table.reading.header_row is not None and (what := unlabelled_last_row(frame)):
+        message = f"The last row holds the {what} of the rows above it, and was left out."
+        return frame.head(-1), [*notices, Notice(code="rows_left_out", message=message)]
+    return frame, notices
 
 
 def _frame(columns: list[RawColumn]) -> tuple[pl.DataFrame, list[Notice]]:
@@ -119,3 +133,18 @@ def _as_required(column: RawColumn, required: Mapping[str, ColumnType]) -> RawCo
         )
     labels = [None if cell is None else label_of(cell) for cell in column.cells]
     return replace(column, cells=pl.Series(labels, dtype=pl.String))
+
+
+def _check_same_scale(old: Column, cells: pl.Series, unit: str | None) -> None:
+    """Nothing is converted, so millimetres below inches, or 0.81 below 79.8%, would pass for measurements."""
+    if old.low is None or old.high is None or cells.null_count() == len(cells):
+        return
+    if old.unit and unit and unit_key(old.unit) != unit_key(unit):
+        clash = f"is in {old.unit}, but the added rows are in {unit}"
+    elif old.unit == "%" and not unit and old.low > _CLEAR_PERCENT and cells.is_between(0, 1).all():
+        clash = f"holds percentages from {old.low:g} to {old.high:g}, but the added rows look like fractions"
+    elif unit == "%" and not old.unit and old.high <= 1 and (cells > _CLEAR_PERCENT).all():
+        clash = f"holds fractions from {old.low:g} to {old.high:g}, but the added rows are percentages"
+    else:
+        return
+    raise InputError("unit_differs", f"Column '{old.name}' {clash}. Write them in the same unit.")

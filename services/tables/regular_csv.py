@@ -22,7 +22,7 @@ def read_regular(
 ) -> tuple[list[pl.Series], DecimalMark | None] | None:
     """The columns from `start` on, and the decimal mark if any is read as numbers. None if irregular."""
     width = min(map(len, sample), default=0)
-    if len(text) - start < SMALLEST or delimiter == " " or width < 2 or width != max(map(len, sample)):
+    if len(text) - start < SMALLEST or delimiter in " ，" or width < 2 or width != max(map(len, sample)):
         return None
     data = (text.rstrip("\n") if text.endswith("\n\n") else text).encode()
     offset = len(text[:start].encode())

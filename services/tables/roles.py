@@ -53,12 +53,21 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
     roles = [role or _role_by_values(cells.alias("")) for cells, role in zip(sample, named, strict=True)]
     unnamed = [at for at, role in enumerate(roles) if named[at] is None and role != "bookkeeping"]
     if "factor" not in roles:
-        # No setting was repeated, as in a log or a space-filling design: outcomes usually come last.
-        for at in unnamed if "response" in named else unnamed[:-1]:
+        # No column keeps to a few levels, as in a log or a space-filling design: outcomes usually come last.
+        for at in _replicated(sample, unnamed) or (unnamed if "response" in named else unnamed[:-1]):
             roles[at] = "factor"
     if "response" not in roles and len(unnamed) > 1:
         roles[unnamed[-1]] = "response"
     return roles
+
+
+def _replicated(sample: pl.DataFrame, columns: list[int]) -> list[int]:
+    """The first of `columns`, as far as whole runs repeat in them; none if no runs do."""
+    rows = [[row[at] for at in columns] for row in sample.rows()]
+    distinct = [len({tuple(row[:width]) for row in rows}) for width in range(len(columns))]
+    # By chance, rounded readings repeat too; but each further column then parts more of them.
+    widths = [w for w in range(2, len(columns)) if distinct[w - 1] == distinct[w] <= 0.8 * len(rows)]
+    return columns[: max(widths, default=0)]
 
 
 def _role_by_name(cells: pl.Series) -> Role | None:

@@ -162,6 +162,25 @@ def test_added_rows_may_lack_a_column_or_hold_a_bad_cell():
     assert codes(table) == {"columns_absent", "unreadable_cells"}
 
 
+@pytest.mark.parametrize(
+    ("first", "more"),
+    [("5 mm", "0.2 in"), ("79.8%", "0.81"), ("0.798", "81%")],
+    ids=["units", "%", "fractions"],
+)
+def test_added_rows_on_another_scale_are_refused(first, more):
+    with pytest.raises(InputError, match=r"Column 'y' .* same unit"):
+        append(f"x,y\n1,{first}\n2,{first}\n", f"x,y\n3,{more}\n4,{more}\n")
+
+
+def test_added_rows_may_spell_a_unit_otherwise_or_leave_it_out():
+    table = append("t,y\n°C,%\n80,0.5\n90,0.7\n", "t,y\ndeg C,\n85,0.6\n95,0.8\n")
+    assert table.frame["y"].to_list() == [0.5, 0.7, 0.6, 0.8]
+
+
+def test_added_rows_lose_their_totals_too():
+    assert append("x,y\n1,2\n", "x,y\n1,2\n2,4\n3,5\n6,11\n").frame["y"].to_list() == [2, 2, 4, 5]
+
+
 def test_a_filled_run_sheet_may_bring_its_run_numbers():
     assert append("x,y\n1,2\n", "run,x,y\n1,3,4\n").frame.rows() == [(1, 2, None), (3, 4, 1)]
 

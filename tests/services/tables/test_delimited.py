@@ -53,6 +53,12 @@ SAVED = {
     "stray spaces": POLYMER.replace(",", " , "),
     "totals and a note": POLYMER + "Mean,85,2.5,78.3,60.5\nMax,93,3.3,97,67.9\n\nChecked by: QA\n",
     "totals with no label": POLYMER + "900,1700,50,1566,1210.2\n",
+    "limits above the runs": f"{HEADER}\nLSL,,,80,55\nTarget,,,100,57.5\nUSL,,,100,60\n{BODY}",
+    "limits below decimal commas": EUROPEAN + "LSL;;;80;55\nUSL;;;100;60,0\n",
+    "extremes alone": POLYMER + "Min,76.59,1.659,51,53.2\nMax,93.41,3.341,97,67.9\n",
+    "means with no label": POLYMER + ",85,2.5,78.3,60.51\n",
+    "subheadings": f"{HEADER}\nCube,,,,\n" + BODY.replace("\n36.59", "\nAxial runs\n36.59"),
+    "Chinese commas": POLYMER.replace(",", "，"),
     "Minitab's column numbers": "C1,C2,C3,C4,C5\n" + POLYMER,
     "two exports joined": POLYMER.replace("\n36.59", f"\n{HEADER}\n36.59"),
     "code fence": f"```csv\n{POLYMER}```\n",
@@ -124,11 +130,18 @@ def test_semicolons_in_notes_are_not_the_delimiter():
 
 def test_a_last_centre_point_is_no_row_of_totals():
     assert len(cells("a,b\n-1,-1\n1,-1\n-1,1\n1,1\n0,0\n")["a"]) == 5
+    assert len(cells("a,b,y\n1,4,\n3,4,\n1,6,\n3,6,\n2,5,\n")["a"]) == 5
 
 
 def test_a_level_named_like_a_summary_is_kept():
     assert cells("grade,y\naverage,1\ngood,2\naverage,3\n")["y"] == [1, 2, 3]
     assert cells("speed,y\nmin,1\nmid,2\nmax,3\n")["y"] == [1, 2, 3]
+    assert cells("speed,y\n10,1\n20,2\nmax,3\n")["y"] == [1, 2, 3]
+    assert cells("site,y\nN,1\nS,2\nE,\n")["site"] == ["N", "S", "E"]
+
+
+def test_a_lot_guarded_from_excel_keeps_its_zeros():
+    assert cells('lot,y\n="007",1\n="012",2\n')["lot"] == ["007", "012"]
 
 
 def test_repeated_names_are_told_apart():

@@ -136,6 +136,7 @@ def test_roles_of_the_examples():
     assert roles(polymer, "factor") == ["time", "temperature", "catalyst"]
     assert roles(polymer, "response") == ["conversion", "activity"]
     assert roles(ink, "response") == ["y1", "y2", "y3"]
+    assert roles(read((EXAMPLES / "simulated_3d_printing.csv").read_bytes()), "response") == ["warp", "flash"]
 
 
 @pytest.fixture
