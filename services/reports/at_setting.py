@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from models_core.domain.arrays import Flags
 from models_core.domain.factors import FactorSpec
 from models_core.domain.model import ResponsePrediction, StoredModel
 from models_core.domain.responses import ResponseSpec
 from models_core.domain.spec import Cell, Setting
 from models_core.inference.variance_shares import VarianceShare
-from services.reports.charts import axis, chart, dots, ranked_bars, rules, whiskers
+from services.reports.charts import GREEN, axis, chart, dots, ranked_bars, rules, whiskers
 from services.reports.view import Chart, Figure, Section
-from services.reports.wording import percent, setting_value, with_unit
+from services.reports.wording import percent, setting_value, span_of, with_unit
 
 MOST_FIGURES = 11
 
@@ -24,7 +28,7 @@ def factor_spec(name: str, model: StoredModel | None) -> FactorSpec:
 
 
 def value_of(spec: FactorSpec, value: Cell) -> str:
-    return setting_value(value, None if spec.low is None or spec.high is None else spec.high - spec.low)
+    return setting_value(value, span_of(spec))
 
 
 def setting_figures(setting: Setting, model: StoredModel | None) -> list[Figure]:
@@ -37,12 +41,23 @@ def response_spec(name: str, model: StoredModel | None) -> ResponseSpec:
     return next((spec for spec in specs if spec.name == name), ResponseSpec(name=name))
 
 
+def within(values: ArrayLike, lower: float | None, upper: float | None) -> Flags:
+    return np.clip(values, lower, upper) == values
+
+
 def against_limits(
     predictions: Sequence[ResponsePrediction], model: StoredModel | None, title: str | None = None
 ) -> Section:
-    reading = "The dot is the prediction, and the bar holds 95% of future parts. Red dashes are the limits."
-    charts = [_interval_chart(each, response_spec(each.name, model)) for each in predictions]
+    specs = [response_spec(each.name, model) for each in predictions]
+    reading = "The dot is the prediction, and the bar holds 95% of future parts."
+    reading += " Red dashes are the limits." * any(spec.limited for spec in specs)
+    reading += " The green line is the target." * any(_own_target(spec) is not None for spec in specs)
+    charts = list(map(_interval_chart, predictions, specs))
     return Section(title or "What the next part will measure", reading, charts)
+
+
+def _own_target(spec: ResponseSpec) -> float | None:
+    return None if spec.target in (spec.lower, spec.upper) else spec.target
 
 
 def _interval_chart(prediction: ResponsePrediction, spec: ResponseSpec) -> Chart:
@@ -53,7 +68,7 @@ def _interval_chart(prediction: ResponsePrediction, spec: ResponseSpec) -> Chart
     title = with_unit(spec.name, spec.unit)
     if prediction.probability is not None:
         title += f": {percent(prediction.probability)} within limits"
-    ends = [value for value in (mean, low, high, spec.lower, spec.upper) if value is not None]
+    ends = [value for value in (mean, low, high, spec.lower, spec.upper, spec.target) if value is not None]
     margin = 0.08 * (max(ends) - min(ends)) or 1
     x = {"range": [min(ends) - margin, max(ends) + margin]}
     return chart(
@@ -62,7 +77,7 @@ def _interval_chart(prediction: ResponsePrediction, spec: ResponseSpec) -> Chart
         x,
         {"visible": False, "range": [-1, 1]},
         110,
-        shapes=rules("x", [spec.lower, spec.upper]),
+        shapes=rules("x", [spec.lower, spec.upper]) + rules("x", [_own_target(spec)], GREEN, "dot"),
     )
 
 

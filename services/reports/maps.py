@@ -1,16 +1,31 @@
 """Pictures of a process model around one setting: its responses, and the chance of a good part."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from models_core.domain.arrays import Floats
 from models_core.domain.model import StoredModel
+from models_core.domain.notices import listing
 from models_core.domain.spec import Setting
 from models_core.inference.nodes import Effort
 from models_core.inference.process import ProcessModel
-from services.reports.charts import INK, RED, axis, chart, dots, line, named_ticks, rules, shade, star, trace
+from services.reports.charts import (
+    AMBER,
+    INK,
+    RED,
+    axis,
+    chart,
+    dots,
+    line,
+    named_ticks,
+    rules,
+    shade,
+    star,
+    trace,
+)
 from services.reports.view import Chart, Json, Section
 from services.reports.wording import setting_value, with_unit
 
@@ -25,10 +40,12 @@ _BLUES = [[0, "#f7fafd"], [0.5, "#b4d0ec"], [1, "#5b97d6"]]
 _VEILED = "Grey areas lie outside what the runs covered, where the model is a guess."
 
 
-def chance_maps(model: StoredModel | None, setting: Setting, window: Ranges | None = None) -> list[Section]:
+def chance_maps(
+    model: StoredModel | None, setting: Setting, window: Ranges | None = None, planned: Sequence[Setting] = ()
+) -> list[Section]:
     if not isinstance(model, ProcessModel) or not model.law.has_probability:
         return []
-    around = _Slices(model, setting, window or {})
+    around = _Slices(model, setting, window or {}, planned)
 
     def chance(x: Floats) -> Floats:
         return 100 * model.law.probability(x, Effort.SEARCH)
@@ -37,7 +54,8 @@ def chance_maps(model: StoredModel | None, setting: Setting, window: Ranges | No
     charts = [
         around.picture("Chance of a good part (%)", chance, axes, style) for axes in around.views(chance, 3)
     ]
-    marks = "The star is the setting, and the box is the window." if window else "The star is the setting."
+    marks = "The star is the setting, and small dots are the runs."
+    marks += " The box is the window." * bool(window) + " Orange diamonds are the next runs." * bool(planned)
     return [Section("Where good parts are likely", f"Darker is better. {marks} {_VEILED}", charts)]
 
 
@@ -58,21 +76,24 @@ def response_maps(model: StoredModel | None, setting: Setting | None = None) -> 
             charts.append(
                 around.picture(with_unit(spec.name, spec.unit), mean, axes, {"colorscale": _BLUES}, limits)
             )
-    reading = (
-        "Each predicted response, over the factors that move it most. Red dashes are its limits, and dots"
-    )
-    return [Section("How the responses change", f"{reading} are the runs. {_VEILED}", charts)]
+    reading = "Each predicted response, over the factors that move it most. Small dots are the runs."
+    reading += " Red dashes are the limits." * any(spec.limited for spec in model.specs)
+    return [Section("How the responses change", f"{reading} {_VEILED}", charts)]
 
 
 class _Slices:
     """Cuts through the factor space along one or two factors, with the others held."""
 
-    def __init__(self, model: ProcessModel, setting: Setting | None, window: Ranges) -> None:
+    def __init__(
+        self, model: ProcessModel, setting: Setting | None, window: Ranges, planned: Sequence[Setting] = ()
+    ) -> None:
         self._model, self._space, self._window, self._marked = model, model.space, window, setting is not None
         ends = self._space.coded_ends
         middle = np.where(self._space.categorical, 0, ends.mean(axis=0))
         self._point = middle if setting is None else self._space.encode([setting])[0]
-        self._ends = np.array([np.minimum(ends[0], self._point), np.maximum(ends[1], self._point)])
+        self._planned = self._space.to_natural(self._space.encode(planned)) if planned else None
+        shown = np.vstack([ends, self._point, *(self._space.encode([run]) for run in planned)])
+        self._ends = np.array([shown.min(axis=0), shown.max(axis=0)])
 
     def _steps(self, factor: int, count: int) -> Floats:
         low, high = self._ends[:, factor]
@@ -116,17 +137,21 @@ class _Slices:
             self._axis(factor) | {"range": [steps[0], steps[-1]]}
             for factor, steps in zip(axes, (across, up), strict=True)
         )
-        return chart(self._title(name, axes), traces, x_axis, y_axis, 320, shapes=self._box(axes))
+        drawn = chart(name, traces, x_axis, y_axis, 320, shapes=self._box(axes))
+        return replace(drawn, note=self._held(axes))
 
     def _curve(self, name: str, heights: Floats, factor: int, limits: Sequence[float]) -> Chart:
         steps, own = self._natural(factor, self._steps(factor, _GRID)), self._space.factors[factor]
         traces = [dots(steps, heights, size=11) if own.levels else line(steps, heights)]
+        if self._planned is not None:
+            at = self._planned[:, factor]
+            traces.append(_diamonds(at, np.interp(at, steps, heights)))
         shapes = rules("y", limits) + rules(
             "x", [self._space.to_natural(self._point)[factor]] * self._marked, INK, "dot"
         )
         shapes += [shade("x", *self._window[own.name])] if own.name in self._window else []
         x_axis = self._axis(factor) | (named_ticks(own.levels) if own.levels else {})
-        return chart(self._title(name, [factor]), traces, x_axis, axis(name), shapes=shapes)
+        return replace(chart(name, traces, x_axis, axis(name), shapes=shapes), note=self._held([factor]))
 
     def _natural(self, factor: int, coded: Floats) -> Floats:
         return self._space.centres[factor] + coded * self._space.half_ranges[factor]
@@ -135,19 +160,22 @@ class _Slices:
         own = self._space.factors[factor]
         return axis(with_unit(own.name, own.unit))
 
-    def _title(self, name: str, axes: list[int]) -> str:
+    def _held(self, axes: list[int]) -> str:
         held = [
             f"{factor.name} {setting_value(factor.decode(self._point[index]), factor.high - factor.low)}"
+            + (f" {factor.unit}" if factor.unit else "")
             for index, factor in enumerate(self._space.factors)
             if index not in axes
         ]
-        return f"{name}, at {', '.join(held[:3])}{'…' * (len(held) > 3)}" if held else name
+        return f"at {listing(held, 6)}" if held else ""
 
     def _marks(self, axes: list[int]) -> list[Json]:
         runs = np.unique(self._space.to_natural(self._model.runs)[:, axes], axis=0)
         marks = [dots(runs[:, 0], runs[:, 1], colour="#66778a", size=6) | {"cliponaxis": False}] * (
             len(runs) <= _MOST_RUNS_SHOWN
         )
+        if self._planned is not None:
+            marks.append(_diamonds(*self._planned[:, axes].T))
         across, up = self._space.to_natural(self._point)[axes]
         return marks + [star(across, up)] * self._marked
 
@@ -157,6 +185,11 @@ class _Slices:
             return []
         corners = {"x0": across[0], "x1": across[1], "y0": up[0], "y1": up[1]}
         return [{"type": "rect", "line": {"color": INK, "width": 2}, **corners}]
+
+
+def _diamonds(x: Floats, y: Floats) -> Json:
+    labels = (f"run {number}" for number in range(1, len(x) + 1))
+    return dots(x, y, "", AMBER, labels, symbol="diamond", size=11) | {"cliponaxis": False}
 
 
 def _boundary(x: Floats, y: Floats, z: Floats, operation: str, value: float, **stroke: object) -> Json:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from importlib import import_module
@@ -14,8 +15,9 @@ from models_core.analyses.kind import Request, Result, Sheet
 from models_core.domain.model import StoredModel
 from models_core.domain.notices import Notice
 from services.reports.downloads import sheet_csv, sheets_xlsx
+from services.reports.printed_tables import PrintedTable, printed
 from services.reports.view import Chart, Json, View
-from services.reports.wording import shown
+from services.reports.wording import span_of
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -37,11 +39,11 @@ def render_report(
         kind=kind,
         view=view,
         summary=result.summary,
-        notices=notices,
+        notices=[notice for notice in notices if notice.message not in result.summary],
         labels=request.labels,
-        sheets=sheets,
+        tables=_tables(sheets, request, model),
         workbook=sheets_xlsx(sheets),
-        provenance=provenance,
+        provenance=_readable(provenance),
         request=request.model_dump_json(indent=2, exclude_unset=True),
         scripts=_scripts(),
         script_sources=report_script_sources(),
@@ -69,8 +71,17 @@ def _plotly_figure(chart: Chart) -> Json:
     return to_jsonable_python(figure, inf_nan_mode="null", fallback=lambda array: array.tolist())
 
 
-def _text_columns(sheet: Sheet) -> list[bool]:
-    return [any(isinstance(cell, str) for cell in column) for column in zip(*sheet.rows, strict=True)]
+def _tables(sheets: list[Sheet], request: Request, model: StoredModel | None) -> list[PrintedTable]:
+    factors = model.describe().factors if model else getattr(request, "factors", None) or []
+    spans = {factor.name: span_of(factor) for factor in factors}
+    # The first table may be a run sheet, which is printed whole.
+    return [printed(sheet, 25 if at else 300, spans) for at, sheet in enumerate(sheets)]
+
+
+def _readable(provenance: Mapping[str, object]) -> dict[str, object]:
+    moment = provenance.get("finished_at")
+    finished = moment and f"{datetime.fromisoformat(str(moment)).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return {**provenance, "dataset": provenance.get("dataset"), "finished_at": finished}
 
 
 @cache
@@ -84,11 +95,5 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        base64=_base64,
-        csv=sheet_csv,
-        shown=shown,
-        plotly_figure=_plotly_figure,
-        text_columns=_text_columns,
-    )
+    environment.filters.update(base64=_base64, csv=sheet_csv, plotly_figure=_plotly_figure)
     return environment.get_template("report.html")

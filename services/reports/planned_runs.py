@@ -33,6 +33,9 @@ def _run_map(runs: Sequence[PlannedRun], across: FactorSpec, up: FactorSpec) -> 
 def _placed(factor: FactorSpec, values: list[Cell]) -> tuple[Sequence[Cell], Json]:
     titled = axis(with_unit(factor.name, factor.unit))
     if not isinstance(values[0], str):
-        return values, titled
+        ends = [end for end in (factor.low, factor.high) if end is not None]
+        return values, titled | {"autorangeoptions": {"include": ends}}
     levels = sorted(set(values))
-    return [levels.index(value) for value in values], titled | named_ticks(levels)
+    return [levels.index(value) for value in values], titled | named_ticks(levels) | {
+        "range": [-0.5, len(levels) - 0.5]
+    }

@@ -23,6 +23,7 @@ class Chart:
     traces: list[Json]
     layout: Json
     height: int = 300
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Section:
 
 @dataclass(frozen=True)
 class View:
+    """With `run_sheet`, the result's first table is the answer, and comes before the charts."""
+
     title: str
     figures: list[Figure] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    run_sheet: bool = False

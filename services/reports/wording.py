@@ -2,6 +2,7 @@
 
 import math
 
+from models_core.domain.factors import FactorSpec
 from models_core.domain.spec import Cell
 
 NO_VALUE = "–"
@@ -9,33 +10,34 @@ _TYPED_DIGITS = 8
 _LARGEST_PLAIN = 1e12
 
 
-def number(value: float, digits: int = 4) -> str:
+def number(value: float, digits: int = 4, trailing_zeros: bool = False) -> str:
     """At least `digits` significant digits, and never a rounded whole part."""
-    return f"{value + 0.0:.{max(digits, _whole_digits(value))}g}".replace("-", "−")
+    whole_digits = len(str(int(abs(value)))) if abs(value) < _LARGEST_PLAIN else 1
+    text = f"{value + 0.0:{'#' * trailing_zeros}.{max(digits, whole_digits)}g}"
+    return text.removesuffix(".").replace("-", "−")
 
 
-def shown(cell: Cell | bool | None) -> str:
+def shown(cell: Cell | bool) -> str:
     """A number that was typed or rounded, such as a setting, is shown whole."""
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    if cell is None or isinstance(cell, str):
-        return NO_VALUE if cell is None else cell
-    return number(cell, _TYPED_DIGITS if _is_typed(cell) else max(4, _whole_digits(cell) + 2))
+    return cell if isinstance(cell, str) else number(cell, _TYPED_DIGITS if is_typed(cell) else 4)
 
 
-def setting_value(value: Cell, span: float | None) -> str:
-    """To about a thousandth of the factor's range."""
-    if isinstance(value, str) or _is_typed(value) or not span:
-        return shown(value)
-    return number(round(value, 3 - math.floor(math.log10(span))), 15)
-
-
-def _is_typed(value: float) -> bool:
+def is_typed(value: float) -> bool:
     return float(f"{value:.{_TYPED_DIGITS}g}") == value
 
 
-def _whole_digits(value: float) -> int:
-    return len(str(int(abs(value)))) if abs(value) < _LARGEST_PLAIN else 1
+def span_of(factor: FactorSpec) -> float:
+    """0 where it has no range."""
+    return 0 if factor.low is None or factor.high is None else factor.high - factor.low
+
+
+def setting_value(value: Cell, span: float) -> str:
+    """To about a thousandth of the factor's range."""
+    if isinstance(value, str) or is_typed(value) or not span:
+        return shown(value)
+    return number(round(value, 3 - math.floor(math.log10(span))), 15)
 
 
 def percent(share: float | None) -> str:

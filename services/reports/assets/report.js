@@ -5,6 +5,7 @@ const axis = {
   showline: true,
   zeroline: false,
   exponentformat: "e",
+  ticklabelstandoff: 4,
   title: { standoff: 8 },
 };
 const template = {

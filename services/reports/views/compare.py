@@ -29,7 +29,7 @@ def _errors(comparison: Comparison) -> list[Chart]:
             (getattr(each, part).rmse, each.method) for each in comparison.methods if getattr(each, part)
         ]
         if scores:
-            errors, methods = zip(*sorted(scores), strict=True)
+            errors, methods = zip(*sorted(scores, key=lambda pair: pair[0]), strict=True)
             groups = [("", BLUE if method == comparison.best else GREY) for method in methods]
             charts.append(ranked_bars(title, methods, errors, axis("RMSE"), groups))
     return charts

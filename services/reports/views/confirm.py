@@ -1,12 +1,13 @@
 from models_core.analyses.confirm import ConfirmRequest, ConfirmResult
 from models_core.domain.model import StoredModel
 from models_core.follow_up.confirmation import ResponseCheck
-from services.reports.at_setting import chance_figures, response_spec
-from services.reports.charts import INK, PALE_BLUE, axis, chart, dots, line, rules, whiskers
+from services.reports.at_setting import chance_figures, response_spec, within
+from services.reports.charts import INK, PALE_BLUE, RED, axis, chart, dots, line, rules, whiskers
 from services.reports.view import Chart, Figure, Section, View
 from services.reports.wording import shown, with_unit
 
 _FEW_PARTS = 12
+_TICKS = 6
 
 
 def view(request: ConfirmRequest, result: ConfirmResult, model: StoredModel | None) -> View:
@@ -16,8 +17,9 @@ def view(request: ConfirmRequest, result: ConfirmResult, model: StoredModel | No
     if result.good_parts is not None:
         figures.append(Figure("Good parts", f"{result.good_parts:,}", f"of {result.parts:,}"))
     reading = (
-        "Black marks are the parts. Blue is the prediction, with the interval that should hold 95% of them. "
-        "Red dashes are the limits, and a dotted line marks a change of level."
+        "Diamonds are the parts. Blue is the prediction, with the interval that should hold 95% of them."
+        + " Red dashes are the limits, and red parts miss them." * (result.good_parts is not None)
+        + " The dotted line marks a change of level." * any(each.change_row for each in result.responses)
     )
     charts = [
         _run_chart(each, with_unit(each.name, response_spec(each.name, model).unit))
@@ -40,10 +42,14 @@ def _run_chart(check: ResponseCheck, name: str) -> Chart:
         outline = line([*places, *places[::-1]], [*parts.upper, *parts.lower[::-1]], width=0)
         expected.insert(0, outline | {"fill": "toself", "fillcolor": PALE_BLUE, "hoverinfo": "skip"})
     labels = [f"row {row}" for row in parts.rows]
-    measured = dots(places, parts.observed, "", INK, labels, symbol="diamond", size=11 if few else 6)
+    colours = [INK if good else RED for good in within(parts.observed, check.lower, check.upper)]
+    measured = dots(
+        places, parts.observed, labels=labels, color=colours, symbol="diamond", size=12 if few else 7
+    )
     change = [place for place, row in zip(places, parts.rows, strict=True) if row == check.change_row]
     # Production rows may be in any order, so the axis counts places and is labelled with their rows.
-    step = 1 + len(places) // (_FEW_PARTS + 1)
+    step = 1 if few else len(places) // _TICKS
     x = axis("row", tickvals=places[::step], ticktext=parts.rows[::step], showgrid=False)
+    x["range"] = [1 - step / 2, len(places) + step / 2]
     shapes = rules("y", [check.lower, check.upper]) + rules("x", change, INK, "dot")
     return chart(name, [*expected, measured], x, axis(name), shapes=shapes)

@@ -34,4 +34,4 @@ def view(request: DesignRequest, result: DesignResult, model: StoredModel | None
         "the noise; 80% is the usual aim. A low, flat variance curve means even predictions everywhere."
     )
     sections = [run_maps(result.runs, request.factors), Section("What the runs can show", reading, charts)]
-    return View("Plan of the experiment", figures, sections)
+    return View("Plan of the experiment", figures, sections, run_sheet=True)

@@ -12,8 +12,8 @@ def view(request: FCheckRequest, result: FCheckResult, model: StoredModel | None
         for each in result.responses
     ]
     reading = (
-        "Where the two curves agree, the test's p-value can be trusted. The dotted line is the observed F, "
-        "and D² is the mean squared gap between the curves."
+        "Where the two curves agree in the right-hand tail, the test's verdict can be trusted. The dotted line "
+        "is the observed F, and D² is the mean squared gap between the curves."
     )
     charts = [one for each in result.responses for one in _densities(each)]
     return View(

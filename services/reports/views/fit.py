@@ -15,8 +15,15 @@ _SIGNIFICANCE = 0.05
 
 
 def view(request: FitRequest, result: FitResult, model: StoredModel | None) -> View:
-    figures = [Figure(fit.name, percent(fit.r2), "explained") for fit in result.responses]
+    figures = [Figure(fit.name, percent(fit.r2), _explained(fit)) for fit in result.responses]
     return View("The fitted model", figures, [*response_maps(model), *map(_diagnostics, result.responses)])
+
+
+def _explained(fit: ResponseFit) -> str:
+    """R² alone flatters a flexible model."""
+    return (
+        "explained" if fit.predicted_r2 is None else f"explained; {max(fit.predicted_r2, 0):.0%} of new runs"
+    )
 
 
 def _diagnostics(fit: ResponseFit) -> Section:

@@ -17,17 +17,17 @@ def view(request: NextRunsRequest, result: NextRunsResult, model: StoredModel | 
     }
     figures = [Figure("Runs", str(len(result.runs)))]
     figures += [Figure(yardstick, percent(value), when) for when, value in outlook.items()]
-    x = axis(f"{yardstick.lower()} at the best setting", tickformat=".0%", range=[0, 1])
+    x = axis("at the best setting", tickformat=".0%", range=[0, 1])
     bars = ranked_bars(
         yardstick, list(outlook), list(outlook.values()), x, [("", GREY), ("", BLUE), ("", GREY)]
     )
     reading = "The gap between the first and the last bar is all that more runs can be expected to give."
+    maps = chance_maps(model, result.best.setting, planned=[run.setting for run in result.runs]) or [
+        run_maps(result.runs, [factor_spec(name, model) for name in result.factors])
+    ]
     return View(
         "The next runs",
         figures,
-        [
-            Section("What more runs can give", reading, [bars]),
-            run_maps(result.runs, [factor_spec(name, model) for name in result.factors]),
-            *chance_maps(model, result.best.setting),
-        ],
+        [*maps, Section("What more runs can give", reading, [bars])],
+        run_sheet=True,
     )

@@ -2,7 +2,13 @@ import numpy as np
 
 from models_core.analyses.simulate import Histogram, SimulateRequest, SimulateResult, Trace
 from models_core.domain.model import StoredModel
-from services.reports.at_setting import chance_figures, response_spec, setting_figures, variance_sources
+from services.reports.at_setting import (
+    chance_figures,
+    response_spec,
+    setting_figures,
+    variance_sources,
+    within,
+)
 from services.reports.charts import BLUE, RED, axis, chart, dots, rules, trace
 from services.reports.view import Chart, Section, View
 from services.reports.wording import with_unit
@@ -43,11 +49,7 @@ def _histogram(name: str, histogram: Histogram, draws: Trace) -> Chart:
 
 def _draws(name: str, draws: Trace) -> Chart:
     values = np.array(draws.values)
-    lower, upper = (
-        -np.inf if draws.lower is None else draws.lower,
-        np.inf if draws.upper is None else draws.upper,
-    )
-    good = (lower <= values) & (values <= upper)
+    good = within(values, draws.lower, draws.upper)
     traces = [
         dots(
             np.flatnonzero(chosen) + 1, values[chosen], colour=colour, size=3.5, opacity=0.6, line=_NO_OUTLINE

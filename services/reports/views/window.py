@@ -12,11 +12,9 @@ def view(request: WindowRequest, result: WindowResult, model: StoredModel | None
     ranges = {each.name: (each.low, each.high) for each in result.ranges}
     label = "Least chance in the window" if result.feasible else "Best chance to be had"
     figures = [Figure(label, percent(result.probability))]
-    for name, ends in ranges.items() if len(ranges) <= MOST_FIGURES else ():
-        spec = factor_spec(name, model)
-        figures.append(
-            Figure(name, " to ".join(value_of(spec, end) for end in dict.fromkeys(ends)), spec.unit or "")
-        )
+    for name, value in result.setting.items() if len(result.setting) <= MOST_FIGURES else ():
+        spec, ends = factor_spec(name, model), dict.fromkeys(ranges.get(name, [value]))
+        figures.append(Figure(name, " to ".join(value_of(spec, end) for end in ends), spec.unit or ""))
     reading = "Each curve moves one factor alone. The dashes are the chance asked for"
     reading += (
         ", and the band is the window, which holds even when all factors move at once." if ranges else "."

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from models_core.analyses.catalogue import load_kind
+from models_core.analyses.kind import Sheet
 from models_core.domain.model import PredictRequest
 from models_core.domain.table import Table
 from services.reports import render_report, sheet_csv
-from services.reports.wording import percent, setting_value, shown
+from services.reports.charts import INK, RED
+from services.reports.printed_tables import printed
+from services.reports.wording import percent, setting_value
 from tests.support import EXAMPLES, analyse, clean_table, named
 
 POLYMER = json.loads((EXAMPLES / "polymer.json").read_text())
@@ -102,18 +105,54 @@ def test_fit_shows_residuals_and_the_press_curve():
     assert report.chart("Normal plot")["data"][1]["y"] == sorted(run.residual for run in fit.residuals)
 
 
+def test_the_next_runs_come_first_and_are_on_the_maps():
+    report = Report("next-runs", RUNS, POLYMER | {"count": 2})
+    assert report.text.index("Run sheet") < report.text.index("Where good parts")
+    chart = report.chart("at catalyst")
+    (planned,) = (each for each in chart["data"] if each.get("text") == ["run 1", "run 2"])
+    assert planned["x"] == pytest.approx([run.setting["time"] for run in report.outcome.result.runs])
+
+
+def test_confirm_marks_the_parts_that_miss():
+    setting = {"time": 42, "temperature": 91, "catalyst": 2.3}
+    observations = [{"activity": value, "conversion": 90} for value in (57, 60, 60.5)]
+    report = Report("confirm", RUNS, POLYMER | {"setting": setting, "observations": observations})
+    assert report.chart("activity")["data"][-1]["marker"]["color"] == [INK, INK, RED]
+
+
+def test_a_caveat_that_is_the_answer_is_said_once():
+    report = Report("window", RUNS, POLYMER | {"min_probability": 0.99})
+    assert report.text.count("There is no window") == 1
+
+
+def cells(columns, rows, **spans):
+    return [[cell.strip() for cell in row] for row in printed(Sheet("", columns, rows), 9, spans).rows]
+
+
 @pytest.mark.parametrize(
-    ("cell", "text"),
+    ("column", "cell", "text"),
     [
-        (1 / 3, "0.3333"),
-        (-2.35, "−2.35"),
-        (101325 + 1 / 3, "101325.33"),
-        (2e-9 / 3, "6.667e−10"),
-        (True, "yes"),
+        ("x", 1 / 3, "0.3333"),
+        ("x", -2.35, "−2.35"),
+        ("x", 89 + 1e-3 / 3, "89.00"),
+        ("x", 101325 + 1 / 3, "101325"),
+        ("x", 2e-9 / 3, "6.667e−10"),
+        ("x", True, "yes"),
+        ("x", None, ""),
+        ("probability", 0.7608, "76.1%"),
+        ("probability", 76.08, "76.08"),
+        ("p value", 3e-16, "< 0.0001"),
     ],
 )
-def test_numbers_in_tables(cell, text):
-    assert shown(cell) == text
+def test_numbers_in_tables(column, cell, text):
+    assert cells([column], [[cell]]) == [[text]]
+
+
+def test_a_tight_tolerance_keeps_its_digits_in_tables():
+    mean, upper = 25.4 + 1e-3 / 3, 25.4 + 5e-3 / 3
+    assert cells(["mean", "upper"], [[mean, upper]]) == [["25.4003", "25.4017"]]
+    assert cells(["mean"], [[mean], [upper]]) == [["25.4003"], ["25.4017"]]
+    assert cells(["factor", "value"], [["gap", mean]], gap=0.1) == [["gap", "25.4003"]]
 
 
 def test_a_setting_keeps_the_digits_that_its_range_needs():
