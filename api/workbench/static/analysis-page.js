@@ -1,6 +1,6 @@
 import { blobUrl, download, get, post } from "./api.js";
 import { curlPanel } from "./curl.js";
-import { attempt, button, card, errorBox, fill, h, noticeList } from "./dom.js";
+import { attempt, button, card, errorBox, fill, h, noticeList, withCode } from "./dom.js";
 import { moment, words } from "./format.js";
 import { datasetNames, learnDatasetNames, tags } from "./history-page.js";
 import { loadKinds, question } from "./kinds.js";
@@ -44,7 +44,7 @@ async function outcome(analysis, path, actions, signal) {
   const change = h("a.button", { href: `#/${source}?from=${kind}/${id}` }, "Change and run again");
   if (!result) {
     fill(actions, change);
-    return card(words(analysis.status), h("p.error", analysis.error?.detail ?? "This analysis was cancelled."));
+    return card(words(analysis.status), h("p.error", withCode(analysis.error?.detail ?? "This analysis was cancelled.")));
   }
   const box = errorBox();
   const report = blobUrl(`${path}/report`);
@@ -57,12 +57,11 @@ async function outcome(analysis, path, actions, signal) {
     save("Tables as XLSX", "tables.xlsx", `${kind}.xlsx`),
     change,
   );
-  return [
-    box,
-    h("section.card", h("p.answer", result.summary), noticeList("Before you act on this", analysis.notices)),
-    await modelCards(analysis).catch((error) => card("Profiler", h("p.hint", error.message))),
-    evidence(report, signal),
-  ];
+  const caveats = analysis.notices.filter(({ message }) => !result.summary.includes(message));
+  const answer = h("section.card", h("p.answer", withCode(result.summary)), noticeList("Before you act on this", caveats));
+  const cards = [await modelCards(analysis).catch((error) => card("Profiler", h("p.hint", error.message))), evidence(report, signal)];
+  // Runs to make are the answer itself, so they come before the profiler.
+  return [box, answer, result.runs ? cards.reverse() : cards];
 }
 
 /** A result names its model, or else one for each response. */
@@ -71,11 +70,12 @@ async function modelCards({ result, request, provenance }) {
   const ids = result.model_id ? [result.model_id] : provenance.model_id ? [provenance.model_id] : ofResponses;
   const [kinds, ...models] = await Promise.all([loadKinds(), ...ids.map((id) => get(`v1/models/${id}`))]);
   const processes = models.filter((model) => model.type === "process");
-  return Promise.all(processes.map((model) => profilerCard(model, result.setting ?? request.setting, kinds)));
+  const start = (result.best ?? result.points?.[result.compromise] ?? result).setting ?? request.setting ?? {};
+  return Promise.all(processes.map((model) => profilerCard(model, start, result.ranges, kinds)));
 }
 
-async function profilerCard(model, start, kinds) {
-  const { element, setting, reset } = await profiler(model, start);
+async function profilerCard(model, start, ranges, kinds) {
+  const { element, setting, reset } = await profiler(model, start, ranges);
   const follow = (kind) => () => {
     location.hash = `#/models/${model.id}?${new URLSearchParams({ kind, setting: JSON.stringify(setting()) })}`;
   };
@@ -84,7 +84,7 @@ async function profilerCard(model, start, kinds) {
     "section.card",
     h("div.heading", h("h2", "Profiler"), h("p.hint", "Drag a factor to see what the next part would measure."), button("Reset", reset, "quiet")),
     element,
-    h("div.actions.next", h("span.hint", "Next, with this model:"), steps),
+    h("div.actions.next", h("span.hint", "Ask next:"), steps),
   );
 }
 

@@ -15,7 +15,7 @@ export function columnRoles(dataset, earlier = {}) {
     const unit = column.unit ? { unit: column.unit } : {};
     return { ...column, factor: { ...unit }, response: { ...unit }, outcome: {} };
   });
-  suggest(columns);
+  suggest(columns, dataset.row_count);
   restore(columns, earlier);
   const having = (key, role) => columns.filter((column) => column[key] === role);
   const roleKey = (kind) => (kind.takes.outcome ? "causeRole" : "experimentRole");
@@ -44,6 +44,7 @@ export function columnRoles(dataset, earlier = {}) {
 
   return {
     title: "Roles and limits",
+    suits: ({ takes }) => takes.outcome || (responses().length > 0 && having("experimentRole", "factor").length <= MOST_SHOWN),
     covers: () => ["dataset", "model_id", "factors", "responses", "exclude", ...SINGLE],
     editor: (kind, changed) => editor(columns, kind, roleKey(kind), changed),
     factors: () => having("experimentRole", "factor").map((column) => ({ ...column, type: column.type === "number" ? column.factor.type : "categorical" })),
@@ -52,11 +53,14 @@ export function columnRoles(dataset, earlier = {}) {
   };
 }
 
-function suggest(columns) {
-  const outcome = columns.findLast(({ role }) => role === "response") ?? columns.at(-1);
+function suggest(columns, rowCount) {
+  const isMeasured = ({ role, missing }) => role === "response" && missing < rowCount;
+  // An empty column is a response only in a run sheet that has not been filled in yet.
+  const isResponse = columns.some(isMeasured) ? isMeasured : ({ role }) => role === "response";
+  const outcome = columns.findLast(isResponse) ?? columns.at(-1);
   const [time, block] = [columns.find(({ type }) => type === "time"), columns.find(({ role }) => role === "block")];
   for (const column of columns) {
-    const isUsable = column.role === "factor" || (column.role === "response" && column.type === "number") || column === block;
+    const isUsable = column.role === "factor" || (isResponse(column) && column.type === "number") || column === block;
     column.experimentRole = isUsable ? column.role : "unused";
     column.causeRole = column === outcome ? "outcome" : column === time ? "time" : column.role === "bookkeeping" ? "exclude" : "cause";
   }

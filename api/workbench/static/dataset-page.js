@@ -18,7 +18,7 @@ export async function datasetPage({ parts: [id], query }) {
     loadKinds(),
     query.has("example") ? get("workbench/example.json").then((request) => ({ request })) : earlierRequest(query),
   ]);
-  const more = fileTaker(`v1/datasets/${id}/rows`);
+  const more = fileTaker({ to: `v1/datasets/${id}/rows`, query: query.size ? `?${query}` : "" });
   const offered = kinds.filter((kind) => kind.takes.dataset);
   return [
     h("div.heading", h("h1", dataset.name ?? "Unnamed dataset"), button("Add rows from a file", more.choose)),
@@ -30,13 +30,13 @@ export async function datasetPage({ parts: [id], query }) {
 
 function readingCard(dataset, rows) {
   const [columns, box] = [dataset.columns.slice(0, PREVIEW_COLUMNS), errorBox()];
-  const cell = (value) => (typeof value === "string" ? value : number(value, 10));
-  const readAgain = () => [readingForm({ ...latest, options: { ...latest.options } }, box, dataset.reading.sheets), box];
+  const cell = (value, type) => (type === "number" ? number(value, 10) : type === "time" ? value?.replace("T", " ") : value);
+  const readAgain = () => [readingForm(latest, box, dataset.reading.sheets), box];
   return card(
     "How the file was read",
     h("p", facts(dataset).map((fact) => h("span.tag", fact))),
     noticeList("Please check", dataset.notices),
-    table(columns.map(withUnit), rows.map((row) => columns.map(({ name }) => cell(row[name])))),
+    table(columns.map(withUnit), rows.map((row) => columns.map(({ name, type }) => cell(row[name], type)))),
     h("p.hint", `The first ${count(rows.length, "row")}`, columns.length < dataset.columns.length && ` and ${columns.length} columns`, "."),
     latest.id === dataset.id && disclosure("Read it differently", readAgain),
   );

@@ -34,7 +34,7 @@ export function table(columns, rows) {
   return h("div.scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
-const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
 export function noticeList(title, notices) {
   const items = notices.map((notice) => h("li", withCode(notice.message)));
@@ -57,6 +57,8 @@ export function attempt(box, work) {
   let busy = false;
   return async (event) => {
     event?.preventDefault();
+    // A form for reading a file again may stand inside a request's form.
+    if (event?.type === "submit") event.stopPropagation();
     if (busy) return;
     busy = true;
     fill(box);
@@ -64,7 +66,7 @@ export function attempt(box, work) {
     try {
       await work(event);
     } catch (error) {
-      fill(box, error.message).scrollIntoView({ block: "nearest" });
+      fill(box, withCode(error.message)).scrollIntoView({ block: "nearest" });
     }
     busy = false;
     document.body.classList.remove("busy");

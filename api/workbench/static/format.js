@@ -6,8 +6,8 @@ export function number(value, digits = 4) {
 
 /** With enough digits to show a change of a hundredth of `span`. */
 export function precise(value, span) {
-  const digits = Math.floor(Math.log10(Math.abs(value) || span)) - Math.floor(Math.log10(span)) + 3;
-  return number(value, Math.max(1, digits) || 4);
+  const decimals = 2 - Math.floor(Math.log10(span));
+  return decimals <= 12 ? value.toFixed(Math.max(0, decimals)).replace(/^-(?=[0.]+$)/, "").replace("-", "−") : number(value);
 }
 
 /** An estimate is never shown as certain. */

@@ -1,5 +1,5 @@
 import { get, remove } from "./api.js";
-import { attempt, button, card, errorBox, fill, h } from "./dom.js";
+import { attempt, button, card, errorBox, fill, h, withCode } from "./dom.js";
 import { labelled, select, textInput } from "./fields.js";
 import { count, moment, words } from "./format.js";
 import { loadKinds, question } from "./kinds.js";
@@ -23,7 +23,7 @@ function analysisEntry({ kind, id, status, summary, error, labels, created_at, d
     status !== "succeeded" && h(`span.tag.${status}`, words(status)),
     tags(labels),
     h("time", moment(created_at)),
-    h("p.hint", summary ?? error?.detail),
+    h("p.hint", withCode(summary ?? error?.detail ?? "")),
   );
 }
 

@@ -1,9 +1,32 @@
 // Editors for a setting, and for what was measured at it.
 
-import { button, fill, h, table } from "./dom.js";
-import { numberInput } from "./fields.js";
+import { button, fill, h, noticeList, table } from "./dom.js";
+import { labelled, numberInput, select } from "./fields.js";
 import { withUnit } from "./format.js";
+import { datasetNames } from "./history-page.js";
 import { factorValues } from "./options.js";
+import { fileTaker } from "./upload.js";
+
+/** Chooses `production.dataset`: rows uploaded earlier or here, or none. */
+export function productionEditor(production, changed) {
+  const [choice, about] = [h("div"), h("div")];
+  const origins = () => [[undefined, "Typed in below"], ...datasetNames];
+  const list = () => fill(choice, labelled("New parts", select(production, "dataset", origins(), explain)));
+  function explain(notices = []) {
+    const hint = "Each row is a part. Below, give only the factors that the file has no column for.";
+    fill(about, production.dataset && h("p.hint", hint), noticeList("Please check", notices));
+    changed();
+  }
+  function taken({ id, name, notices }) {
+    datasetNames.set((production.dataset = id), name);
+    list();
+    explain(notices);
+  }
+  const file = fileTaker({ taken });
+  list();
+  explain();
+  return [h("div.inline", choice, button("Upload production rows", file.choose)), file.outcome, about];
+}
 
 export function settingEditor({ setting }, source, required) {
   return h("fieldset", h("legend", "Setting"), factorValues(setting, source.factors(), false, required));

@@ -38,7 +38,8 @@ function levelScale({ levels }) {
   };
 }
 
-export function factorControl(spec, start, points, moved) {
+/** `range` is its operating window, if the result gave one. */
+export function factorControl(spec, start, range, points, moved) {
   const scale = spec.levels ? levelScale(spec) : numericScale(spec, start, points);
   const [min, max] = scale.notches;
   const settable = (notch) => scale.valueAt(clamp(notch, min, max));
@@ -55,6 +56,7 @@ export function factorControl(spec, start, points, moved) {
     stepped: Boolean(spec.levels),
     sweep: scale.sweep,
     shares: scale.sweep.map(scale.shareOf),
+    window: range && [range.low, range.high].map(scale.shareOf),
     cursors: [],
     dragTo: (share) => set(settable(scale.notchAt(share))),
     shown: () => scale.shown(factor.value),

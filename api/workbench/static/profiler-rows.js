@@ -83,6 +83,7 @@ function plot(factor) {
     fill(
       picture,
       svg("path", { class: "untested", d: points.filter(({ untested }) => untested).map(({ x }) => `M${x - gap / 2},0h${gap}V100h${-gap}z`).join("") }),
+      factor.window && svg("path", { class: "window", d: `M${100 * factor.window[0]},0H${100 * factor.window[1]}V100H${100 * factor.window[0]}z` }),
       svg("path", { class: "grid", d: across(grid) }),
       runs.map((run) => svg("polygon", { class: "band", points: `${along(run, "high")} ${along([...run].reverse(), "low")}` })),
       svg("path", { class: "limit", d: across(limits) }),

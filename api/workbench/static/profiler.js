@@ -7,9 +7,10 @@ import { chanceRow, responseRow } from "./profiler-rows.js";
 
 const POINTS_A_REDRAW = 130;
 
-export async function profiler(model, start = {}) {
+export async function profiler(model, start = {}, ranges = []) {
   const points = Math.max(7, Math.min(25, Math.floor(POINTS_A_REDRAW / model.factors.length)));
-  const factors = model.factors.map((factor) => factorControl(factor, start[factor.name], points, moved));
+  const rangeOf = (factor) => ranges.find(({ name }) => name === factor.name);
+  const factors = model.factors.map((factor) => factorControl(factor, start[factor.name], rangeOf(factor), points, moved));
   const limited = model.responses.some((response) => response.lower != null || response.upper != null);
   const rows = [...(limited ? [chanceRow(factors)] : []), ...model.responses.map((response, at) => responseRow(response, at, factors))];
   const [box, warning] = [errorBox(), h("p.outside", { role: "status" })];
@@ -56,12 +57,12 @@ export async function profiler(model, start = {}) {
     factors.map((factor) => factor.element),
   );
   await redraw();
-  const element = h("div.profiled", h("div.scroll", grid), h("div.under", legend(limited), warning), box);
+  const element = h("div.profiled", h("div.scroll", grid), h("div.under", legend(limited, ranges.length > 0), warning), box);
   const shown = () => Object.fromEntries(factors.map((factor) => [factor.name, factor.shown()]));
   return { element, setting: shown, reset: () => factors.forEach((factor) => factor.reset()) };
 }
 
-function legend(limited) {
+function legend(limited, windowed) {
   const key = (style, meaning) => h("span", h(`i.${style}`), meaning);
-  return h("p.legend", key("mean", "Prediction"), key("band", "95% of parts"), limited && key("limit", "Limits"), key("untested", "Not tested"));
+  return h("p.legend", key("mean", "Prediction"), key("band", "95% of parts"), limited && key("limit", "Limits"), windowed && key("window", "Window"), key("untested", "Not tested"));
 }

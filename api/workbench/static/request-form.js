@@ -1,5 +1,6 @@
 // The question, what it is asked of, and its options. A `source` is a dataset, a model or a plan: it has a
 // `title`, an `editor` and a `request` for each kind, its `factors` and `responses`, and the options it `covers`.
+// It may say which kinds it `suits`, and keep a `setting` apart from the one that carries over.
 
 import { post } from "./api.js";
 import { curlPanel } from "./curl.js";
@@ -13,11 +14,10 @@ const OWN_EDITORS = { setting: settingEditor, observations: observationsEditor }
 const PROMINENT = ["design", "min_probability", "count", "draws"];
 
 export function requestForm(kinds, source, earlier) {
-  const hasRoomForFactors = ({ takes }) => !(source.factors().length > takes.factors?.maxItems);
-  let kind = kinds.find(({ name }) => name === earlier.kind) ?? kinds.find(hasRoomForFactors) ?? kinds[0];
+  let kind = kinds.find(({ name }) => name === earlier.kind) ?? kinds.find((each) => source.suits?.(each)) ?? kinds[0];
   const shared = { setting: {}, ...earlier.request };
   // Options of one name can mean different things to different kinds; only these carry over.
-  const carried = () => ({ setting: shared.setting, labels: shared.labels });
+  const carried = () => ({ setting: source.setting?.(kind) ?? shared.setting, labels: shared.labels });
   const optionsByKind = new Map([[kind, structuredClone(shared)]]);
   const [purpose, roles, particulars, box] = [h("p.hint"), h("div"), h("div"), errorBox()];
   const isOption = (key) => key in kind.takes && !source.covers(kind).includes(key);
@@ -34,7 +34,7 @@ export function requestForm(kinds, source, earlier) {
     const own = Object.keys(OWN_EDITORS).filter(isOption);
     fill(
       particulars,
-      own.map((key) => OWN_EDITORS[key](key in carried() ? shared : options, source, kind.schema.required?.includes(key))),
+      own.map((key) => OWN_EDITORS[key](key in carried() ? carried() : options, source, kind.schema.required?.includes(key))),
       optionFields(kind.schema, options, (key) => isPlain(key) && isProminent(key), source.factors()),
       disclosure("More options", () => [optionFields(kind.schema, options, (key) => isPlain(key) && !isProminent(key), source.factors()), labelsField(shared)]),
     );

@@ -4,8 +4,9 @@ import { get } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { labelled, listInput, numberInput, select, textInput } from "./fields.js";
 import { number, withUnit } from "./format.js";
-import { datasetNames, learnDatasetNames } from "./history-page.js";
+import { learnDatasetNames } from "./history-page.js";
 import { loadKinds } from "./kinds.js";
+import { productionEditor } from "./measurements.js";
 import { requestForm } from "./request-form.js";
 import { factorFields, responseFields, specRow } from "./spec-fields.js";
 
@@ -33,17 +34,17 @@ function modelSource(model, earlier) {
   const specs = { factors: edited("factors"), responses: edited("responses") };
   const changes = (key) => specs[key].map((spec, at) => difference(stored[key][at], spec)).filter((spec) => Object.keys(spec).length > 1);
   const tested = ({ levels, low, high }) => levels?.join(", ") ?? `${number(low, 7)} to ${number(high, 7)}`;
-  // Observations may be typed in, or be the rows of a dataset.
-  const production = { dataset: earlier.dataset };
-  const rowsFor = (kind) => kind.takes.observations && production.dataset;
-  const origins = [[undefined, "Typed in below"], ...datasetNames];
+  // Observations may be typed in, or be the rows of a dataset, whose columns a setting would override.
+  const production = { dataset: earlier.dataset, setting: { ...(earlier.dataset && earlier.setting) } };
+  const rowsFor = (kind) => (kind.takes.observations ? production.dataset : undefined);
   return {
     title: "Ranges and limits",
-    covers: (kind) => ["dataset", "model_id", "factors", "responses", ...FITTING, ...(rowsFor(kind) ? ["setting", "observations"] : [])],
+    covers: (kind) => ["dataset", "model_id", "factors", "responses", ...FITTING, ...(rowsFor(kind) ? ["observations"] : [])],
+    setting: (kind) => rowsFor(kind) && production.setting,
     editor: (kind, changed) => [
       model.factors.map((factor, at) => specRow(withUnit(factor), tested(factor), factorFields(kind, specs.factors[at], factor, FITTING))),
       specs.responses.map((spec) => specRow(withUnit(spec), "response", responseFields(kind, spec, FITTING))),
-      kind.takes.observations && h("div.options", labelled("New parts", select(production, "dataset", origins, changed), "Or production rows that you have uploaded.")),
+      kind.takes.observations && productionEditor(production, changed),
     ],
     factors: () => model.factors,
     responses: () => model.responses,

@@ -12,6 +12,7 @@ from benchmarks.live import live_server
 from models_core.analyses.catalogue import KIND_NAMES
 from models_core.analyses.kind import Sheet
 from services.reports import sheets_xlsx
+from tests.e2e.fixtures import POINT, polymer_request
 from tests.e2e.fixtures import embedded as embedded
 from tests.support import EXAMPLES, clean_table, unavailable
 
@@ -163,13 +164,49 @@ def test_options_beyond_the_main_ones_reach_the_request(page, embedded, dataset)
     constraints = page.get_by_role("group", name="Constraints")
     button(constraints, "Add one").click()
     constraints.get_by_label(TIME).fill("1")
-    constraints.get_by_label("Lower").fill("44")
+    constraints.get_by_label(re.compile("^Lower")).fill("44")
     analysis = run(page, embedded)
     assert analysis["request"]["model"]["method"] == "polynomial"
     assert analysis["result"]["setting"][TIME] == pytest.approx(44, abs=0.01)
 
     page.get_by_role("link", name="Change and run again").click()
     assert run(page, embedded)["result"]["setting"] == analysis["result"]["setting"]
+
+
+def test_the_profiler_starts_where_the_answer_is(page, embedded):
+    analysis = embedded.analyse("pareto", polymer_request(embedded, count=3))
+    result = analysis["result"]
+    page.goto(f"/#/analyses/pareto/{analysis['id']}")
+    expect(page.locator(".chance output")).to_have_text(
+        f"{result['points'][result['compromise']]['probability']:.1%}"
+    )
+
+
+def test_production_rows_are_checked_against_a_model_at_their_own_settings(page, embedded):
+    model = embedded.analyse("fit", polymer_request(embedded))["result"]["model_id"]
+    page.goto(f"/#/models/{model}?kind=confirm&setting={json.dumps(POINT)}")
+    rows = "time;temperature;conversion;activity\n" + "42;91;88;57,5\n42,5;91;90;58\n" * 2
+    page.locator("[type=file]").set_input_files({"name": "line.csv", "mimeType": "", "buffer": rows.encode()})
+    expect(page.get_by_text("Each row is a part")).to_be_visible()
+    page.get_by_role("group", name="Setting").get_by_label("catalyst").fill("2.3")
+    analysis = run(page, embedded)
+    assert analysis["request"]["setting"] == {"catalyst": 2.3}
+    assert (analysis["result"]["parts"], analysis["result"]["model_agrees"]) == (4, True)
+
+
+def test_added_rows_keep_the_roles_and_limits(page):
+    page.goto("/")
+    button(page, "Try the polymer example").click()
+    expect(page.get_by_text("20 rows", exact=True)).to_be_visible()
+    page.locator("[type=file]").set_input_files(EXAMPLES / "polymer.csv")
+    expect(page.get_by_text("40 rows", exact=True)).to_be_visible()
+    expect(page.get_by_role("group", name="activity").get_by_label("Upper limit")).to_have_value("60")
+
+
+def test_a_plant_log_starts_at_the_question_of_what_drives_failures(page, embedded):
+    page.goto(f"/#/datasets/{embedded.upload((EXAMPLES / 'wafers.csv').read_bytes())}")
+    expect(page.locator("[name=kind]:checked")).to_have_value("ctq")
+    expect(page.get_by_role("group", name="result").get_by_label("Role")).to_have_value("Outcome")
 
 
 def test_a_plan_gives_a_run_sheet_that_can_be_dropped_back(page, embedded):
