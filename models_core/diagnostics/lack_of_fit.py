@@ -1,6 +1,5 @@
 """Lack of fit against pure error, for any surface."""
 
-import numpy as np
 from pydantic import Field
 from scipy.special import fdtrc
 
@@ -22,12 +21,7 @@ class LackOfFit(Record):
 
 
 def lack_of_fit(sample: Sample, error_ss: float, model_df: float) -> LackOfFit:
-    """Replicates count as such only within a block."""
-    points = (
-        sample.points
-        if sample.blocks is None
-        else sample.collapse(np.column_stack([sample.x, sample.blocks]))
-    )
+    points = sample.points_within_blocks
     squares, df = max(error_ss - points.pure_error_ss, 0), max(round(len(points) - model_df, 9), 0)
     reason = f = p_value = None
     if points.pure_error_df == 0:

@@ -63,6 +63,11 @@ class Sample:
         return self.collapse(self.x)
 
     @cached_property
+    def points_within_blocks(self) -> DesignPoints:
+        """Replicates count as such only within a block."""
+        return self.points if self.blocks is None else self.collapse(np.column_stack([self.x, self.blocks]))
+
+    @cached_property
     def total_ss(self) -> float:
         return float(self.weights @ (self.y - self.weights @ self.y / self.weights.sum()) ** 2)
 

@@ -14,9 +14,11 @@ from models_core.domain.sample import Sample
 from models_core.inference.response import ResponseModel
 from models_core.inference.spread import SIGNIFICANCE
 from models_core.surfaces.least_squares import LeastSquares, least_squares
+from models_core.surfaces.set_ups import shared_error
 from models_core.surfaces.support import supported_terms
 
 INFLUENTIAL = 0.5
+LEAST_SET_UP_DF = 3
 
 
 def response_caveats(model: ResponseModel, raw: Sample, row_numbers: Ints) -> list[Notice]:
@@ -55,6 +57,9 @@ def _no_polynomial_effect(sample: Sample) -> bool:
 
 def _shows_no_effect(fit: LeastSquares) -> bool:
     """Neither the whole polynomial nor any one factor's slope beats a constant, at 5% in all."""
+    # Too few set-ups cannot show an effect, however plain it is.
+    if (set_ups := shared_error(fit)) and set_ups.fit.df >= LEAST_SET_UP_DF:
+        fit = set_ups.fit
     if not fit.error_ss or _p_value(fit, np.arange(1, len(fit.basis))) < SIGNIFICANCE / 2:
         return False
     plane = least_squares(fit.sample, [term for term in fit.basis.terms if len(term) < 2])

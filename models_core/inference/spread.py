@@ -66,11 +66,7 @@ def replicate_variances(sample: Sample) -> Sample | None:
     """Each replicated setting's variance, weighted by its df; None where they cannot carry even a plane."""
     if sample.points.pure_error_df <= len(sample.space) + 1:
         return None
-    points = (
-        sample.points
-        if sample.blocks is None
-        else sample.collapse(np.column_stack([sample.x, sample.blocks]))
-    )
+    points = sample.points_within_blocks
     kept = points.counts > 1
     if kept.sum() <= len(sample.space) + 1 or points.pure_error_ss == 0:
         return None

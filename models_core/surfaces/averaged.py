@@ -8,8 +8,9 @@ from models_core.domain.arrays import Floats
 from models_core.domain.notices import Notice, listing
 from models_core.domain.sample import Sample
 from models_core.surfaces.base import SurfaceSpec
-from models_core.surfaces.least_squares import least_squares, model_matrix
+from models_core.surfaces.least_squares import LeastSquares, least_squares, model_matrix
 from models_core.surfaces.polynomial import PolynomialSurface
+from models_core.surfaces.set_ups import shared_error
 from models_core.surfaces.submodel_sampling import sampled
 from models_core.surfaces.submodels import G_RATIOS, LEAST_UNEXPLAINED, Regression, enumerated
 from models_core.surfaces.support import supported_terms
@@ -39,12 +40,26 @@ class AveragedSpec(SurfaceSpec):
             f"'{sample.name}', so the polynomial goes without. If such effects exist, they bias the others."
         )
         notices = (Notice(code="terms_not_estimable", message=message),) if missing else ()
-        return surface.replace(choice=f"{shape}, {how}.", notices=notices)
+        return surface.replace(choice=f"{shape}, {how}. {surface.choice or ''}".strip(), notices=notices)
 
 
 def averaged_polynomial(sample: Sample) -> PolynomialSurface:
     """Over the richest polynomial that the design supports."""
     full = least_squares(sample, supported_terms(sample))
+    if (set_ups := shared_error(full)) is None:
+        return _averaged(full)
+    surface = _averaged(set_ups.fit)
+    noise, df = set_ups.part_noise(surface.noise_variance, surface.df)
+    return surface.replace(
+        noise_variance=noise,
+        df=df,
+        dispersion=surface.dispersion * set_ups.mean_share,
+        choice="Each setting's mean counts once, as the means may scatter more than their replicates explain.",
+    )
+
+
+def _averaged(full: LeastSquares) -> PolynomialSurface:
+    sample = full.sample
     if full.error_ss <= NOISE_FREE * sample.total_ss:
         return PolynomialSurface.of(full)
 

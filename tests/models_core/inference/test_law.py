@@ -29,7 +29,9 @@ def predicted(model, point, **request):
 
 
 def draws(model, point, count=400_000):
-    return PartSampler(model.law, model.space.to_coded(np.array(point))).draw(count, np.random.default_rng(0)).T
+    return (
+        PartSampler(model.law, model.space.to_coded(np.array(point))).draw(count, np.random.default_rng(0)).T
+    )
 
 
 @settings(max_examples=30)
