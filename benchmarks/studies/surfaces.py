@@ -1,4 +1,4 @@
-"""Every surface on eight simulated processes: error against the truth, coverage, and honesty at the optimum.
+"""Every surface on simulated processes: error against the truth, coverage, and honesty at the optimum.
 
 `python -m benchmarks.studies.surfaces [REPEATS [METHOD ...]]`
 """
@@ -69,8 +69,8 @@ def score(process: Process, u: np.ndarray, model: ProcessModel, fresh: np.ndarra
     return figures
 
 
-def study(process: Process, methods: list[str], repeats: int, seed: int = 2027) -> np.ndarray:
-    """By method: RMSE, coverage, and the two gaps. A repeat in which a method leaves no noise estimate is left out."""
+def trials(process: Process, methods: list[str], repeats: int, seed: int = 2027) -> np.ndarray:
+    """`score` by repeat and method; NaN where a method leaves no estimate of the noise."""
     rng = np.random.default_rng(seed)
     figures = np.full((repeats, len(methods), 4), np.nan)
     for repeat in figures:
@@ -81,14 +81,20 @@ def study(process: Process, methods: list[str], repeats: int, seed: int = 2027) 
                 model = fit(u, y, method)
                 if model.law.has_noise.all():
                     row[:] = score(process, u, model, fresh)
+    return figures
+
+
+def summarised(figures: np.ndarray) -> np.ndarray:
+    """By method: RMSE, coverage, and the two gaps."""
     means = np.nanmean(figures, axis=0)
     means[:, 0] **= 0.5
     return means
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[2:] or METHODS
-    results = np.array([study(each, chosen, int(sys.argv[1]) if sys.argv[1:] else 60) for each in PROCESSES])
+    repeats, chosen = int(sys.argv[1]) if sys.argv[1:] else 40, sys.argv[2:] or METHODS
+    every = [trials(process, chosen, repeats) for process in PROCESSES]
+    results = np.array([summarised(figures) for figures in every])
     results[..., 0] /= results[:, :1, 0].copy()
     titles = [f"RMSE ÷ {chosen[0]}'s", "Coverage", "Quoted − true, one limit", "Quoted − true, window"]
     for title, form, table in zip(titles, (".2f", ".1%", "+.2f", "+.2f"), results.T, strict=True):
@@ -98,3 +104,5 @@ if __name__ == "__main__":
         )
         print_table([title, *(each.name for each in PROCESSES)], rows)
         print()
+    errors = np.nanstd(every, axis=1).max(axis=(0, 1)) / np.sqrt(repeats)
+    print(f"The gaps' standard errors are at most {errors[2]:.3f} and {errors[3]:.3f}.")

@@ -15,9 +15,12 @@ from models_core.surfaces.kriging import KrigingSpec
 from models_core.surfaces.least_squares import linear_fit
 from models_core.surfaces.polynomial import QUICK_CELLS, PolynomialSurface
 
+MEMBERS = (AveragedSpec(), KrigingSpec())
 MANY_LEVELS = 8
 SPARE_POINTS = 10
 LEAST_POINTS = 12
+# With this many points a needless stack costs little accuracy, so half a standard error is gain enough.
+AMPLE_POINTS = 40
 # Validation on more design points than this costs much and tells no more.
 MOST_VALIDATED = 2000
 
@@ -40,20 +43,17 @@ class AutoSpec(SurfaceSpec):
                 choice=f"{polynomial.choice} The design cannot tell whether another shape is better."
             )
         part = sample.rows(folds_of(sample, -(-len(sample.points) // MOST_VALIDATED)) == 0)
-        trial = Trial.of(members(part), part, folds_of(part, 10 if len(part.points) <= 300 else 5))
+        trial = Trial.of(MEMBERS, part, folds_of(part, 10 if len(part.points) <= 300 else 5))
         point_errors = trial.point_errors
         stacked = _stacked_errors(trial)
         own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (trial.errors[0], stacked))
         gains = (point_errors[0] / own) ** 2 - (by_point(trial.validated, stacked[None])[0] / own) ** 2
         scores = f"Out of fold, stacking scored an RMSE of {rival:.4g} against {own:.4g} for the polynomial"
-        if gains.mean() <= gains.std(ddof=1) / np.sqrt(len(gains)):
+        margin = 1 if len(gains) < AMPLE_POINTS else 0.5
+        if gains.mean() <= margin * gains.std(ddof=1) / np.sqrt(len(gains)):
             return polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.", cv_rmse=own)
-        choice = f"A stack of surfaces. {scores}, better by more than one standard error."
+        choice = f"A stack of surfaces. {scores}: a clear gain."
         return trial.blend(stacking_weights(point_errors), sample, choice).replace(cv_rmse=rival)
-
-
-def members(sample: Sample) -> list[SurfaceSpec]:
-    return [AveragedSpec(), KrigingSpec()]
 
 
 def _validation_can_tell(sample: Sample, polynomial: PolynomialSurface) -> bool:

@@ -8,7 +8,7 @@ from scipy.optimize import LinearConstraint, minimize
 
 from benchmarks.processes import PROCESSES, dome, latin_hypercube, table_of
 from benchmarks.samples import sample_of
-from benchmarks.studies.surfaces import study
+from benchmarks.studies.surfaces import summarised, trials
 from models_core.domain.notices import InputError
 from models_core.ensembles.auto import AutoSpec
 from models_core.ensembles.validation import folds_of
@@ -54,7 +54,7 @@ def test_replicates_share_a_fold():
 
 @pytest.mark.parametrize(
     ("name", "form", "words"),
-    [("quadratic", "polynomial", "cannot tell"), ("ridge", "ensemble", "standard error")],
+    [("quadratic", "polynomial", "cannot tell"), ("ridge", "ensemble", "a clear gain")],
 )
 def test_auto_says_what_it_took(name, form, words):
     rng = np.random.default_rng(0)
@@ -65,7 +65,7 @@ def test_auto_says_what_it_took(name, form, words):
 
 
 def test_auto_beats_the_quadratic_on_the_piston_and_covers():
-    quadratic, auto = study(BY_NAME["piston"], ["quadratic", "auto"], repeats=4)
+    quadratic, auto = summarised(trials(BY_NAME["piston"], ["quadratic", "auto"], repeats=4))
     assert auto[0] < 0.75 * quadratic[0]
     assert 0.9 < auto[1] < 0.99
 
