@@ -25,6 +25,8 @@ class Row:
     peer: str = ""
     peer_seconds: float | None = None
     note: str = ""
+    cli_seconds: float | None = None
+    cli_megabytes: float | None = None
 
 
 def clean_table(path: Path) -> Table:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
+from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, heading
 from models_core.comparison.holdout import split_experiment
 from models_core.comparison.noise import NoiseCurve, NoiseStudy
 from models_core.comparison.quantities import Quantity, by_setting, quantities_of
@@ -76,11 +76,7 @@ class Comparison(Record):
             [each.method, *(getattr(getattr(each, part), size, None) for part, size in sizes)]
             for each in self.methods
         ]
-        sheets = [
-            Sheet(
-                f"Errors for {subject}", ["method", *(f"{p} {s}".replace("_", " ") for p, s in sizes)], rows
-            )
-        ]
+        sheets = [Sheet(f"Errors for {subject}", ["method", *(heading(f"{p}_{s}") for p, s in sizes)], rows)]
         if self.encompassing:
             sheets.append(
                 Sheet.of(f"Encompassing tests for {subject}", self.encompassing, *Member.model_fields)

@@ -17,6 +17,7 @@ Labels = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=200)]],
     Field(max_length=32),
 ]
+_SPELLINGS = {"r2": "R²", "cv": "CV", "rmse": "RMSE", "auc": "AUC", "vif": "VIF", "ks": "KS", "f": "F"}
 
 
 class Request(Spec):
@@ -47,7 +48,11 @@ class Sheet:
     @classmethod
     def of(cls, title: str, records: Iterable[Any], *fields: str) -> "Sheet":
         rows = [[getattr(record, name) for name in fields] for record in records]
-        return cls(title, [name.replace("_", " ") for name in fields], rows)
+        return cls(title, [heading(name) for name in fields], rows)
+
+
+def heading(field_name: str) -> str:
+    return " ".join(_SPELLINGS.get(word, word) for word in field_name.split("_"))
 
 
 class Result(Record):
