@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from models_core.analyses.ctq import KIND, CtqRequest, CtqResult
-from models_core.analyses.kind import Inputs, Outcome
+from benchmarks.harness import analyse
+from models_core.analyses.ctq import CtqResult
+from models_core.analyses.kind import Outcome
 from models_core.domain.arrays import Flags, Floats, Ints
-from models_core.domain.progress import silent
 from models_core.domain.table import Table
 
 # How the causes act: from their normal drivers and their skewed readings, to effects of unit spread.
@@ -20,8 +20,7 @@ Action = Callable[[Floats, Floats], Floats]
 ACTIONS: dict[str, Action] = {
     "steady": lambda drivers, readings: drivers,
     "as read": lambda drivers, readings: readings,
-    "in the tail": lambda drivers, readings: np.maximum(drivers - 0.5, 0),
-    "in pairs": lambda drivers, readings: drivers + (drivers > 0) * np.roll(drivers, 1, axis=1),
+    "both ways": lambda drivers, readings: np.abs(drivers - 0.3),
 }
 
 
@@ -90,8 +89,7 @@ def secom() -> Table | None:
 
 
 def run_ctq(table: Table, **options: object) -> Outcome[CtqResult]:
-    request = CtqRequest.model_validate({"outcome": {"name": "fail"}} | options)
-    return KIND.run(Inputs(table), request, silent)
+    return analyse("ctq", table, **{"outcome": {"name": "fail"}} | options)
 
 
 def points(names: list[str], x: Floats) -> list[dict[str, float | None]]:

@@ -1,5 +1,6 @@
 """`python -m benchmarks.studies.ctq`: false findings, planted causes and calibration, on simulated data."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -17,6 +18,10 @@ from models_core.selection.study import Study
 
 DEFAULTS = CtqOptions(outcome={"name": "fail"})
 LENGTHS = (8, 12, 20, 40)
+METHODS = (DEFAULTS.method, "bk_lasso", "lasso", "t_test")
+SHAPE = 600, 101
+HOURS = np.arange(600).astype("datetime64[h]")
+LOTS = np.arange(600) // 10
 
 
 def study(table: Table, seed: int) -> Study:
@@ -42,63 +47,98 @@ def measured_noise(seed: int) -> Table:
     )
 
 
+def unrelated(values: np.ndarray, failed: np.ndarray | None = None, **others: np.ndarray) -> Table:
+    """Sensors from all columns but the first, whose highest tenth fails."""
+    sensors = {f"s{index}": column for index, column in enumerate(values.T[1:])}
+    return Table.of(sensors | {"fail": worst(values[:, 0], 60) if failed is None else failed} | others)
+
+
 def lot_noise(seed: int) -> Table:
-    """Every sensor, and the failure rate, differ from lot to lot; none is related to another."""
+    """Every sensor, and the failure rate, differ from lot to lot."""
     random = np.random.default_rng([1, seed])
     lots = random.integers(40, size=600)
-    values = random.standard_normal((40, 101))[lots] + random.standard_normal((600, 101))
-    data = replace(production(seed, 600, 100, causes=0), x=values[:, 1:], failed=worst(values[:, 0], 60))
-    return data.table(lot=lots)
+    return unrelated(random.standard_normal((40, 101))[lots] + random.standard_normal(SHAPE), lot=lots)
+
+
+def whole_lot_noise(seed: int) -> Table:
+    """Lots fail whole, and the sensors hardly vary within one."""
+    random = np.random.default_rng([1, seed])
+    values = random.standard_normal((60, 101))[LOTS] + 0.3 * random.standard_normal(SHAPE)
+    return unrelated(values, worst(random.random(60), 8)[LOTS], lot=LOTS)
+
+
+def wandering(seed: int) -> np.ndarray:
+    random = np.random.default_rng([1, seed])
+    return lfilter([0.2], [1, -0.98], random.standard_normal(SHAPE), axis=0) + random.standard_normal(SHAPE)
 
 
 def drift_noise(seed: int) -> Table:
-    """Every sensor, and the failure rate, wander slowly; none is related to another."""
+    return unrelated(wandering(seed), made=HOURS)
+
+
+def drifting_lot_noise(seed: int) -> Table:
+    return unrelated(wandering(seed), made=HOURS, lot=LOTS)
+
+
+def trend_noise(seed: int) -> Table:
+    """Every sensor has a steady trend, and failures grow commoner."""
     random = np.random.default_rng([1, seed])
-    values = lfilter([0.2], [1, -0.98], random.standard_normal((600, 101)), axis=0)
-    values += random.standard_normal((600, 101))
-    data = replace(production(seed, 600, 100, causes=0), x=values[:, 1:], failed=worst(values[:, 0], 60))
-    return data.table(made=np.arange(600).astype("datetime64[h]"))
+    slopes = np.r_[1, random.standard_normal(100)]
+    return unrelated(np.outer(np.linspace(-1, 1, 600), slopes) + random.standard_normal(SHAPE), made=HOURS)
 
 
-def noise(name: str, make, runs: int = 200, validated: int = 30) -> list[str]:
+def noise(name: str, make, runs: int = 100, validated: int = 30) -> list[str]:
     found = np.mean([study(make(seed), seed).findings.selected.any() for seed in range(runs)])
     quick = {"repeats": 1, "comparison_repeats": 0, "trees": 100}
     results = [run_ctq(make(seed), seed=seed, **quick).result.validation for seed in range(validated)]
     tests = [result.future or result for result in results]
     figure = "R²" if tests[0].auc is None else "AUC"
     values = [test.r2 if test.auc is None else test.auc for test in tests]
-    return [name, f"{found:.1%} of {runs}", f"{figure} {mean_and_error(values, 3)}"]
+    later = ", past to future" if results[0].future else ""
+    return [name, f"{found:.0%}", f"{figure} {mean_and_error(values, 3)}{later}"]
 
 
 def mean_and_error(values, digits: int = 2) -> str:
     return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f}"
 
 
-def recalls(data: Production, found: Study) -> dict[str, list[int]]:
-    methods = ("bk_lasso_refit", "bk_lasso", "lasso", "t_test")
-    orders = {method: rank(found.training, DEFAULTS.replace(method=method)).order for method in methods}
-    return {
-        method: [np.isin(data.causes, order[:length]).sum() for length in LENGTHS]
-        for method, order in orders.items()
-    }
-
-
-def planted(action: str, runs: int = 100) -> tuple[list[str], list[dict[str, list[int]]]]:
-    counts, ranked = [], []
+def planted(action: str, runs: int) -> Iterator[tuple[Production, Study]]:
     for seed in range(runs):
         data = production(seed, action=action)
-        found = study(data.table(), seed)
-        selected = np.flatnonzero(found.findings.selected)
-        causal = data.families[data.causes]
-        named, near = np.isin(data.causes, selected).sum(), np.isin(causal, data.families[selected]).sum()
-        counts.append([len(selected), np.isin(data.families[selected], causal).sum(), named, near])
-        ranked.append(recalls(data, found))
-    length, right, named, near = np.array(counts).T
-    row = [action, f"{length.mean():.1f}", f"{right.sum() / length.sum():.1%}"]
-    return [*row, mean_and_error(named), mean_and_error(near)], ranked
+        yield data, study(data.table(), seed)
 
 
-def calibration(runs: int = 10) -> list[list[str]]:
+def tally(data: Production, found: Study) -> list[int]:
+    """Columns selected; those that are a cause or in its reported group; in its family; causes named."""
+    selected = np.flatnonzero(found.findings.selected)
+    groups = [group for group in found.findings.groups if np.isin(group, data.causes).any()]
+    grouped = np.isin(selected, np.concatenate([data.causes, *groups]))
+    related = np.isin(data.families[selected], data.families[data.causes])
+    return [len(selected), grouped.sum(), related.sum(), np.isin(data.causes, selected).sum()]
+
+
+def selection_row(action: str, tallies: list[list[int]]) -> list[str]:
+    length, grouped, related, named = np.array(tallies).T
+    shares = [f"{right.sum() / length.sum():.1%}" for right in (grouped, related)]
+    return [action, str(len(tallies)), f"{length.mean():.1f}", *shares, mean_and_error(named)]
+
+
+def recalls(data: Production, found: Study) -> list[list[int]]:
+    orders = [rank(found.training, DEFAULTS.replace(method=method)).order for method in METHODS[1:]]
+    return [
+        [np.isin(data.causes, order[:length]).sum() for length in LENGTHS]
+        for order in (found.ranking.order, *orders)
+    ]
+
+
+def recall_rows(runs: list[list[list[int]]]) -> Iterator[list[str]]:
+    default, *others = np.array(runs).transpose(1, 2, 0)
+    yield [METHODS[0], *map(mean_and_error, default)]
+    for method, counts in zip(METHODS[1:], others, strict=True):
+        yield [f"its lead over {method}", *map(mean_and_error, default - counts)]
+
+
+def calibration(runs: int = 6) -> list[list[str]]:
     stated, true = [], []
     for seed in range(runs):
         data = production(seed, rows=3500)
@@ -112,26 +152,32 @@ def calibration(runs: int = 10) -> list[list[str]]:
     return [[name, f"{stated[band].mean():.1%}", f"{true[band].mean():.1%}"] for name, band in bands.items()]
 
 
-if __name__ == "__main__":
-    cases = {
-        "200 × 500, 14 failures": small_noise,
-        "1,500 × 500, 7% failures": large_noise,
-        "200 × 500, a measured outcome": measured_noise,
-        "600 × 100 in 40 lots that differ": lot_noise,
-        "600 × 100 that drift (past to future)": drift_noise,
-    }
-    print_table(["No cause", "Anything selected", "Reported"], (noise(*case) for case in cases.items()))
-    print()
-    rows, ranked = zip(*map(planted, ("steady", "as read")), strict=True)
-    print_table(["Causes act", "Selected", "In a cause's family", "Causes named", "Families found"], rows)
-    print()
-    every = [run for runs in ranked for run in runs]
+def main() -> None:
+    tallies, ranked = zip(*((tally(*run), recalls(*run)) for run in planted("steady", 100)), strict=True)
+    rows = [selection_row("steady", tallies)]
+    rows += [
+        selection_row(one, [tally(*run) for run in planted(one, 30)]) for one in ("as read", "both ways")
+    ]
     print_table(
-        ["Causes in the top", *map(str, LENGTHS)],
-        (
-            [method, *(f"{mean:.2f}" for mean in np.mean([run[method] for run in every], axis=0))]
-            for method in every[0]
-        ),
+        ["Causes act", "Runs", "Selected", "A cause or in its group", "In its family", "Causes named"], rows
     )
     print()
+    print_table(["Causes in the top", *map(str, LENGTHS)], recall_rows(ranked))
+    print()
+    cases = [
+        ("200 × 500, 14 failures", small_noise),
+        ("1,500 × 500, 7% failures", large_noise),
+        ("200 × 500, a measured outcome", measured_noise),
+        ("600 × 100 in 40 lots that differ", lot_noise),
+        ("600 × 100 in 60 lots that fail whole", whole_lot_noise),
+        ("600 × 100 that drift", drift_noise),
+        ("600 × 100 that drift, in 60 lots", drifting_lot_noise),
+        ("600 × 100 with steady trends", trend_noise),
+    ]
+    print_table(["No cause", "Anything selected", "Reported"], (noise(*case) for case in cases))
+    print()
     print_table(["Stated risk", "Mean stated", "Mean true"], calibration())
+
+
+if __name__ == "__main__":
+    main()

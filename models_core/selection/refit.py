@@ -12,6 +12,7 @@ from models_core.domain.arrays import Floats, Ints
 from models_core.selection.lasso import Singles
 from models_core.selection.outcomes import PartOutcome
 from models_core.selection.regression import with_intercept
+from models_core.selection.scaling import fit_scale
 
 SHORTLIST = 40
 # The number of idle columns that are expected to reach the entry threshold.
@@ -19,16 +20,19 @@ CHANCE_ENTRIES = 0.5
 
 
 class Refit:
-    def __init__(self, x: Singles, outcome: PartOutcome) -> None:
+    """With `times`, every regression has a trend in it: two things that both rise with time prove nothing."""
+
+    def __init__(self, x: Singles, outcome: PartOutcome, times: Floats | None = None) -> None:
         self.x = x.astype(float)
         self.outcome = outcome
         self.entry = -NormalDist().inv_cdf(CHANCE_ENTRIES / 2 / x.shape[1])
         self.most_leaders = min(SHORTLIST, x.shape[1], max(1, outcome.rarest // 3))
+        self._trend = [] if times is None else [fit_scale(times, "zscore").apply(times)]
         self._squares = self.x**2
 
     def evidence(self, leaders: list[int]) -> tuple[Floats, Floats]:
         """Each column's |z| in the score test for adding it to `leaders`, and their model's residuals."""
-        design = with_intercept(self.x[:, leaders])
+        design = with_intercept(np.column_stack([self.x[:, leaders], *self._trend]))
         residuals, variances = self.outcome.regress(design)
         weighted = design.T * variances
         shared = weighted @ self.x

@@ -57,7 +57,8 @@ def cautions(
         "are rough, and only a very strong cause can be found.",
         "nothing_selected": not selected
         and "No single column stands out from shuffled outcomes. Chance alone gives some columns a high "
-        "frequency, so treat the ranking as a list of things to test.",
+        "frequency, and a cause that changes only between lots or slowly in time is hard to prove, so treat "
+        "the ranking as a list of things to test.",
         "no_predictive_power": not _beats_chance(validation)
         and "On unseen parts the model is not clearly better than chance. Do not sort parts with it.",
         "measured_outcome": not pass_fail

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 from benchmarks.production import production
-from benchmarks.studies.ctq import DEFAULTS, drift_noise, lot_noise, small_noise, study
+from benchmarks.studies.ctq import (
+    DEFAULTS,
+    drift_noise,
+    drifting_lot_noise,
+    lot_noise,
+    small_noise,
+    study,
+    trend_noise,
+    unrelated,
+)
 from benchmarks.wafers import wafers
 from models_core.analyses.ctq import KIND
 from models_core.analyses.kind import Inputs
@@ -49,10 +58,25 @@ def test_nothing_leaks_on_pure_noise(ctq, balance):
     assert sum("no_predictive_power" in codes(one) for one in outcomes) >= 10
 
 
-@pytest.mark.parametrize(("make", "column"), [(lot_noise, "lot"), (drift_noise, "made")])
+@pytest.mark.parametrize(
+    ("make", "column"),
+    [(lot_noise, "lot"), (drift_noise, "made"), (drifting_lot_noise, "made"), (trend_noise, "made")],
+)
 def test_lots_and_drift_are_not_mistaken_for_causes(ctq, make, column):
     assert sum(study(make(seed), seed).findings.selected.any() for seed in range(10)) <= 2
-    assert sum(bool(ctq(make(seed), exclude=[column]).result.selected) for seed in range(3)) >= 2
+    assert sum(bool(ctq(make(seed), exclude=[column]).result.selected) for seed in range(8)) >= 3
+
+
+def test_parts_with_one_date_are_shuffled_together():
+    days, random = np.arange(600) // 12, np.random.default_rng(0)
+    tables = [
+        unrelated(
+            3 * random.normal(size=(50, 101))[days] + random.normal(size=(600, 101)),
+            made=days.astype("datetime64[D]"),
+        )
+        for _ in range(10)
+    ]
+    assert sum(study(table, 0).findings.selected.any() for table in tables) <= 1
 
 
 def test_lots_stay_in_one_fold(ctq):

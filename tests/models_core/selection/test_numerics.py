@@ -7,7 +7,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC, SVR
 
 from models_core.selection.calibration import RiskCalibration
-from models_core.selection.folds import deal_folds, periods, shuffled_rows
+from models_core.selection.chance import shuffles_across, shuffles_within
+from models_core.selection.folds import deal_folds, periods
 from models_core.selection.options import CtqOptions
 from models_core.selection.outcomes import MeasuredOutcome, PassFail
 from models_core.selection.performance import detection
@@ -120,6 +121,10 @@ def test_periods_never_split_one_time():
 
 def test_shuffles_move_lots_whole_and_rotate_time(random):
     lots = np.repeat(np.arange(10), np.arange(1, 11))
-    for rows in shuffled_rows(lots, False, 5, random):
+    within = shuffles_within(lots, 5, random)
+    assert (lots[within] == lots).all()
+    for rows in shuffles_across(lots, within, False, random):
         assert len(set(zip(lots, lots[rows], strict=True))) == len(set(lots[rows])) == 10
-    assert (np.diff(shuffled_rows(np.arange(200), True, 5, random)) % 200 == 1).all()
+    singles = np.arange(30)
+    steps = np.diff(shuffles_across(singles, shuffles_within(singles, 20, random), True, random)) % 30
+    assert set(map(tuple, steps)) == {(1,) * 29, (29,) * 29}
