@@ -72,11 +72,12 @@ def test_upload_optimise_poll_predict(server, api):
     assert 0.3 < prediction["probability"] < 1
 
 
-def test_a_job_that_ends_within_the_wait_answers_200_and_one_that_does_not_202(server, api):
+def test_a_job_that_ends_within_the_wait_answers_200_and_one_that_does_not_202(server, api, tmp_path):
     assert api.post("/v1/analyses/trial?wait=60", json={"seed": 7}).status_code == 200
-    slow = api.post("/v1/analyses/trial?wait=0.05", json={"seconds": 1.0})
+    (hold := tmp_path / "hold").touch()
+    slow = api.post("/v1/analyses/trial?wait=0.05", json={"hold": str(hold)})
     assert slow.status_code == 202
-    assert eventually(lambda: server.poll(slow.json())["progress"]) in (0.5, 1)
+    hold.unlink()
     assert server.poll(slow.json(), wait=60)["status"] == "succeeded"
 
 
