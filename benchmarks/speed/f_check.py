@@ -54,4 +54,4 @@ def run() -> Iterator[Row]:
     ):
         peer_seconds, theirs = best_time(work, repeats)
         note = f"mean F {ours.mean():.3f}; the peer's {theirs.mean():.3f}"
-        yield Row("f-check, 5,000 replications, 200 rows", seconds, peer, peer_seconds, note)
+        yield Row("f-check's simulation, 5,000 replications, 200 rows", seconds, peer, peer_seconds, note)

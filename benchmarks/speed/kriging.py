@@ -19,7 +19,9 @@ from models_core.surfaces.kriging import KrigingSpec
 Predictor = Callable[[Floats], Floats]
 FACTORS, NOISE = 7, 0.02
 # How many data sets of each size. Times and errors are means over them.
-DATA_SETS = {60: 8, 300: 2, 1000: 1}
+DATA_SETS = {60: 8, 300: 2, 1000: 1, 10_000: 1}
+# Millisecond timings need many repeats; the slow peers get one.
+REPEATS = {60: 20, 300: 3, 1000: 1, 10_000: 1}
 TEST = np.random.default_rng(1).random((2000, FACTORS))
 
 
@@ -47,16 +49,16 @@ def smt(u: Floats, y: Floats) -> Predictor:
     return lambda new: model.predict_values(new).ravel()
 
 
-# Each with its repeats, and the most runs that it can fit in this benchmark's time.
+# Each with whether it is quick enough to repeat, and the most runs that it can fit in this benchmark's time.
 PEERS = {
-    "pylibkriging, Gaussian": (partial(libkriging, kernel="gauss"), 3, 1000),
-    "pylibkriging, Matérn": (partial(libkriging, kernel="matern5_2"), 3, 1000),
-    "scikit-learn": (scikit_learn, 1, 1000),
-    "SMT": (smt, 1, 300),
+    "pylibkriging, Gaussian": (partial(libkriging, kernel="gauss"), True, 1000),
+    "pylibkriging, Matérn": (partial(libkriging, kernel="matern5_2"), True, 1000),
+    "scikit-learn": (scikit_learn, False, 1000),
+    "SMT": (smt, False, 300),
 }
 
 
-def measure(fit: Callable[[Floats, Floats], Predictor], runs: int, repeats: int) -> Floats:
+def measure(fit: Callable[[Floats, Floats], Predictor], runs: int, repeated: bool) -> Floats:
     """Seconds, and RMSE against the true function."""
     results = []
     for seed in range(DATA_SETS[runs]):
@@ -64,7 +66,7 @@ def measure(fit: Callable[[Floats, Floats], Predictor], runs: int, repeats: int)
         u = latin_hypercube(runs, FACTORS, rng)
         y = piston(u) + NOISE * rng.standard_normal(runs)
         with warnings.catch_warnings(action="ignore"):
-            seconds, predict = best_time(partial(fit, u, y), repeats if runs < 1000 else 1)
+            seconds, predict = best_time(partial(fit, u, y), REPEATS[runs] if repeated else 1)
         results.append((seconds, np.sqrt(np.mean((predict(TEST) - piston(TEST)) ** 2))))
     return np.mean(results, axis=0)
 
@@ -72,10 +74,10 @@ def measure(fit: Callable[[Floats, Floats], Predictor], runs: int, repeats: int)
 def run() -> Iterator[Row]:
     for runs in DATA_SETS:
         job = f"Kriging fit, {runs:,} runs, 7 factors"
-        seconds, error = measure(setpoint, runs, 3)
-        for peer, (fit, repeats, most) in PEERS.items():
-            if runs > most:
-                yield Row(job, seconds, peer, None, "not run: too slow at this size")
-                continue
-            peer_seconds, peer_error = measure(fit, runs, repeats)
+        seconds, error = measure(setpoint, runs, True)
+        peers = {name: (fit, repeated) for name, (fit, repeated, most) in PEERS.items() if runs <= most}
+        if not peers:
+            yield Row(job, seconds, note=f"test RMSE {error:.5f}, through inducing points")
+        for peer, (fit, repeated) in peers.items():
+            peer_seconds, peer_error = measure(fit, runs, repeated)
             yield Row(job, seconds, peer, peer_seconds, f"test RMSE {error:.5f}; the peer's {peer_error:.5f}")

@@ -1,7 +1,7 @@
 """Screening by evidence, beside the same backward elimination on scikit-learn's Gaussian process."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -11,13 +11,14 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from benchmarks.harness import Row, best_time
 from benchmarks.processes import camel, latin_hypercube, piston
 from benchmarks.samples import sample_of
+from benchmarks.studies.screening import kept_by
 from models_core.domain.arrays import Floats
-from models_core.kernels.runs import Runs
-from models_core.screening.elimination import NEGLIGIBLE, THRESHOLD, Elimination
+from models_core.screening.elimination import NEGLIGIBLE, THRESHOLD
 
 
 def setpoint(u: Floats, y: Floats) -> list[int]:
-    return sorted(Elimination(Runs.of(sample_of(u, y)), u.shape[1]).search().factors)
+    """The whole rule, with its ranking and lack-of-fit table, which the peer does not give."""
+    return sorted(kept_by("evidence", sample_of(u, y)))
 
 
 def scikit_learn(u: Floats, y: Floats) -> list[int]:
@@ -42,14 +43,29 @@ def scikit_learn(u: Floats, y: Floats) -> list[int]:
     return kept
 
 
+def experiment(
+    process: Callable[[Floats], Floats], points: int, factors: int, sd: float
+) -> tuple[Floats, Floats]:
+    rng = np.random.default_rng(0)
+    u = np.repeat(latin_hypercube(points, factors, rng), 2, axis=0)
+    return u, process(u) + sd * rng.standard_normal(len(u))
+
+
+def listed(kept: list[int]) -> str:
+    return ", ".join(f"x{index + 1}" for index in kept)
+
+
 def run() -> Iterator[Row]:
     for process, factors, sd in (camel, 6, 0.5), (piston, 7, 0.05), (camel, 20, 0.5):
-        rng = np.random.default_rng(0)
-        u = np.repeat(latin_hypercube(100, factors, rng), 2, axis=0)
-        y = process(u) + sd * rng.standard_normal(len(u))
+        u, y = experiment(process, 100, factors, sd)
         seconds, ours = best_time(partial(setpoint, u, y))
         with warnings.catch_warnings(action="ignore"):
             peer_seconds, theirs = best_time(partial(scikit_learn, u, y), 1)
         job = f"Screening, {process.__name__}, {factors} factors, 100 points, 200 rows"
-        note = f"keeps factors {[each + 1 for each in ours]}; the peer {[each + 1 for each in theirs]}"
-        yield Row(job, seconds, "scikit-learn", peer_seconds, note)
+        yield Row(
+            job, seconds, "scikit-learn", peer_seconds, f"keeps {listed(ours)}; the peer {listed(theirs)}"
+        )
+    for points, factors in (100, 50), (1000, 6):
+        seconds, ours = best_time(partial(setpoint, *experiment(camel, points, factors, 0.5)), 1)
+        job = f"Screening, camel, {factors} factors, {points:,} points, {2 * points:,} rows"
+        yield Row(job, seconds, note=f"keeps {listed(ours)}")

@@ -15,6 +15,7 @@ from benchmarks.processes import (
     latin_hypercube,
     piston,
     polymer_conversion,
+    step,
 )
 from benchmarks.samples import sample_of
 from models_core.domain.arrays import Floats
@@ -28,13 +29,16 @@ from models_core.surfaces.base import SurfaceSpec
 from models_core.surfaces.kriging import KrigingSpec
 from models_core.surfaces.lssvr import LssvrSpec
 
-REPEATS, TEST_POINTS, SEED = 50, 1000, 2027
+REPEATS, TEST_POINTS, SEED = 50, 1000, 314
 Design = Callable[[np.random.Generator], Floats]
 
 
 @dataclass(frozen=True)
 class Case:
-    """Factors that are neither `active` nor `inert` are too weak to count either way."""
+    """Factors that are neither `active` nor `inert` are too weak to count either way.
+
+    `shared_sd` is that of a further error, which the replicates of a setting have in common.
+    """
 
     name: str
     mean: Callable[[Floats], Floats]
@@ -42,6 +46,7 @@ class Case:
     design: Design
     active: set[int]
     inert: set[int]
+    shared_sd: float = 0
 
     def draws(self, repeats: int) -> Iterator[tuple[Sample, Floats, Floats]]:
         """Samples, each with coded test settings and their true means."""
@@ -49,6 +54,8 @@ class Case:
             rng = np.random.default_rng([SEED, repeat, *self.name.encode()])
             u = self.design(rng)
             sample = sample_of(u, self.mean(u) + self.sd * rng.standard_normal(len(u)))
+            shared = self.shared_sd * rng.standard_normal(len(sample.points))
+            sample = sample.with_y(sample.y + shared[sample.points.index])
             test = latin_hypercube(TEST_POINTS, u.shape[1], rng)
             yield sample, sample.space.to_coded(test), self.mean(test)
 
@@ -125,6 +132,10 @@ OTHER_CASES = [
         {0, 1, 2},
         set(),
     ),
+    Case(
+        "camel, replicates share most of their error", camel, 0.2, hypercube(50, 6), {0, 1}, {2, 3, 4, 5}, 0.5
+    ),
+    Case("a jump of 10σ, 6 factors, 60 runs", step, 0.3, hypercube(60, 6, 1), {0, 1}, {2, 3, 4, 5}),
 ]
 
 

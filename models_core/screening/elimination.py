@@ -1,16 +1,23 @@
 """Finds the factors that a kernel model's restricted likelihood needs."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import TypeVar
 
 import numpy as np
 
 from models_core.domain.arrays import Floats
+from models_core.domain.parallel import parallel_map
 from models_core.domain.progress import Progress, silent
 from models_core.kernels.process import LEAST_SQUARES, GaussianProcess
 from models_core.kernels.runs import Runs
+from models_core.kernels.triangular import SMALL
 from models_core.kernels.tuning import Normal, Prior, Tuner
 
 Factors = frozenset[int]
+Move = TypeVar("Move")
 # Wider than Kriging's: here the likelihood must speak for itself.
 TUNER = Tuner("matern", prior=Prior(Normal(-2.0, 6.0), Normal(0.5, 1.5), Normal(-2.0, 4.0)))
 # The 1% point of χ² on one df.
@@ -47,36 +54,37 @@ class Elimination:
         self._best: dict[Factors, Fit] = {}
         self.threshold = threshold_for(candidates)
 
-    def search(self, progress: Progress = silent) -> Fit:
+    def search(self, progress: Progress = silent, among: Factors | None = None) -> Fit:
         """Drops factors while that costs little, lets any return that earns it, then tests against none."""
-        fit, done = self._full_fit(), 0.0
-        while self._cost(neighbour := self._next(fit)) < self._cost(fit):
+        among = self._candidates if among is None else among
+        fit, done = self._first_fit(among), 0.0
+        while self.cost(neighbour := self._next(fit, among)) < self.cost(fit):
             fit = neighbour
-            progress(done := max(done, 1 - len(fit.factors) / len(self._candidates)))
+            progress(done := max(done, 1 - len(fit.factors) / len(among)))
         # Among many factors, a few can always be found that fit noise together and seem to need each other.
         nothing = self._tune(frozenset(), fit.logs)
         needed = self.threshold * (1 + JOINT * len(fit.factors))
         return fit if nothing.deviance - fit.deviance > needed else nothing
 
-    def _next(self, fit: Fit) -> Fit:
+    def _next(self, fit: Fit, among: Factors) -> Fit:
         """The first better fit one step away, trying the likeliest steps first; `fit` if there is none."""
         flattest_first = sorted(fit.factors, key=lambda factor: (fit.logs[factor].round(6), factor))
         for factor in flattest_first[:1]:
             if (first := self._without(fit, factor)).deviance < fit.deviance + NEGLIGIBLE:
                 return first
-        best = min([fit, *(self._without(fit, factor) for factor in flattest_first)], key=self._cost)
+        best = min([fit, *self._each(partial(self._without, fit), flattest_first)], key=self.cost)
         if best is fit:
-            others = sorted(self._candidates - fit.factors)
-            returns = [self._with(fit, other) for other in others]
-            swaps = [self._swapped(fit, kept, other) for kept in flattest_first for other in others]
-            best = min([fit, *returns, *swaps], key=self._cost)
+            others = sorted(among - fit.factors)
+            returns = self._each(partial(self._with, fit), others)
+            swaps = self._each(partial(self._swapped, fit), list(product(flattest_first, others)))
+            best = min([fit, *returns, *swaps], key=self.cost)
         return best
 
     def widened(self, fit: Fit, factors: Factors) -> Fit:
         """The fit with more factors."""
         if factors == fit.factors:
             return fit
-        return min((self._move(fit, factors, entry) for entry in ENTRIES), key=self._cost)
+        return min((self._move(fit, factors, entry) for entry in ENTRIES), key=self.cost)
 
     def evidence(self, fit: Fit) -> list[float]:
         """For each factor, the deviance without it less the deviance with it, the others being as in `fit`."""
@@ -89,21 +97,26 @@ class Elimination:
 
     def stand_ins(self, fit: Fit) -> list[tuple[int, int]]:
         """Pairs of a kept factor and a dropped one that explains the runs as well in its place."""
+        pairs = list(product(sorted(fit.factors), sorted(self._candidates - fit.factors)))
+        swaps = self._each(partial(self._swapped, fit), pairs)
         return [
-            (kept, other)
-            for kept in sorted(fit.factors)
-            for other in sorted(self._candidates - fit.factors)
-            if self._swapped(fit, kept, other).deviance < fit.deviance + NEGLIGIBLE
+            pair for pair, swap in zip(pairs, swaps, strict=True) if swap.deviance < fit.deviance + NEGLIGIBLE
         ]
 
-    def _cost(self, fit: Fit) -> float:
+    def cost(self, fit: Fit) -> float:
         return round(fit.deviance + self.threshold * len(fit.factors), 6)
 
-    def _full_fit(self) -> Fit:
-        """From a smooth and a rough start: an effect with no overall slope is invisible from the first."""
-        count = self._runs.factor_count
-        starts = [np.append(np.full(count, np.log(total / count)), -2.0) for total in (1.0, 8.0)]
-        return min((self._tune(self._candidates, start) for start in starts), key=self._cost)
+    def _each(self, make: Callable[[Move], Fit], moves: Sequence[Move]) -> list[Fit]:
+        """Each move must lead to a different set of factors, so that their order cannot matter."""
+        return parallel_map(make, moves) if len(self._runs) > SMALL else list(map(make, moves))
+
+    def _first_fit(self, factors: Factors) -> Fit:
+        """From Kriging's own start and from a rough one, which sees more effects that have no overall slope."""
+        runs, places = self._reduced(factors)
+        rough = np.append(np.full(self._runs.factor_count, np.log(8 / runs.factor_count)), -2.0)
+        usual = rough.copy()
+        usual[places] = TUNER.tune(runs, self._trend).process.logs
+        return min((self._tune(factors, start) for start in (usual, rough)), key=self.cost)
 
     def _without(self, fit: Fit, factor: int) -> Fit:
         return self._move(fit, fit.factors - {factor}, None)
@@ -111,7 +124,8 @@ class Elimination:
     def _with(self, fit: Fit, factor: int) -> Fit:
         return self.widened(fit, fit.factors | {factor})
 
-    def _swapped(self, fit: Fit, kept: int, other: int) -> Fit:
+    def _swapped(self, fit: Fit, pair: tuple[int, int]) -> Fit:
+        kept, other = pair
         factors, logs = fit.factors - {kept} | {other}, fit.logs.copy()
         logs[other] = logs[kept]
         runs, places = self._reduced(factors)
@@ -141,7 +155,7 @@ class Elimination:
         else:
             logs[-1], deviance = 1.0, constant_deviance(runs)
         fit = Fit(factors, deviance, logs)
-        self._best[factors] = min(self._best.get(factors, fit), fit, key=self._cost)
+        self._best[factors] = min(self._best.get(factors, fit), fit, key=self.cost)
         return fit
 
 

@@ -2,9 +2,9 @@
 
 from models_core.domain.notices import Notice, listing
 from models_core.domain.progress import Progress
-from models_core.kernels.runs import Runs
+from models_core.kernels.runs import SHARED_ERROR_EVIDENCE, Runs
 from models_core.screening.candidates import Candidates
-from models_core.screening.elimination import Elimination
+from models_core.screening.elimination import Elimination, Fit
 from models_core.screening.f_tests import factor_p_values, holm
 from models_core.screening.lack_of_fit import LssvrLackOfFit, tuned_test
 from models_core.screening.replicates import has_pure_error, near_replicates, replicated_runs
@@ -13,14 +13,15 @@ from models_core.surfaces.lssvr import LssvrOptions
 
 # With fewer distinct settings, F tests on a polynomial see effects that the kernel model cannot.
 SMALL_DESIGN = 40
+# With fewer, real effects cannot be told from an error that replicates share, and a miss is the worse mistake.
+LEAST_MEANS = 16
 
 
 def by_evidence(candidates: Candidates, options: LssvrOptions, progress: Progress) -> Verdict:
-    elimination = Elimination(Runs.of(candidates.blocked), candidates.count)
-    fit = elimination.search(progress)
+    elimination, fit, notices = _search(candidates, progress)
     stand_ins = elimination.stand_ins(fit)
     kept = fit.factors | {other for _, other in stand_ins}
-    notices = [_confounded(candidates, stand_ins)] if stand_ins else []
+    notices += [_confounded(candidates, stand_ins)] if stand_ins else []
     p_values = None
     if len(candidates.sample.points) < SMALL_DESIGN:
         p_values = factor_p_values(candidates)
@@ -41,6 +42,20 @@ def by_evidence(candidates: Candidates, options: LssvrOptions, progress: Progres
     )
     table, about_table = _reduced_table(candidates, sorted(kept), options)
     return Verdict(factors, table, notices + about_table, elimination.threshold)
+
+
+def _search(candidates: Candidates, progress: Progress) -> tuple[Elimination, Fit, list[Notice]]:
+    """On all the rows, unless factors were kept only to explain an error that replicates share."""
+    runs = Runs.of(candidates.blocked)
+    pooled = Elimination(runs, candidates.count)
+    fit = pooled.search(progress)
+    if fit.factors and runs.pure_error_df and len(runs) >= LEAST_MEANS:
+        apart = Elimination(runs.means_only(), candidates.count)
+        fewer = apart.search(among=fit.factors)
+        gain = pooled.cost(fit) - apart.cost(fewer) - runs.pure_error_deviance
+        if fewer.factors < fit.factors and gain > SHARED_ERROR_EVIDENCE:
+            return apart, fewer, [_shared_error(candidates)]
+    return pooled, fit, []
 
 
 def _reduced_table(
@@ -79,6 +94,14 @@ def _confounded(candidates: Candidates, stand_ins: list[tuple[int, int]]) -> Not
         "are kept. Add runs that vary them separately."
     )
     return Notice(code="confounded_factors", message=message)
+
+
+def _shared_error(candidates: Candidates) -> Notice:
+    message = (
+        f"'{candidates.sample.name}' varies more between runs than its replicates and the factors explain, as "
+        "when the replicates are parts from one set-up. The factors were judged against that larger scatter."
+    )
+    return Notice(code="shared_error", message=message)
 
 
 def _few_runs(candidates: Candidates) -> Notice:

@@ -1,6 +1,6 @@
 """The lack-of-fit test of an LS-SVR against pure error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ from pydantic import Field
 from scipy.special import fdtrc
 
 from models_core.domain.arrays import Flags, Floats
+from models_core.domain.parallel import parallel_map
 from models_core.domain.spec import Cell, Record
 from models_core.kernels.runs import Runs
 from models_core.kernels.smoother import Kernel, Search, first_least
@@ -16,6 +17,7 @@ from models_core.kernels.spectrum import Spectrum
 SIGNIFICANCE = 0.05
 # tr A² / tr A, which is 1 for an idempotent A.
 NEARLY_IDEMPOTENT = 0.5
+# How many times the least leave-one-out error it is worth to be rid of significant lack of fit.
 TOLERANCE = 1.25
 
 
@@ -120,13 +122,18 @@ def tuned_test(runs: Runs, search: Search, tolerance: float = TOLERANCE) -> Lack
 
     The second condition may raise that error `tolerance` times. A condition that cannot be met is waived.
     """
-    grid = [LackOfFitTest(runs, kernel, kernel.spectrum(runs), search.ridges) for kernel in search.kernels]
-    errors = np.array([tests.left_out_error for tests in grid])
-    errors = _where_possible(errors, np.array([tests.idempotency >= NEARLY_IDEMPOTENT for tests in grid]))
-    fitting = np.array([tests.adjusted_p_value >= SIGNIFICANCE for tests in grid])
-    errors = _where_possible(errors, fitting & (errors < tolerance * max(errors.min(), 1e-100)))
+
+    def figures(kernel: Kernel) -> list[Floats]:
+        # Only these are kept: the eigenvectors of every width together would take ten times the memory.
+        tests = LackOfFitTest(runs, kernel, kernel.spectrum(runs), search.ridges)
+        return [tests.left_out_error, tests.idempotency, tests.adjusted_p_value]
+
+    errors, idempotency, p_values = np.stack(parallel_map(figures, search.kernels), axis=1)
+    errors = _where_possible(errors, idempotency >= NEARLY_IDEMPOTENT)
+    affordable = errors < tolerance * max(errors.min(), 1e-100)
+    errors = _where_possible(errors, affordable & (p_values >= SIGNIFICANCE))
     row, column = divmod(first_least(errors.ravel()), len(search.ridges))
-    return replace(grid[row], ridge=search.ridges[column])
+    return LackOfFitTest(runs, search.kernels[row], search.kernels[row].spectrum(runs), search.ridges[column])
 
 
 def _where_possible(errors: Floats, allowed: Flags) -> Floats:

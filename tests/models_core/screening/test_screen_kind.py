@@ -8,6 +8,7 @@ from benchmarks.processes import camel, factor_names, latin_hypercube, table_of
 from benchmarks.samples import sample_of
 from benchmarks.studies.screening import OTHER_CASES, PAPER_GRID, kept_by
 from models_core.domain.notices import InputError
+from models_core.domain.parallel import using_cores
 from models_core.domain.table import Table
 from models_core.screening import rules
 from models_core.screening.candidates import Candidates
@@ -126,6 +127,26 @@ def test_a_factor_that_acts_as_a_fast_wave_is_found():
     u, noise = runs(points=50, replicates=1)
     table = table_of(u, y=10 * u[:, 0] + 1.5 * np.sin(19 * u[:, 1]) + 0.5 * noise)
     assert screen(table, factor_names(4)).result.significant == ["x1", "x2"]
+
+
+def test_an_error_that_replicates_share_is_not_blamed_on_factors():
+    u, noise = runs(points=50, factors=6, replicates=3)
+    outcomes = [
+        screen(table_of(u, y=camel(u) + 0.5 * np.repeat(set_ups, 3) + 0.1 * noise), factor_names(6))
+        for set_ups in np.random.default_rng(1).standard_normal((4, 50))
+    ]
+    assert [outcome.result.significant for outcome in outcomes] == [["x1", "x2"]] * 4
+    assert any("one set-up" in message(outcome, "shared_error") for outcome in outcomes)
+
+
+@both_rules
+def test_same_numbers_on_several_cores(rule):
+    u, noise = runs(points=220)
+    table = table_of(u, y=camel(u) + noise)
+    alone = screen(table, factor_names(4), rule=rule).result.responses[0]
+    with using_cores(3):
+        shared = screen(table, factor_names(4), rule=rule).result.responses[0]
+    assert shared.replace(model_id=alone.model_id) == alone
 
 
 def test_twin_factors_are_both_kept():
