@@ -112,7 +112,6 @@ def hypercube(runs: int, factors: int, replicates: int = 1) -> Callable[[np.rand
 
 PROCESSES = [
     Process("quadratic", polymer_conversion, even(4.7), lambda rng: central_composite()),
-    Process("quadratic-30", polymer_conversion, even(4.7), hypercube(30, 3)),
     Process("camel-2", camel, even(0.3), hypercube(30, 2)),
     Process("camel-6", camel, even(0.3), hypercube(60, 6)),
     Process("piston", piston, even(0.02), hypercube(60, 7)),
@@ -120,4 +119,5 @@ PROCESSES = [
     Process("step", step, even(0.3), hypercube(50, 2)),
     Process("ridge", ridge, even(0.3), hypercube(50, 3)),
     Process("uneven noise", dome, lambda u: 0.15 * np.exp(2 * u[:, 0]), hypercube(25, 2, replicates=3)),
+    Process("quadratic-30", polymer_conversion, even(4.7), hypercube(30, 3)),
 ]
