@@ -26,7 +26,7 @@ _TIME_MOVES = """async () => {
     const drawn = new Promise((done) => new MutationObserver(() => grid.ariaBusy === "false" && done())
       .observe(grid, { attributeFilter: ["aria-busy"] }));
     const start = performance.now();
-    slider.stepDown(2);
+    slider.stepUp(slider.value - slider.min < 20 ? 20 : -2);
     slider.dispatchEvent(new Event("input"));
     await drawn;
     await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
@@ -46,7 +46,7 @@ def run() -> Iterator[Row]:
 def _uploads(server: Server, secom: bytes) -> Iterator[Row]:
     header, _, body = secom.partition(b"\n")
     tenfold = header + b"\n" + body * 10
-    yield _upload(server, "SECOM", secom, 9)
+    yield _upload(server, "SECOM", secom, 15)
     yield _upload(server, "ten times SECOM", tenfold, 5)
     waits = _waits_during_upload(server, tenfold)
     note = f"median of {len(waits)}; the slowest took {duration(max(waits))}"
@@ -54,8 +54,10 @@ def _uploads(server: Server, secom: bytes) -> Iterator[Row]:
 
 
 def _upload(server: Server, name: str, data: bytes, repeats: int) -> Row:
-    ours, _ = best_time(lambda: server.upload(data), repeats)
-    theirs, _ = best_time(lambda: pd.read_csv(BytesIO(data)), repeats)
+    # In turns, so that whatever else the machine does weighs on both.
+    jobs = (lambda: server.upload(data), lambda: pd.read_csv(BytesIO(data)))
+    turns = [[best_time(job, 1)[0] for job in jobs] for _ in range(repeats)]
+    ours, theirs = map(min, zip(*turns, strict=True))
     note = f"{len(data) / 1e6:.0f} MB sent, read and stored; pandas only reads it"
     return Row(f"Upload {name}", ours, "pandas.read_csv", theirs, note)
 

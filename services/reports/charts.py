@@ -8,13 +8,16 @@ from services.reports.view import Chart, Json
 
 INK, GREY, BLUE, GREEN, RED, AMBER = "#1b2733", "#9aa7b4", "#1f63b5", "#1d7a55", "#c0392b", "#c77700"
 PALE_BLUE = "rgba(31,99,181,0.14)"
-_LONGEST_LABEL = 40
+_LONGEST_LABEL, _KEPT_END = 40, 10
 
 
 def plain(text: object) -> str:
     """Plotly reads tags in its labels; this keeps them as text, and short enough to fit."""
     words = str(text)
-    return escape(words if len(words) <= _LONGEST_LABEL else words[: _LONGEST_LABEL - 1] + "…", quote=False)
+    if len(words) > _LONGEST_LABEL:
+        # The end holds the unit, or the number that tells similar names apart.
+        words = f"{words[: _LONGEST_LABEL - _KEPT_END - 1]}…{words[-_KEPT_END:]}"
+    return escape(words, quote=False)
 
 
 def axis(title: str, **options: Any) -> Json:

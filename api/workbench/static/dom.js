@@ -36,6 +36,9 @@ export function table(columns, rows) {
 
 export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
+/** A name such as nozzle_temperature, which may wrap after its underscores. */
+export const wrappable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
+
 export function noticeList(title, notices) {
   const items = notices.map((notice) => h("li", withCode(notice.message)));
   return items.length ? h("div.caveats", h("h3", title), h("ul", items)) : null;

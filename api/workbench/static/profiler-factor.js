@@ -1,6 +1,6 @@
 // A factor's place in the profiler. Positions are shares of its axis, from 0 to 1.
 
-import { h } from "./dom.js";
+import { h, wrappable } from "./dom.js";
 import { precise, withUnit } from "./format.js";
 
 const tidy = (value) => Number(value.toPrecision(14));
@@ -67,7 +67,7 @@ export function factorControl(spec, start, range, points, moved) {
       { style: `--levels: ${scale.sweep.length}` },
       h("div.ticks", scale.ticks.map((tick) => h("span", tick))),
       slider,
-      h("label", h("strong", withUnit(spec)), entry),
+      h("label", h("strong", wrappable(withUnit(spec))), entry),
     ),
   };
 

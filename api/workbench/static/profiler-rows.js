@@ -1,6 +1,6 @@
 // The profiler's rows. Each plot is 100 by 100, stretched to its cell.
 
-import { fill, h, svg } from "./dom.js";
+import { fill, h, svg, wrappable } from "./dom.js";
 import { number, percent, precise, withUnit } from "./format.js";
 
 export function chanceRow(factors) {
@@ -30,7 +30,7 @@ export function responseRow(spec, index, factors) {
   let [bottom, top] = [Math.min(...limits), Math.max(...limits)];
   const y = (measure) => 95 - (90 * (measure - bottom)) / (top - bottom || 1);
   return {
-    cells: [h("div.readout", h("div", h("strong", withUnit(spec)), value, detail), ticks), plots.map(({ element }) => element)],
+    cells: [h("div.readout", h("div", h("strong", wrappable(withUnit(spec))), value, detail), ticks), plots.map(({ element }) => element)],
     draw(current, curves) {
       // Far from the runs an interval can be huge; there the prediction alone sets the scale.
       for (const prediction of [current, ...[...curves.values()].flat()]) {

@@ -6,6 +6,7 @@ import { factorControl } from "./profiler-factor.js";
 import { chanceRow, responseRow } from "./profiler-rows.js";
 
 const POINTS_A_REDRAW = 130;
+const SLOW_MILLISECONDS = 150;
 
 export async function profiler(model, start = {}, ranges = []) {
   const points = Math.max(7, Math.min(25, Math.floor(POINTS_A_REDRAW / model.factors.length)));
@@ -17,31 +18,42 @@ export async function profiler(model, start = {}, ranges = []) {
   const setting = () => Object.fromEntries(factors.map(({ name, value }) => [name, value]));
   const curves = new Map();
   const stale = new Set(factors);
-  let [working, pending] = [false, false];
+  const predict = async (points) => (await post(`v1/models/${model.id}/predict`, { points })).predictions;
+  let [moves, latest] = [0, { move: 0 }];
 
-  async function redraw() {
-    const [here, wanted] = [setting(), [...stale]];
-    stale.clear();
-    const sweeps = wanted.flatMap(({ name, sweep }) => sweep.map((value) => ({ ...here, [name]: value })));
-    const { predictions } = await post(`v1/models/${model.id}/predict`, { points: [here, ...sweeps] });
-    const current = predictions.shift();
-    for (const factor of wanted) curves.set(factor, predictions.splice(0, factor.sweep.length));
-    for (const row of rows) row.draw(current, curves);
-    fill(warning, current.extrapolated && "This setting is outside what was tested, so these numbers are a guess.");
+  /** Answers may overtake each other; the numbers shown are those of the latest move answered. */
+  function draw(move, current) {
+    if (move >= latest.move) latest = { move, current };
+    for (const row of rows) row.draw(latest.current, curves);
+    fill(warning, latest.current.extrapolated && "This setting is outside what was tested, so these numbers are a guess.");
   }
 
-  /** One request is out at a time, and the next is for wherever the factors are by then. */
-  async function moved(mover) {
+  async function redraw() {
+    const [move, here, wanted, began] = [moves, setting(), [...stale], performance.now()];
+    stale.clear();
+    const sweeps = wanted.flatMap(({ name, sweep }) => sweep.map((value) => ({ ...here, [name]: value })));
+    const [current, ...swept] = await predict([here, ...sweeps]);
+    for (const factor of wanted) curves.set(factor, swept.splice(0, factor.sweep.length));
+    grid.classList.toggle("slow", performance.now() - began > SLOW_MILLISECONDS);
+    draw(move, current);
+    fill(box);
+  }
+
+  async function redrawNumbers() {
+    const move = moves;
+    draw(move, ...(await predict([setting()])));
+  }
+
+  const followWithCurves = oneAtATime(() => redraw().catch(failed), (busy) => (grid.ariaBusy = busy));
+  const followWithNumbers = oneAtATime(() => redrawNumbers().catch(failed));
+
+  function moved(mover) {
+    moves += 1;
     // A factor's own curves do not depend on where it stands.
     for (const factor of factors) if (factor !== mover) stale.add(factor);
-    pending = true;
-    if (working) return;
-    grid.ariaBusy = working = true;
-    while (pending) {
-      pending = false;
-      await redraw().then(() => fill(box), failed);
-    }
-    grid.ariaBusy = working = false;
+    // Where curves take long, as when many factors wander, the numbers go ahead of them.
+    if (grid.classList.contains("slow")) followWithNumbers();
+    followWithCurves();
   }
 
   function failed(error) {
@@ -60,6 +72,23 @@ export async function profiler(model, start = {}, ranges = []) {
   const element = h("div.profiled", h("div.scroll", grid), h("div.under", legend(limited, ranges.length > 0), warning), box);
   const shown = () => Object.fromEntries(factors.map((factor) => [factor.name, factor.shown()]));
   return { element, setting: shown, reset: () => factors.forEach((factor) => factor.reset()) };
+}
+
+/** Calls made while `work` runs become one more run, for wherever the factors are by then. */
+function oneAtATime(work, showBusy) {
+  let [working, pending] = [false, false];
+  return async () => {
+    pending = true;
+    if (working) return;
+    working = true;
+    showBusy?.(true);
+    while (pending) {
+      pending = false;
+      await work();
+    }
+    working = false;
+    showBusy?.(false);
+  };
 }
 
 function legend(limited, windowed) {

@@ -5,6 +5,7 @@ const axis = {
   showline: true,
   zeroline: false,
   exponentformat: "e",
+  minexponent: 7,
   ticklabelstandoff: 4,
   title: { standoff: 8 },
 };

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, chromium_path
-from benchmarks.live import live_server
+from benchmarks.live import eventually, live_server
 from models_core.analyses.catalogue import KIND_NAMES
 from models_core.analyses.kind import Sheet
 from services.reports import sheets_xlsx
@@ -180,6 +180,37 @@ def test_the_profiler_starts_where_the_answer_is(page, embedded):
     expect(page.locator(".chance output")).to_have_text(
         f"{result['points'][result['compromise']]['probability']:.1%}"
     )
+
+
+def test_numbers_go_ahead_of_slow_curves_and_are_not_set_back_by_them(page, embedded):
+    analysis = embedded.analyse("optimize", polymer_request(embedded))
+    result, held = analysis["result"], []
+    page.route(
+        "**/predict",
+        lambda route: (
+            held.append(route) if len(route.request.post_data_json["points"]) > 1 else route.continue_()
+        ),
+    )
+
+    def release_curves():
+        eventually(lambda: page.wait_for_timeout(200) or held)
+        page.wait_for_timeout(200)
+        held.pop().continue_()
+
+    page.goto(f"/#/analyses/optimize/{analysis['id']}")
+    release_curves()
+    for time in (44, 46):
+        page.get_by_label("Value of time").fill(str(time))
+        page.keyboard.press("Enter")
+        point = result["setting"] | {"time": time}
+        answer = embedded.client.post(f"/v1/models/{result['model_id']}/predict", json={"points": [point]})
+        chance = f"{answer.json()['predictions'][0]['probability']:.1%}"
+        expect(page.locator(".chance output")).to_have_text(chance)
+    release_curves()
+    eventually(lambda: page.wait_for_timeout(50) or held)
+    assert page.locator(".chance output").text_content() == chance
+    held.pop().continue_()
+    expect(page.locator(".profiler")).to_have_attribute("aria-busy", "false")
 
 
 def test_production_rows_are_checked_against_a_model_at_their_own_settings(page, embedded):
