@@ -3,10 +3,10 @@
 import asyncio
 import re
 import time
+from collections.abc import Mapping
 from ipaddress import ip_address
 
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from api.problems import Forbidden, Unauthorized
@@ -16,10 +16,10 @@ from services.store.keys import ApiKey
 
 # Everything else is documentation, the workbench's static page, or a health probe.
 GUARDED_PATHS = ("/v1", "/metrics")
+PREDICT_PATH = re.compile(r"/v1/models/([^/]+)/predict")
 LOCAL_CALLER = "(local)"
 
 _FRESH_SECONDS = 0.25
-_PREDICT = re.compile(r"/v1/models/[^/]+/predict")
 _LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
 _MAKE_A_KEY = "Make a key with `setpoint keys create NAME`, and send it as `Authorization: Bearer KEY`."
@@ -36,9 +36,8 @@ class Access:
         self._read_at = float("-inf")
         self._reading: asyncio.Task[None] | None = None
 
-    async def admit(self, scope: Scope) -> str:
+    async def admit(self, scope: Scope, headers: Mapping[str, str]) -> str:
         """The caller's name."""
-        headers = Headers(scope=scope)
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         digest = keys.digest(secret.strip()) if scheme.lower() == "bearer" else None
         if digest == self._own_digest:
@@ -58,7 +57,9 @@ class Access:
         key = self._keys.get(digest)
         if key is None or key.revoked_at:
             raise Unauthorized("invalid_key", f"The API key is unknown or revoked. {_MAKE_A_KEY}")
-        if key.read_only and not (scope["method"] in ("GET", "HEAD") or _PREDICT.fullmatch(scope["path"])):
+        if key.read_only and not (
+            scope["method"] in ("GET", "HEAD") or PREDICT_PATH.fullmatch(scope["path"])
+        ):
             raise Forbidden("read_only_key", "This key may only read and predict. Use a read-write key.")
         return key.name
 
@@ -74,7 +75,7 @@ class Access:
         self._read_at = time.monotonic()
 
 
-def _require_local(headers: Headers) -> None:
+def _require_local(headers: Mapping[str, str]) -> None:
     """Without keys, neither a web page from elsewhere nor a proxy may speak for a local user."""
     host = headers.get("host", "")
     if not _LOOPBACK_HOST.fullmatch(host) or any(name in headers for name in _PROXY_HEADERS):

@@ -13,6 +13,7 @@ from api.gate import Gate
 from api.openapi import describe, query_parameters
 from api.problems import answer_with_problems
 from api.routes import analyses, datasets, models, operations, results
+from api.shortcut import PredictShortcut
 from api.workbench import add_workbench
 from models_core.analyses.catalogue import all_kinds
 from models_core.domain.model import PredictRequest
@@ -28,11 +29,12 @@ def bare_app() -> FastAPI:
         redoc_url=None,
         # Behind a TLS proxy, the redirect would lead to plain HTTP.
         redirect_slashes=False,
+        # The gate counts and logs every request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
     kinds = all_kinds()
-    # Routes are tried in order, and predict is the one called most.
     for router in (models.router, datasets.router, analyses.router, results.router, operations.router):
         app.include_router(router)
     for kind in kinds:
@@ -48,5 +50,6 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app.state.query_parameters = query_parameters(app.openapi())
     add_workbench(app)
     answer_with_problems(app)
+    app.add_middleware(PredictShortcut)
     app.add_middleware(Gate, access=access, metrics=context.metrics, settings=service.settings)
     return app

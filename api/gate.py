@@ -4,7 +4,6 @@ import re
 import secrets
 import time
 
-from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -30,7 +29,8 @@ class Gate:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        headers, started, status = Headers(scope=scope), time.perf_counter(), 0
+        started, status = time.perf_counter(), 0
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         given = headers.get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
 
@@ -51,10 +51,10 @@ class Gate:
                 await problem_for(error)(scope, receive, send_marked)
             self._account(scope, status, time.perf_counter() - started)
 
-    async def _admitted(self, scope: Scope, headers: Headers, request_id: str) -> ASGIApp:
+    async def _admitted(self, scope: Scope, headers: dict[str, str], request_id: str) -> ASGIApp:
         path = scope["path"]
         if path.startswith(GUARDED_PATHS):
-            scope["caller"] = Caller(await self._access.admit(scope), request_id)
+            scope["caller"] = Caller(await self._access.admit(scope, headers), request_id)
         if "\0" in path or b"%00" in scope["query_string"]:
             raise InputError("invalid_request", "The address holds a NUL character (%00). Remove it.")
         uploading = path.startswith("/v1/datasets")
@@ -62,7 +62,8 @@ class Gate:
         # Starlette counts the bytes as they come, but would refuse a declared length in plain text.
         if int(headers.get("content-length", 0)) > megabytes * MEGABYTE:
             raise TooLarge(megabytes)
-        return RequestBodyLimitMiddleware(self._app, megabytes * MEGABYTE)
+        undeclared = "transfer-encoding" in headers
+        return RequestBodyLimitMiddleware(self._app, megabytes * MEGABYTE) if undeclared else self._app
 
     def _account(self, scope: Scope, status: int, seconds: float) -> None:
         self._metrics.count(getattr(scope.get("route"), "name", "none"), status, seconds)

@@ -1,6 +1,7 @@
 """Prometheus metrics. Those of jobs come from the database, so any API process gives the same."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -17,16 +18,15 @@ class Metrics:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._registry = registry = CollectorRegistry()
-        self._requests = Counter(
-            "setpoint_requests", "Requests answered.", ["route", "status"], registry=registry
-        )
-        self._seconds = Histogram("setpoint_request_seconds", "Time to answer.", ["route"], registry=registry)
+        requests = Counter("setpoint_requests", "Requests answered.", ["route", "status"], registry=registry)
+        seconds = Histogram("setpoint_request_seconds", "Time to answer.", ["route"], registry=registry)
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         ProcessCollector(registry=registry)
         registry.register(self)
 
     def count(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)

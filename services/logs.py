@@ -1,8 +1,10 @@
 """Logs as one JSON object a line, each with the ids of the request and job that it belongs to."""
 
 import logging
+import os
+import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
@@ -24,30 +26,33 @@ def logging_ids(**ids: str) -> Iterator[None]:
 
 
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:
-    _logger.log(level, event, extra={"fields": fields})
+    if _logger.isEnabledFor(level):
+        _write(event, level, fields)
 
 
 def log_exception(event: str) -> None:
-    _logger.exception(event)
+    log(event, logging.ERROR, traceback=traceback.format_exc())
 
 
-class JsonFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        entry = {
-            "time": datetime.fromtimestamp(record.created, UTC),
-            "level": record.levelname.lower(),
-            "event": record.getMessage(),
-            **_ids.get(),
-            **getattr(record, "fields", {}),
-        }
-        if record.exc_info:
-            entry["traceback"] = self.formatException(record.exc_info)
-        return to_json(entry, fallback=str, ensure_ascii=True).decode()
+def _write(event: str, level: int, fields: Mapping[str, object]) -> None:
+    """Straight to standard error: `logging`'s records and handlers would slow predict calls by a sixth."""
+    about = {"time": datetime.now(UTC), "level": logging.getLevelName(level).lower(), "event": event}
+    line = to_json({**about, **_ids.get(), **fields}, fallback=str, ensure_ascii=True)
+    # A full disk or a closed pipe must not fail a request.
+    with suppress(OSError):
+        os.write(2, line + b"\n")
+
+
+class _LibraryHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            cause = "".join(traceback.format_exception(*record.exc_info)) if record.exc_info else None
+            _write(record.getMessage(), record.levelno, {"traceback": cause} if cause else {})
+        except Exception:
+            self.handleError(record)
 
 
 def configure_logging(level: str) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(JsonFormatter())
-    logging.basicConfig(level=level, handlers=[handler], force=True)
+    logging.basicConfig(level=level, handlers=[_LibraryHandler()], force=True)
     for library in _CHATTY_LIBRARIES:
         logging.getLogger(library).setLevel(logging.WARNING)

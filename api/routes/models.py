@@ -35,7 +35,7 @@ class NameTarget(Spec):
 @router.post("/models/{id}/predict", response_model=Predictions, openapi_extra=json_body(PredictRequest))
 async def predict(id: Reference, request: Request) -> Response:
     """Answers at once, without a queue, with the limits stored in the model unless others are given."""
-    # Resolving a dependency would cost a tenth of this route's time.
+    # `PredictShortcut` calls this directly, so it can take no dependency.
     return json_response(await request.app.state.context.predictor.predict(id, await request.body()))
 
 

@@ -32,10 +32,12 @@ def run() -> Iterator[Row]:
         yield predict_rate(server)
     if not missing_programs():
         with live_stack(workers=0, quick_jobs=1) as stack:
-            yield long_polls(stack.server)
             stack.add_worker("--queue", "quick").await_ready()
             yield from job_overhead(stack.server, "Postgres, Redis and Celery")
             yield second_worker(stack)
+            for worker in stack.workers:
+                worker.stop()
+            yield long_polls(stack.server)
 
 
 def timed(work: Callable[[], object]) -> float:

@@ -102,6 +102,7 @@ def test_bodies_past_the_limit_are_refused_however_they_are_sent(server, keys):
     problem(server.client.post("/v1/datasets", content=iter([large])), 413, "too_large")
     problem(server.client.post("/v1/datasets", files={"file": large}), 413, "too_large")
     problem(server.client.post("/v1/analyses/fit", content=iter([large])), 413, "too_large")
+    problem(server.client.post("/v1/models/x/predict", content=iter([large])), 413, "too_large")
 
 
 def test_each_key_has_its_own_queue_limit_and_idempotency_keys(server, keys, tmp_path):

@@ -1,0 +1,30 @@
+"""Predict calls go past FastAPI's routing and parameter solving, which cost more than the prediction."""
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from api.access import PREDICT_PATH
+from api.problems import problem_for
+from api.routes.models import predict
+
+# Only its name is read, for the metrics.
+_ROUTE = Route("/", predict)
+
+
+class PredictShortcut:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and (path := PREDICT_PATH.fullmatch(scope["path"])):
+            scope["route"] = _ROUTE
+            try:
+                response = await predict(path[1], Request(scope, receive))
+            except HTTPException as error:
+                # A body over the limit, which Starlette would answer in plain text.
+                response = problem_for(error)
+            await response(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
