@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from benchmarks import processes
 from benchmarks.harness import print_table
@@ -14,6 +15,7 @@ from models_core.analyses.kind import Inputs
 from models_core.designs.fractions import corners
 from models_core.domain.arrays import Floats
 from models_core.domain.progress import silent
+from models_core.inference.nodes import Effort
 from models_core.inference.process import ProcessModel
 from models_core.optimize.region import Region
 
@@ -53,6 +55,21 @@ class Case:
         region = Region(model.space, request.factors, request.constraints, request.region, model.tested)
         return outcome.result, model, region
 
+    def truth(self, result: window.WindowResult) -> Floats:
+        """The true process's conformance at the window's corners and at random points in it."""
+        rng = np.random.default_rng(2)
+        low, high = np.array([[each.low, each.high] for each in result.ranges]).T
+        u = low + np.vstack([(corners(self.factors) + 1) / 2, rng.random((1000, self.factors))]) * (
+            high - low
+        )
+        wander = self.factor_options.get("sd", 0)
+        strays = wander * rng.standard_normal((200 if wander else 1, 1, self.factors))
+        reached, chances = (u + strays).reshape(-1, self.factors), 1
+        for mean, sd, limits in self.responses:
+            ends = np.array([[limits.get("lower", -np.inf)], [limits.get("upper", np.inf)]])
+            chances *= np.diff(ndtr((ends - mean(reached)) / sd), axis=0)
+        return np.reshape(chances, (-1, len(u))).mean(axis=0)
+
 
 def brute_force(
     result: window.WindowResult, model: ProcessModel, region: Region, points: int
@@ -72,8 +89,15 @@ def brute_force(
     for side, factor in np.ndindex(edges.shape):
         face = skeleton.copy()
         face[:, factor] = edges[side, factor] + (2 * side - 1) * 0.05 * region.box.width[factor]
-        loose += region.contains(face).all() and model.law.probability(face).min() >= result.min_probability
-    return model.law.probability(inside).min(), loose
+        loose += region.contains(face).all() and least_conformance(model, face) >= result.min_probability
+    return least_conformance(model, inside), loose
+
+
+def least_conformance(model: ProcessModel, x: Floats) -> float:
+    """With wander the reported integral is slow, so a coarser one first picks the 200 weakest settings."""
+    if model.law.wander.any():
+        x = x[np.argsort(model.law.probability(x, Effort.SEARCH))[:200]]
+    return model.law.probability(x).min()
 
 
 def largest_on_grid(model: ProcessModel, region: Region, least: float, size: int = 101) -> float:
@@ -129,9 +153,12 @@ def rows() -> Iterator[list[object]]:
         asked = solved[0][0].min_probability
         gains = [each[0].volume / largest_on_grid(*each[1:], asked) for each in solved if case.factors == 2]
         against_grid = f"{min(gains):.2f} to {max(gains):.2f}" if gains else ""
-        yield [case.name, len(solved), asked, f"{min(least):.6f}", sum(loose), against_grid]
+        truths = [case.truth(each[0]) for each in solved]
+        true = [f"{np.mean(truths):.3f}", f"{np.median(np.min(truths, axis=1)):.3f}"]
+        yield [case.name, len(solved), asked, f"{min(least):.6f}", sum(loose), against_grid, *true]
 
 
 if __name__ == "__main__":
     measures = ["Asked", "Least found inside", "Edges that could move 5%", "Area over the best on a grid"]
-    print_table(["Process", f"Windows in {SEEDS} seeds", *measures], rows())
+    true = ["True, on average", "True, at the worst point"]
+    print_table(["Process", f"Windows in {SEEDS} seeds", *measures, *true], rows())

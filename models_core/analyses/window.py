@@ -155,5 +155,6 @@ KIND = Kind(
     result=WindowResult,
     check=check,
     run=run,
+    long=True,
     heavy_imports=("scipy.optimize",),
 )

@@ -10,6 +10,7 @@ from models_core.window.audit import Audit, audit
 from models_core.window.demands import Demands
 from models_core.window.placement import Placement
 from models_core.window.requirement import SAFETY, Requirement, Watch
+from models_core.window.rounding import in_round_numbers
 from models_core.window.steps import on_steps
 
 MOST_ROUNDS = 60
@@ -19,7 +20,7 @@ PATIENT_ROUNDS = 20
 
 @dataclass(frozen=True)
 class Window:
-    """`merit` is the log of its volume; `audit` says whether it holds."""
+    """`merit` is the log of its volume before rounding; `audit` says whether it holds."""
 
     need: Requirement
     edges: Floats
@@ -28,13 +29,13 @@ class Window:
 
 
 def window_around(
-    need: Requirement, demands: Demands, to_beat: float, rng: np.random.Generator
+    need: Requirement, demands: Demands, rival: Window | None, rng: np.random.Generator
 ) -> Window | None:
     """Grown from `need.base`. If the least widths cannot hold, the safest window of those widths.
 
-    None where the region has no room for them, or where the window would not have more merit than `to_beat`.
+    None where the region has no room for them, or where the window would be no larger than `rival`.
     """
-    placement = _first_placement(need, demands)
+    placement, to_beat = _first_placement(need, demands, rival), rival.merit if rival else -np.inf
     core = need.base[need.moving] + np.outer([-0.5, 0.5], placement.least_widths)
     if not placement.least_widths.any():
         return _largest(placement, core, to_beat, rng)
@@ -45,7 +46,7 @@ def window_around(
     return _largest(placement, safest.edges, to_beat, rng) or safest
 
 
-def _first_placement(need: Requirement, demands: Demands) -> Placement:
+def _first_placement(need: Requirement, demands: Demands, rival: Window | None) -> Placement:
     lowest, highest = np.tile(need.widest[0], (2, 1)), np.tile(need.widest[1], (2, 1))
     if demands.contain is not None:
         highest[0] = lowest[1] = demands.contain[need.moving].clip(*need.widest)
@@ -53,7 +54,9 @@ def _first_placement(need: Requirement, demands: Demands) -> Placement:
     # With many factors, the corners that differ from the highest or the lowest in one factor stand for them all.
     near_top = 1 - 2 * np.eye(factors + 1, factors)
     spots = corners(factors) if factors <= 4 else np.vstack([near_top, -near_top])
-    return Placement(need, Watch.of(spots * np.inf), lowest, highest, demands.least_widths[need.moving])
+    # Most seeds lead to the rival again; its trouble spots show that in one round.
+    watch = Watch.of(rival.audit.watch.spots if rival else spots * np.inf)
+    return Placement(need, watch, lowest, highest, demands.least_widths[need.moving])
 
 
 def _safest(placement: Placement, edges: Floats, rng: np.random.Generator) -> Window | None:
@@ -82,6 +85,7 @@ def _largest(placement: Placement, core: Floats, to_beat: float, rng: np.random.
         merit, edges = on_steps(placement, loose)
         if merit == -np.inf:
             merit, edges = _with_steps_at(placement, core).improved(core)
+        edges = in_round_numbers(placement, edges)
         checked = audit(placement.need, edges, placement.watch, rng)
         if checked.holds:
             return Window(placement.need, edges, merit, checked) if merit > -np.inf else None

@@ -75,9 +75,9 @@ class Placement:
         edges = edges.clip(self.lowest, self.highest)
         merit, reach = self.merit(edges), 4.0
         for _ in range(MOST_SOLVES):
-            moved = self._solve(edges, reach)
+            moved, converged = self._solve(edges, reach)
             if (new := self.merit(moved)) > -np.inf and new > merit - NEGLIGIBLE:
-                settled = new < merit + NEGLIGIBLE
+                settled = converged or new < merit + NEGLIGIBLE
                 merit, edges = new, moved
                 if settled:
                     break
@@ -85,8 +85,11 @@ class Placement:
                 break
         return merit, edges
 
-    def _solve(self, edges: Floats, reach: float) -> Floats:
-        """The unknowns are the edges' moves, in widths of the window, and last the weakest point's surplus."""
+    def _solve(self, edges: Floats, reach: float) -> tuple[Floats, bool]:
+        """The new edges, and whether they are an optimum that the reach did not hold back.
+
+        The unknowns are the edges' moves, in widths of the window, and last the weakest point's surplus.
+        """
         from scipy.optimize import Bounds, minimize
 
         units = np.maximum(edges[1] - edges[0], (0.1 if self.safest else 0.01) * self.need.ranges)
@@ -120,6 +123,7 @@ class Placement:
                     self._slopes(placed(unknowns)) * np.tile(units, 2), -is_surplus
                 ],
             },
-            options={"maxiter": 30, "ftol": 1e-10},
+            options={"maxiter": 30, "ftol": 1e-6},
         )
-        return placed(solution.x).clip(self.lowest, self.highest)
+        converged = solution.success and np.abs(solution.x[:-1]).max() < reach / 2
+        return placed(solution.x).clip(self.lowest, self.highest), bool(converged)

@@ -9,6 +9,7 @@ from models_core.domain.spec import Record
 from models_core.inference.process import ProcessModel
 from models_core.window.audit import lowest_corners
 from models_core.window.largest import Window
+from models_core.window.rounding import inwards
 
 
 class WindowRange(Record):
@@ -28,19 +29,17 @@ def ranges_in_words(window: Window) -> str:
     space = window.need.region.space
     lows, highs = map(space.decode, window.need.settings(window.edges))
     words = []
-    for factor in space.factors:
+    for factor, stepped in zip(space.factors, window.need.region.box.stepped, strict=True):
         low, high = lows[factor.name], highs[factor.name]
-        span = f"at {low}" if isinstance(low, str) else _span(factor, low, float(high))
+        span = f"at {low}" if isinstance(low, str) else _span(factor, low, float(high), stepped)
         words.append(" ".join(filter(None, [factor.name, span, factor.unit])))
     return listing(words, len(words))
 
 
-def _span(factor: Factor, low: float, high: float) -> str:
-    """Rounded inwards, so that the words never promise more than the numbers."""
+def _span(factor: Factor, low: float, high: float, stepped: bool) -> str:
     if high - low < 1e-9 * factor.half_range:
         return f"at {low:.12g}"
-    unit = 10 ** (np.floor(np.log10(high - low)) - 2)
-    return f"from {np.ceil(low / unit - 1e-6) * unit + 0.0:.12g} to {np.floor(high / unit + 1e-6) * unit + 0.0:.12g}"
+    return "from {:.12g} to {:.12g}".format(*((low, high) if stepped else inwards(low, high)))
 
 
 def leaves_tested_region(model: ProcessModel, window: Window) -> bool:

@@ -15,6 +15,8 @@ from models_core.window.requirement import Requirement, movable
 
 SURVEY = 1000
 MOST_SEEDS = 10
+# Seeds × factors. With many factors a seed costs far more, and the survey is too sparse to tell seeds apart.
+SEED_WORK = 50
 
 
 def find_window(
@@ -29,13 +31,14 @@ def find_window(
     """The largest that holds; failing that, the safest of the least widths, if there is room for one."""
     seeds = _seeds(law, region, logit(least), peaks, rng) if demands.contain is None else [demands.contain]
     windows: list[Window] = []
+    largest = None
     for seed, _ in stages(seeds, progress):
-        to_beat = max((each.merit for each in windows if each.audit.holds), default=-np.inf)
-        if window := window_around(Requirement(law, region, logit(least), seed), demands, to_beat, rng):
+        if window := window_around(Requirement(law, region, logit(least), seed), demands, largest, rng):
             windows.append(window)
-    if holding := [each for each in windows if each.audit.holds]:
-        return max(holding, key=lambda each: each.merit)
-    return max(windows, key=lambda each: each.audit.surplus, default=None)
+        largest = max(
+            (each for each in windows if each.audit.holds), key=lambda each: each.merit, default=None
+        )
+    return largest or max(windows, key=lambda each: each.audit.surplus, default=None)
 
 
 def _seeds(
@@ -51,7 +54,8 @@ def _seeds(
     boxes = _empty_boxes(region, candidates, survey[~good])
     left = np.argsort(-(boxes[1] - boxes[0])[:, movable(region)].prod(axis=1), kind="stable")
     seeds: list[Floats] = []
-    while len(left) and len(seeds) < MOST_SEEDS - 1:
+    most = min(SEED_WORK // movable(region).sum(), MOST_SEEDS)
+    while len(left) and len(seeds) < most - 1:
         seeds.append(candidates[left[0]])
         low, high = boxes[:, left[0]]
         left = left[((candidates[left] < low) | (candidates[left] > high)).any(axis=1)]

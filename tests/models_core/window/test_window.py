@@ -13,6 +13,8 @@ from tests.support import EXAMPLES, analyse, clean_table, codes, named
 POLYMER = clean_table(EXAMPLES / "polymer.csv")
 REQUEST = json.loads((EXAMPLES / "polymer.json").read_text(encoding="utf-8"))
 GRID = np.array(list(product(np.linspace(0, 1, 5), repeat=2)))
+# Edges are rounded inwards to three digits.
+ROUNDING = 1.1e-3
 
 
 def window_of(mean, limits, factors=({}, {}), **request):
@@ -58,14 +60,15 @@ def test_a_least_width_is_paid_for_by_the_other_factor():
 
 def test_a_window_contains_the_setting_asked_for():
     found = ends(window_of(lambda a, b: a + b, {"upper": 1}, contain={"x1": 0.8, "x2": 0.1}))
-    assert found == pytest.approx(np.array([[0, 0.8], [0, 0.2]]), abs=1e-3)
+    assert found == pytest.approx(np.array([[0, 0.8], [0, 0.2]]), abs=ROUNDING)
     assert found[0, 1] >= 0.8
 
 
 def test_a_constraint_bounds_the_worst_corner():
     limit = {"coefficients": {"x1": 1, "x2": 2}, "upper": 1}
     found = ends(window_of(lambda a, b: a + b, {"upper": 5}, constraints=[limit]))
-    assert found == pytest.approx(np.array([[0, 0.5], [0, 0.25]]), abs=1e-4)
+    assert found == pytest.approx(np.array([[0, 0.5], [0, 0.25]]), abs=ROUNDING)
+    assert found[:, 1] @ [1, 2] <= 1
 
 
 def test_edges_sit_on_steps_and_none_can_take_another():
@@ -124,9 +127,16 @@ def test_a_window_does_not_depend_on_units_and_comes_from_a_stored_model_too():
         [60],
         [1],
         [1],
-    ] == pytest.approx(ends(outcome), rel=1e-4)
+    ] == pytest.approx(ends(outcome), rel=1e-3)
     (model,) = outcome.models.values()
     assert ends(analyse("window", stored=model, min_probability=0.6)) == pytest.approx(ends(outcome))
+
+
+def test_the_ranges_are_the_round_numbers_of_the_summary():
+    result = analyse("window", POLYMER, **REQUEST, min_probability=0.6).result
+    for each in result.ranges:
+        assert f"{each.name} from {each.low:.12g} to {each.high:.12g} " in result.summary
+        assert round(each.low, 4) == each.low
 
 
 def test_maps_are_the_laws_probabilities():
