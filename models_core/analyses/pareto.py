@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from models_core.analyses.process_request import SearchRequest, check_process, obtain_process
+from models_core.domain.arrays import Floats
 from models_core.domain.notices import InputError, Notice, find_name, listing
 from models_core.domain.progress import Progress, stage
 from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
@@ -73,7 +74,7 @@ class ParetoRequest(SearchRequest):
         if not 2 <= len(chosen) <= MOST_CRITERIA:
             raise InputError(
                 "bad_option",
-                f"A trade-off is between 2 to {MOST_CRITERIA} different responses. Name them in `between`.",
+                f"A trade-off takes 2 to {MOST_CRITERIA} different responses. Name them in `between`.",
             )
         return chosen
 
@@ -93,7 +94,8 @@ class ParetoResult(Result):
     criteria: list[TradedCriterion]
     points: list[ParetoPoint] = Field(description="From the best on the first criterion to the worst.")
     compromise: int = Field(
-        description="Index of the point whose worst criterion is nearest that criterion's best."
+        description="Index of the point whose worst criterion is nearest that criterion's best, among those "
+        "whose means are within the limits, if any are."
     )
 
     def sheets(self) -> list[Sheet]:
@@ -153,13 +155,14 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
         for forecast in (model.law.at(x[None]) for x in front.x)
     ]
     unmet = _unmet(points[0], request.min_probability)
-    setting = setting_in_words(model.space, front.x[front.compromise])
+    compromise = int(np.lexsort([front.regrets, [_off_limits(point, model.specs) for point in points]])[0])
+    setting = setting_in_words(model.space, front.x[compromise])
     result = ParetoResult(
-        summary=unmet or _summary(criteria, points, front.compromise, setting),
+        summary=unmet or _summary(criteria, points, compromise, setting),
         model_id=process.model_id,
         criteria=[TradedCriterion(name=each.name, goal=each.goal, target=each.target) for each in criteria],
         points=points,
-        compromise=front.compromise,
+        compromise=compromise,
     )
     notices = [Notice(code="min_probability_not_met", message=unmet)] if unmet else []
     if outside := [number for number, point in enumerate(points, 1) if point.extrapolated]:
@@ -167,17 +170,35 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
     return process.outcome(result, notices)
 
 
-def _summary(criteria: list[Criterion], points: list[ParetoPoint], compromise: int, setting: str) -> str:
-    values = listing(
-        f"{each.name} {value:.4g}" for each, value in zip(criteria, points[compromise].values, strict=True)
+def _off_limits(point: ParetoPoint, specs: list[ResponseSpec]) -> bool:
+    return any(
+        (spec.lower is not None and each.mean < spec.lower)
+        or (spec.upper is not None and each.mean > spec.upper)
+        for each, spec in zip(point.responses, specs, strict=True)
     )
-    if len(points) == 1:
-        return (
-            f"There is nothing to trade: one setting, {setting}, is the best on every count, with {values}."
+
+
+def _summary(criteria: list[Criterion], points: list[ParetoPoint], compromise: int, setting: str) -> str:
+    spans, values = [], []
+    for each, column in zip(criteria, np.array([point.values for point in points]).T, strict=True):
+        low, high, chosen = (
+            _told_apart(value, column) for value in (min(column), max(column), column[compromise])
         )
-    columns = zip(criteria, np.array([point.values for point in points]).T, strict=True)
-    spans = listing(f"{each.name} from {column.min():.4g} to {column.max():.4g}" for each, column in columns)
-    return f"{len(points)} settings trade {spans}. The even compromise is {setting}, with {values}."
+        spans.append(f"{each.name} from {low} to {high}")
+        values.append(f"{each.name} {chosen}")
+    if len(points) == 1:
+        opening = f"There is nothing to trade: one setting, {setting}, is the best on every count"
+    else:
+        opening = f"{len(points)} settings trade {listing(spans)}. The compromise is {setting}"
+    chance = points[compromise].probability
+    closing = "" if chance is None else f" The chance of a good part there is {percent(chance)}."
+    return f"{opening}, with {listing(values)}.{closing}"
+
+
+def _told_apart(value: float, among: Floats) -> str:
+    """With more digits where the values lie close together, as on a tight tolerance."""
+    closeness = np.abs(among).max() / np.ptp(among) if np.ptp(among) else 1000
+    return f"{value:.{int(np.clip(3 + np.log10(closeness), 4, 10))}g}"
 
 
 def _unmet(best: ParetoPoint, least: float | None) -> str | None:

@@ -23,18 +23,20 @@ from models_core.optimize.search import Peaks, maximise
 
 # The other criteria count this much, so that no point is returned that another equals in one and beats in the rest.
 TIE_BREAK = 1e-3
-# More at the ends, where the search must follow the whole ridge on which a response meets its target.
-ANCHOR_TIE_BREAK = 0.02
+# More at a target's end, where the search must follow the whole ridge on which the response meets it.
+RIDGE_TIE_BREAK = 0.02
 # Points nearer than this share of the front's extent, in every criterion, are one point.
 RESOLUTION = 2e-3
+# Of a criterion's variation over the region.
+LEAST_EXTENT = 0.01
 
 
 @dataclass(frozen=True)
 class Front:
-    """Ordered from the best on the first criterion. `compromise` is the least far from any criterion's best."""
+    """Ordered from the best on the first criterion. A regret is a point's farthest from any criterion's best."""
 
     x: Floats
-    compromise: int
+    regrets: Floats
 
 
 @dataclass(frozen=True)
@@ -68,22 +70,36 @@ class FrontSearch:
         if self.least is not None and self.safest is not None:
             return subject_to_conformance(goals, score, self.least, self.safest, rng).best
         return maximise(
-            lambda x, effort: score(goals.model.law.at(x, effort)), goals.region, rng, starts=starts
+            lambda x, effort: score(goals.model.law.at(x, effort)),
+            goals.region,
+            rng,
+            starts=starts,
+            rugged=goals.rugged,
         ).best
 
-    def _anchor(self, index: int) -> Floats:
-        weights = np.where(np.arange(len(self.criteria)) == index, 1, ANCHOR_TIE_BREAK) / self._typical
-        return self._lowest(
-            lambda costs: 100 * costs @ weights, None if self.safest is None else self.safest.x[:1]
-        )
+    def _anchors(self, scales: Floats, starts: Floats | None, progress: Progress) -> Floats:
+        """The best setting on each criterion; the others, in units of `scales`, break ties."""
+
+        def anchor(index: int) -> Floats:
+            weights = np.full(
+                len(scales), TIE_BREAK if self.criteria[index].target is None else RIDGE_TIE_BREAK
+            )
+            weights[index] = 1
+            return self._lowest(lambda costs: 100 * costs @ (weights / scales), starts)
+
+        return np.array(parallel_map(anchor, range(len(scales)), progress))
+
+    def _extent(self, anchors: Floats) -> Floats:
+        return np.maximum(np.ptp(self._costs_at(anchors), axis=0), LEAST_EXTENT * self._typical)
 
     def front(self, count: int, progress: Progress) -> Front:
         size = len(self.criteria)
-        anchors = np.array(
-            parallel_map(self._anchor, range(size), stage(progress, 0, size / max(count, size)))
-        )
-        ends = self._costs_at(anchors)
-        extent = np.maximum(np.ptp(ends, axis=0), 0.01 * self._typical)
+        share = size / (size + max(count, size))
+        safest = None if self.safest is None else self.safest.x[:1]
+        anchors = self._anchors(self._typical, safest, stage(progress, 0, share))
+        # A criterion can vary far more over the region than along the front, and its tie-break then pulls it in.
+        anchors = self._anchors(self._extent(anchors), anchors, stage(progress, share, 2 * share))
+        ends, extent = self._costs_at(anchors), self._extent(anchors)
 
         def between(weights: Floats) -> Floats:
             def shortfall(costs: Floats) -> Floats:
@@ -92,12 +108,15 @@ class FrontSearch:
 
             return self._lowest(shortfall, np.array([anchors[weights.argmax()]]))
 
-        inner = parallel_map(between, _mixtures(size, count), stage(progress, size / max(count, size), 1))
+        conflict = (np.ptp(ends, axis=0) > RESOLUTION * extent).any()
+        inner = parallel_map(
+            between, _mixtures(size, count) if conflict else [], stage(progress, 2 * share, 1)
+        )
         x = np.vstack([anchors, *inner])
         costs = self._costs_at(x)
         costs = (costs - costs.min(axis=0)) / extent
         kept = _unbeaten(costs)
-        return Front(x[kept], int(costs[kept].max(axis=1).argmin()))
+        return Front(x[kept], costs[kept].max(axis=1))
 
 
 def _mixtures(size: int, count: int) -> list[Floats]:

@@ -72,6 +72,18 @@ def test_no_sampled_setting_beats_a_point_of_the_polymer_front():
         assert conversion[np.abs(activity - 57.5) <= abs(level - 57.5) + 0.01].max() < best + 0.03
 
 
+def test_the_compromise_keeps_its_means_within_the_limits_and_gives_its_chance():
+    result = analyse("pareto", POLYMER, **REQUEST).result
+    chosen = result.points[result.compromise]
+    assert values(result)[:, 1].max() > 60 >= chosen.values[1]
+    assert f"{chosen.probability:.1%}" in result.summary
+
+
+def test_the_summary_has_the_digits_for_a_tight_tolerance():
+    result = front_of(lambda a, b: 25.4 + 0.0003 * (a + b), lambda a, b: 1 - a + b, count=3)
+    assert "y0 from 25.4 to 25.4003" in result.summary
+
+
 def test_loss_against_conformance_runs_between_the_reference_optima():
     options = {"cost": [[0.1, 0.025], [0.025, 0.5]], "region": "box", "model": {"method": "polynomial"}}
     outcome = analyse("pareto", POLYMER, **REQUEST, **options)
