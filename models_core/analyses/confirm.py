@@ -1,5 +1,6 @@
 """Kind `confirm`: do new parts agree with the model, and are they in specification?"""
 
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from scipy.special import betaincinv
 from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from models_core.analyses.process_request import Outline, ProcessRequest, check_process, obtain_process
 from models_core.domain.factors import MAX_FACTORS
-from models_core.domain.notices import InputError, listing, quoted
+from models_core.domain.notices import InputError, Notice, listing, quoted
 from models_core.domain.progress import Progress, stage
 from models_core.domain.responses import MAX_RESPONSES
 from models_core.domain.spec import Name, Number, Setting
@@ -100,17 +101,14 @@ def _evidence(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> Evid
 
 def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[ConfirmResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
-    model, evidence, production = (
-        process.model,
-        _evidence(process, inputs, request),
-        request.observations is None,
-    )
+    model, evidence = process.model, _evidence(process, inputs, request)
+    production = request.observations is None
     require_noise(model.law, "A confirmation")
     law = model.law.held_still if request.measured_settings else model.law
     confirmation = Confirmation(model, law, evidence, production)
     checks = confirmation.checks(request.significance)
     agrees = all(each.agrees for each in checks)
-    judged = confirmation.measured[law.limited].all(axis=0)
+    judged = confirmation.judged
     parts, good = int(judged.sum()), int((judged & ~confirmation.misses.any(axis=0)).sum())
     countable = bool(len(law.limited) and parts)
     outside = evidence.row_numbers[model.extrapolated(evidence.x)]
@@ -129,15 +127,23 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
     )
     subject = f"Row {listing(sorted(outside))}" if production else "The setting"
     notices = [*evidence.notices, *([extrapolation_notice(subject)] if len(outside) else [])]
-    return process.outcome(
+    outcome = process.outcome(
         result.replace(summary=f"{_agreement(result)} {_specification(result)}".strip()), notices
     )
+    # The model's own notices name rows too, which must not be taken for rows of the new parts.
+    told_apart = [
+        each
+        if each in notices
+        else Notice(code=each.code, message=f"In the runs behind the model: {each.message}")
+        for each in outcome.notices
+    ]
+    return replace(outcome, notices=told_apart)
 
 
 def _agreement(result: ConfirmResult) -> str:
     if result.model_agrees:
         return (
-            "The parts agree with the model."
+            "The results agree with the model."
             if result.drifted is None
             else "The process shows no drift from the model."
         )
@@ -153,7 +159,7 @@ def _agreement(result: ConfirmResult) -> str:
     opening = (
         "The process has drifted from the model"
         if result.drifted
-        else "The parts do not agree with the model"
+        else "The results do not agree with the model"
     )
     return f"{opening}: {listing(findings)}."
 
@@ -161,8 +167,8 @@ def _agreement(result: ConfirmResult) -> str:
 def _specification(result: ConfirmResult) -> str:
     missed = quoted(each.name for each in result.responses if each.out_of_limits)
     verdict = {
-        True: "They are in specification",
-        False: f"They are not all in specification, missing on {missed}",
+        True: "The parts are in specification",
+        False: f"Some parts miss the limits of {missed}",
     }
     if result.in_spec is None:
         return ""

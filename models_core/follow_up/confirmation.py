@@ -19,6 +19,8 @@ from models_core.inference.nodes import Effort
 from models_core.inference.process import MAX_WANDERING_POINTS, ProcessModel
 
 CHART_POINTS = 500
+# The predicted conformance is averaged over this many settings; beyond the first count, by the coarser integral.
+FINE_SETTINGS, MOST_SETTINGS = 500, 20_000
 
 
 class RunChart(Record):
@@ -78,6 +80,11 @@ class Confirmation:
         return ~np.isnan(self.evidence.values)
 
     @cached_property
+    def judged(self) -> Flags:
+        """The parts that were measured on every response that has limits."""
+        return np.asarray(self.measured[self.law.limited].all(axis=0))
+
+    @cached_property
     def misses(self) -> Flags:
         """By (response, part)."""
         lower = [[-np.inf if spec.lower is None else spec.lower] for spec in self.model.specs]
@@ -91,12 +98,15 @@ class Confirmation:
         return True if len(self.law.limited) and self.measured[self.law.limited].any(axis=1).all() else None
 
     def predicted_conformance(self) -> float | None:
-        """Averaged over the parts' settings."""
+        """Averaged over the settings of the parts that are counted beside it."""
         if not self.law.has_probability:
             return None
-        x = self.evidence.x[evenly_spaced(len(self.evidence.x), CHART_POINTS)]
+        x = self.evidence.x[self.judged] if self.judged.any() else self.evidence.x
         first, index = group_rows(x)
-        return float(self.law.probability(x[first])[index].mean())
+        kept = evenly_spaced(len(first), MOST_SETTINGS)
+        effort = Effort.FINE if len(kept) <= FINE_SETTINGS else Effort.SEARCH
+        chances = self.law.probability(x[first[kept]], effort).clip(0, 1)
+        return float(np.average(chances, weights=np.bincount(index)[kept]))
 
     def checks(self, significance: float) -> list[ResponseCheck]:
         """The tests share `significance` equally, so that it bounds the chance of any false alarm."""

@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 from benchmarks.studies.confirmation import rates
+from models_core.domain.factors import FactorSpec
 from models_core.domain.notices import InputError
 from models_core.domain.table import Table
 from tests.support import EXAMPLES, analyse, clean_table, codes, message
@@ -88,6 +89,22 @@ def test_steady_production_has_not_drifted(model):
     assert len(result.responses[0].chart.rows) == 500
 
 
+def test_the_predicted_conformance_is_that_of_all_the_parts_counted(model):
+    # Two settings take turns in a rhythm that an even selection of the rows would miss.
+    x = model.space.encode([GOOD, CENTRE])[np.arange(999) % 2]
+    rows = dict(zip(GOOD, model.space.to_natural(x).T, strict=True))
+    rows |= dict(zip(model.law.names, model.law.at(x).mean, strict=True))
+    rows["activity"][1:400:2] = np.nan
+    result = analyse("confirm", Table.of(rows), model).result
+    assert result.parts == 799
+    assert result.probability == pytest.approx(model.law.probability(x[:2]) @ [500, 299] / 799)
+
+
+def test_the_models_notices_are_not_taken_for_the_new_rows(model):
+    outcome = analyse("confirm", Table.of(production(model, 20)), model)
+    assert message(outcome, "lack_of_fit").startswith("In the runs behind the model: ")
+
+
 def test_a_step_is_placed_in_time_whatever_the_order_of_the_rows(model):
     rows = production(model, shift=2.0) | {"stamp": np.datetime64("2026-01-01") + np.arange(300)}
     backwards = Table.of({name: column[::-1] for name, column in rows.items()})
@@ -108,10 +125,13 @@ def test_wander_counts_for_set_points_and_not_for_readings(model):
         for name, half in zip(GOOD, model.space.half_ranges.tolist(), strict=True)
     ]
 
+    wandering = model.amended([FactorSpec(**each) for each in wander])
+
     def scatter(**request):
         return analyse("confirm", Table.of(rows), model, **request).result.responses[1].scatter_ratio
 
-    assert scatter(setting=GOOD) > 1.7
+    sds = [law.at(model.space.encode([GOOD])).sd[1, 0] for law in (wandering.law, model.law)]
+    assert scatter(setting=GOOD) == pytest.approx(sds[0] / sds[1], rel=0.12)
     assert scatter(setting=GOOD, factors=wander) == pytest.approx(1, abs=0.15)
     assert scatter(factors=wander, measured_settings=True) == scatter()
 

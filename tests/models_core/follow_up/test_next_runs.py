@@ -104,7 +104,7 @@ def test_what_is_left_to_learn_matches_a_refit_with_the_runs():
     )
     before, after = model.responses[0].surface, refit.responses[0].surface
     assert learning.variances[0] / before.noise_variance == pytest.approx(
-        after.predict(x).variance / after.noise_variance
+        after.predict(refit.space.to_coded(model.space.to_natural(x))).variance / after.noise_variance
     )
 
 
