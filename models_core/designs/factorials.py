@@ -28,7 +28,7 @@ def full_factorial(problem: DesignProblem) -> Layout:
     two_level = all(len(values) == 2 for values in levels)
     return Layout(
         x,
-        "interactions" if numeric == 2 else "quadratic",
+        "quadratic" if numeric > 2 else "interactions" if len(levels) > 1 else "linear",
         options.centre_points or 0,
         Fraction.full(len(levels)).split(problem.parts) if two_level else None,
     )

@@ -35,8 +35,11 @@ def i_optimal(problem: DesignProblem) -> Layout:
 def richest_order(problem: DesignProblem, spare: int) -> Order:
     """That the budget can estimate with `spare` runs over."""
     options = problem.options
-    orders: list[Order] = ["quadratic", "interactions"] if problem.numeric_count else ["interactions"]
-    for order in orders:
+    meaningful: dict[Order, bool] = {
+        "quadratic": problem.numeric_count > 0,
+        "interactions": len(problem.space) > 1,
+    }
+    for order in filter(meaningful.get, meaningful):
         needed = problem.coefficients(order) + problem.parts - 1
         over = (problem.room() - needed) * options.replicates + (options.centre_points or 0) * options.blocks
         over += (options.replicates - 1) * needed
