@@ -22,6 +22,7 @@ FACTORS, NOISE = 7, 0.02
 DATA_SETS = {60: 8, 300: 2, 1000: 1, 10_000: 1}
 # Millisecond timings need many repeats; the slow peers get one.
 REPEATS = {60: 20, 300: 3, 1000: 1, 10_000: 1}
+MOST_PEER_RUNS = 1000
 TEST = np.random.default_rng(1).random((2000, FACTORS))
 
 
@@ -49,12 +50,12 @@ def smt(u: Floats, y: Floats) -> Predictor:
     return lambda new: model.predict_values(new).ravel()
 
 
-# Each with whether it is quick enough to repeat, and the most runs that it can fit in this benchmark's time.
+# Each with whether it is quick enough to repeat.
 PEERS = {
-    "pylibkriging, Gaussian": (partial(libkriging, kernel="gauss"), True, 1000),
-    "pylibkriging, Matérn": (partial(libkriging, kernel="matern5_2"), True, 1000),
-    "scikit-learn": (scikit_learn, False, 1000),
-    "SMT": (smt, False, 300),
+    "pylibkriging, Gaussian": (partial(libkriging, kernel="gauss"), True),
+    "pylibkriging, Matérn": (partial(libkriging, kernel="matern5_2"), True),
+    "scikit-learn": (scikit_learn, False),
+    "SMT": (smt, False),
 }
 
 
@@ -75,9 +76,9 @@ def run() -> Iterator[Row]:
     for runs in DATA_SETS:
         job = f"Kriging fit, {runs:,} runs, 7 factors"
         seconds, error = measure(setpoint, runs, True)
-        peers = {name: (fit, repeated) for name, (fit, repeated, most) in PEERS.items() if runs <= most}
-        if not peers:
+        if runs > MOST_PEER_RUNS:
             yield Row(job, seconds, note=f"test RMSE {error:.5f}, through inducing points")
-        for peer, (fit, repeated) in peers.items():
+            continue
+        for peer, (fit, repeated) in PEERS.items():
             peer_seconds, peer_error = measure(fit, runs, repeated)
             yield Row(job, seconds, peer, peer_seconds, f"test RMSE {error:.5f}; the peer's {peer_error:.5f}")

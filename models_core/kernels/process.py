@@ -42,7 +42,7 @@ class GaussianProcess:
         s = self._stretched
         by_nugget = self.nugget * (matrix.diagonal() / self.runs.weights).sum() + self.runs.pure_error_df
         matrix *= self._fall
-        by_column = 2 * (np.vecdot(s, matrix @ s, axis=0) - matrix.sum(axis=1) @ s**2)
+        by_column = 2 * (np.vecdot(s.T, (matrix @ s).T) - matrix.sum(axis=1) @ s**2)
         return np.concatenate([by_column @ self.runs.membership, [by_nugget]])
 
     def kernel_shifts(self, stretched: Floats, fall: Floats) -> Floats:
