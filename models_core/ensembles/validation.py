@@ -79,7 +79,7 @@ def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
     def predict(fold: int) -> None:
         held = folds == fold
         try:
-            surface = fit_once(spec, sample.rows(~held))
+            surface = fit_once(spec.for_folds, sample.rows(~held))
         except InputError:
             return
         estimate = surface.predict(sample.x[held])

@@ -42,6 +42,7 @@ def _unconstrained(goals: Goals, objective: Objective, rng: np.random.Generator)
         rng,
         founders=runs[:: 1 + len(runs) // MOST_FOUNDERS],
         rugged=goals.rugged,
+        costly=isinstance(objective, ConformanceObjective) and len(goals.model.law.limited) > 2,
     )
 
 

@@ -17,18 +17,34 @@ QUICK_KEEP, CAREFUL_KEEP, PUSH = 0.35, 0.7, 2.0
 # A smooth peak is found to the tolerance on a coarser mesh than this; a finer one has met a crease.
 CREASE_MESH = 2e-3
 MOST_RESTARTS = 6
+# Times the tolerance: the guide's peak is not quite the merit's, so the mesh must stay wide enough to move on.
+GUIDE_TOLERANCE = 300
 
 
 def refine(
-    merit: Merit, region: Region, starts: Floats, rng: np.random.Generator, tolerance: float, mesh_size: float
+    merit: Merit,
+    region: Region,
+    starts: Floats,
+    rng: np.random.Generator,
+    tolerance: float,
+    mesh_size: float,
+    guide: Merit | None = None,
 ) -> tuple[Floats, Floats]:
-    """The best setting found from each start, and its merit. Stepped factors stay where they are."""
-    x, merits, meshes = _climb(merit, region, starts, rng, tolerance, mesh_size, QUICK_KEEP)
+    """The best setting found from each start, and its merit. Stepped factors stay where they are.
+
+    A `guide` is a cheap likeness of the merit. It is climbed first, and hands over its meshes.
+    """
+    meshes = _round_meshes(region, mesh_size, len(starts))
+    if guide:
+        starts, _, meshes = _climb(
+            guide, region, starts, meshes, rng, GUIDE_TOLERANCE * tolerance, QUICK_KEEP
+        )
+    x, merits, meshes = _climb(merit, region, starts, meshes, rng, tolerance, QUICK_KEEP)
     leader = int(merits.argmax())
     # On a curved crease the mesh can shrink before it has reached the top; a fresh, slower one carries on.
-    for _ in range(MOST_RESTARTS if meshes[leader] < CREASE_MESH else 0):
+    for _ in range(MOST_RESTARTS if meshes[leader].trace() < CREASE_MESH**2 else 0):
         further, further_merits, _ = _climb(
-            merit, region, x[[leader]], rng, tolerance / 10, 0.02, CAREFUL_KEEP
+            merit, region, x[[leader]], _round_meshes(region, 0.02, 1), rng, tolerance / 10, CAREFUL_KEEP
         )
         gain = further_merits.max() - merits[leader]
         x[leader], merits[leader] = further[further_merits.argmax()], further_merits.max()
@@ -37,26 +53,29 @@ def refine(
     return x, merits
 
 
+def _round_meshes(region: Region, size: float, count: int) -> Floats:
+    extent = region.extent * ~region.box.stepped
+    return np.tile(size**2 * extent.T @ extent, (count, 1, 1))
+
+
 def _climb(
     merit: Merit,
     region: Region,
     starts: Floats,
+    meshes: Floats,
     rng: np.random.Generator,
     tolerance: float,
-    mesh_size: float,
     keep: float,
 ) -> tuple[Floats, Floats, Floats]:
-    """Each start's best setting, its merit, and the size of its last mesh."""
-    best, best_merits, sizes = starts.copy(), merit(starts), np.zeros(len(starts))
+    """Each start's best setting, its merit, and its last mesh."""
+    best, best_merits, last_meshes = starts.copy(), merit(starts), meshes.copy()
     count = 8 + 8 * int(region.box.free.sum())
     weights = np.log(count // 4 + 0.5) - np.log(np.arange(1, count // 4 + 1))
     weights /= weights.sum()
     active, centres = np.arange(len(starts)), starts.copy()
-    extent = region.extent * ~region.box.stepped
-    meshes = np.tile(mesh_size**2 * extent.T @ extent, (len(starts), 1, 1))
     for _ in range(MOST_ITERATIONS):
-        sizes[active] = np.sqrt(meshes.trace(axis1=1, axis2=2))
-        polls = _polls(centres, meshes, sizes[active], count, rng)
+        last_meshes[active], sizes = meshes, np.sqrt(meshes.trace(axis1=1, axis2=2))
+        polls = _polls(centres, meshes, sizes, count, rng)
         settings = region.repair(polls.reshape(-1, starts.shape[1]))
         merits = merit(settings)
         ranked = np.argsort(-merits.reshape(len(active), -1), axis=1)[:, : len(weights)]
@@ -72,14 +91,14 @@ def _climb(
         meshes += (1 - keep) * PUSH * moves[:, :, None] * moves[:, None, :]
 
         spread = best_merits[active] - top_merits[:, -1]
-        going = (spread > tolerance) & (sizes[active] > SMALLEST_MESH)
+        going = (spread > tolerance) & (sizes > SMALLEST_MESH)
         if len(active) > 1:
             going &= ~_overtaken(best, best_merits, active, spread, region)
         if not going.all():
             active, centres, meshes = active[going], centres[going], meshes[going]
             if not len(active):
                 break
-    return best, best_merits, sizes
+    return best, best_merits, last_meshes
 
 
 def _polls(centres: Floats, meshes: Floats, sizes: Floats, count: int, rng: np.random.Generator) -> Floats:

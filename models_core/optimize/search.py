@@ -45,11 +45,13 @@ def maximise(
     starts: Floats | None = None,
     tolerance: float = 1e-5,
     rugged: bool = True,
+    costly: bool = False,
 ) -> Peaks:
     """`score` takes a batch of coded settings; a score within `tolerance` of the peak is near enough.
 
     `founders` join the first generation; `starts` are refined whatever the genetic algorithm makes of them.
     A `rugged` score may have dozens of peaks, and is searched for longer than one of quadratics.
+    A `costly` one is climbed at rough effort first.
     """
     given = [each for each in (founders, starts) if each is not None]
     relaxed = region.without_steps
@@ -58,7 +60,8 @@ def maximise(
     fittest = population[
         _distinct(population, merits, region, (4 if rugged else 2) + int(region.box.free.sum()) // 2)
     ]
-    return polish(score, region, fittest if starts is None else np.vstack([fittest, starts]), rng, tolerance)
+    starts = fittest if starts is None else np.vstack([fittest, starts])
+    return polish(score, region, starts, rng, tolerance, costly=costly)
 
 
 def polish(
@@ -68,10 +71,14 @@ def polish(
     rng: np.random.Generator,
     tolerance: float = 1e-5,
     mesh_size: float = 0.15,
+    costly: bool = False,
 ) -> Peaks:
     """Pattern search alone, from settings in the region."""
     relaxed = region.without_steps
-    x, merits = refine(_merit(score, relaxed, Effort.SEARCH), relaxed, starts, rng, tolerance, mesh_size)
+    guide = _merit(score, relaxed, Effort.ROUGH) if costly else None
+    x, merits = refine(
+        _merit(score, relaxed, Effort.SEARCH), relaxed, starts, rng, tolerance, mesh_size, guide
+    )
     if region.box.stepped.any():
         # The last start may be a caller's setting that is already on the steps and meets a requirement.
         peaks = np.vstack([x[_distinct(x, merits, region, len(x))], starts[-1:]])

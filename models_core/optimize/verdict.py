@@ -101,7 +101,9 @@ def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator
         return
     responses = list(model.responses)
     for index in plain:
-        responses[index] = responses[index].replace(surface=averaged_polynomial(model.sample(index)))
+        responses[index] = responses[index].replace(
+            surface=averaged_polynomial(model.sample(index), rough=True)
+        )
     law = model.replace(responses=tuple(responses), prior="independent").law
     if (
         law.has_probability

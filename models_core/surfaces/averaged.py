@@ -1,6 +1,6 @@
 """A polynomial averaged over its sub-models (Bayesian model averaging): still one equation."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -24,9 +24,14 @@ class AveragedSpec(SurfaceSpec):
     """Reached through `auto`, and the ensemble rule `bma`."""
 
     method: Literal["averaged_polynomial"] = "averaged_polynomial"
+    rough: bool = False
+
+    @property
+    def for_folds(self) -> Self:
+        return self.replace(rough=True)
 
     def fit(self, sample: Sample) -> PolynomialSurface:
-        surface = averaged_polynomial(sample)
+        surface = averaged_polynomial(sample, self.rough)
         present = set(surface.terms)
         missing = [term for term in terms_of_order(sample.space, "quadratic") if term not in present]
         shape = f"A polynomial of {len(present)} terms" if missing else "The quadratic"
@@ -43,12 +48,12 @@ class AveragedSpec(SurfaceSpec):
         return surface.replace(choice=f"{shape}, {how}. {surface.choice or ''}".strip(), notices=notices)
 
 
-def averaged_polynomial(sample: Sample) -> PolynomialSurface:
-    """Over the richest polynomial that the design supports."""
+def averaged_polynomial(sample: Sample, rough: bool = False) -> PolynomialSurface:
+    """Over the richest polynomial that the design supports. `rough` samples fewer sub-models, where it samples."""
     full = least_squares(sample, supported_terms(sample))
     if (set_ups := shared_error(full)) is None:
-        return _averaged(full)
-    surface = _averaged(set_ups.fit)
+        return _averaged(full, rough)
+    surface = _averaged(set_ups.fit, rough)
     noise, df = set_ups.part_noise(surface.noise_variance, surface.df)
     return surface.replace(
         noise_variance=noise,
@@ -58,7 +63,7 @@ def averaged_polynomial(sample: Sample) -> PolynomialSurface:
     )
 
 
-def _averaged(full: LeastSquares) -> PolynomialSurface:
+def _averaged(full: LeastSquares, rough: bool) -> PolynomialSurface:
     sample = full.sample
     if full.error_ss <= NOISE_FREE * sample.total_ss:
         return PolynomialSurface.of(full)
@@ -78,7 +83,7 @@ def _averaged(full: LeastSquares) -> PolynomialSurface:
     # Visiting the terms by name makes the sample independent of the order of the factors.
     names = [sorted(sample.space.names[index] for index in term) for term in candidates]
     order = sorted(range(len(names)), key=lambda index: (-len(names[index]), names[index]))
-    slopes, dispersion, noise, df, inclusion = _moments(regression, order)
+    slopes, dispersion, noise, df, inclusion = _moments(regression, order, rough)
 
     expand = np.zeros((size, len(optional)))
     expand[optional], expand[always] = np.eye(len(optional)), -offsets[:, :-1]
@@ -99,7 +104,9 @@ def _averaged(full: LeastSquares) -> PolynomialSurface:
     )
 
 
-def _moments(regression: Regression, order: list[int]) -> tuple[Floats, Floats, float, float, Floats]:
+def _moments(
+    regression: Regression, order: list[int], rough: bool
+) -> tuple[Floats, Floats, float, float, Floats]:
     """The mixture as one t law: slopes, their dispersion, the noise variance, its df; each term's probability."""
     g = regression.df * G_RATIOS
     shrinkage = g / (1 + g)
@@ -110,7 +117,7 @@ def _moments(regression: Regression, order: list[int]) -> tuple[Floats, Floats, 
     # Moments are taken about the full fit, or they would cancel when the noise is small.
     origin = np.linalg.solve(regression.correlations[:-1, :-1], regression.correlations[-1, :-1])
     every = enumerated(regression)
-    batches = [every] if every else sampled(regression, order)
+    batches = [every] if every else sampled(regression, order, rough)
     total = sum(models.weights.sum() for models in batches)
     for models in batches:
         weights = models.weights / total

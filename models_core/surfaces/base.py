@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
@@ -122,6 +122,11 @@ class SurfaceSpec(Spec):
 
     def check(self, sample: Sample) -> None:
         """Raises at once what `fit` would raise about the size of the sample or the names in the spec."""
+
+    @property
+    def for_folds(self) -> Self:
+        """The same method at the precision that its out-of-fold errors need."""
+        return self
 
     @property
     def label(self) -> str:

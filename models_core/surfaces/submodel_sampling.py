@@ -1,6 +1,7 @@
 """A Gibbs sample of sub-models, where they are too many to enumerate."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln
@@ -9,31 +10,36 @@ from models_core.domain.arrays import Flags, Floats, Ints
 from models_core.surfaces.submodels import Regression, SubModels
 from models_core.surfaces.terms import Term, contains
 
-CHAINS, BURN_IN, SWEEPS = 32, 2, 8
+CHAINS = 32
+# Sweeps of burn-in under each prior, and sweeps that count.
+THOROUGH, ROUGH = (2, 8), (1, 2)
 
 
-def sampled(regression: Regression, visiting_order: list[int]) -> list[SubModels]:
+def sampled(regression: Regression, visiting_order: list[int], rough: bool) -> list[SubModels]:
     """Chains side by side, each held as a swept matrix. They start whole, so that no strong term is missed.
 
     The prior makes the whole polynomial a peak that chains would stick at. So they leave it under a flat prior,
     and its extra weight is added afterwards, from its exact evidence.
     """
+    burn_in, sweeps = ROUGH if rough else THOROUGH
     chains, rng = _Chains(regression), np.random.default_rng(0)
     by_size = -_log_model_counts(regression.terms)
     whole, whole_score = chains.snapshot(), chains.scores[0] + by_size[-1]
     batches, scores = [], []
-    for sweep in range(2 * BURN_IN + SWEEPS):
-        if sweep == BURN_IN:
+    for sweep in range(2 * burn_in + sweeps):
+        if sweep == burn_in:
             chains.use_prior(by_size)
-        for term in visiting_order:
-            chains.update(term, rng.logistic(size=CHAINS))
-        if sweep >= 2 * BURN_IN:
+        for term, thresholds in zip(
+            visiting_order, rng.logistic(size=(len(visiting_order), CHAINS)), strict=True
+        ):
+            chains.update(term, thresholds)
+        if sweep >= 2 * burn_in:
             batches.append(chains.snapshot())
             scores.append(chains.scores.copy())
     total = _log_total_evidence(
         np.vstack([each.included for each in batches]), np.concatenate(scores), chains.needs
     )
-    extra = SWEEPS * (len(regression.terms) - 1) * np.exp(min(whole_score - total, 100))
+    extra = sweeps * (len(regression.terms) - 1) * np.exp(min(whole_score - total, 100))
     return [*batches, replace(whole, weights=extra * whole.weights)]
 
 
@@ -49,7 +55,9 @@ class _Chains:
     def __init__(self, regression: Regression) -> None:
         self.regression = regression
         terms = regression.terms
-        self.needs = np.array([[contains(term, part) for part in terms] for term in terms])
+        self.needs = _needs(terms)
+        # A term may change where this sum over the included terms is the number of its parts.
+        self.ties, self.part_counts = self.needs * 1.0 - self.needs.T, self.needs.sum(axis=1)
         self.columns = [np.flatnonzero(regression.owners == index).tolist() for index in range(len(terms))]
         self.widths = np.bincount(regression.owners)
         self.log_prior = np.zeros(len(terms) + 1)
@@ -72,26 +80,30 @@ class _Chains:
         )
 
     def update(self, term: int, thresholds: Floats) -> None:
-        free = self.included[:, self.needs[term]].all(axis=1) & ~(self.included @ self.needs[:, term])
-        if not free.any():
+        free = self.included @ self.ties[term] == self.part_counts[term]
+        if not np.count_nonzero(free):
             return
-        columns = self.columns[term]
-        kept = np.array([*columns, -1])
-        corner = self.swept[:, kept[:, None], kept]
-        for place in range(len(columns)):
-            _sweep(corner, place)
         proposed = self.included.copy()
         proposed[:, term] ^= True
-        scores = self._score(corner[:, -1, -1], proposed)
-        moving = np.flatnonzero(free & (scores - self.scores > thresholds))
+        scores = self._score(self._unexplained_after(self.columns[term]), proposed)
+        moving = (free & (scores - self.scores > thresholds)).nonzero()[0]
+        if not len(moving):
+            return
         moved = self.swept[moving]
-        for column in columns:
+        for column in self.columns[term]:
             _sweep(moved, column)
-        self.swept[moving], self.included[moving], self.scores[moving] = (
-            moved,
-            proposed[moving],
-            scores[moving],
-        )
+        self.swept[moving], self.included[moving] = moved, proposed[moving]
+        self.scores[moving] = scores[moving]
+
+    def _unexplained_after(self, columns: list[int]) -> Floats:
+        """Sweeps only the corner of each matrix that decides it."""
+        corner, last = self.swept, columns[0]
+        if len(columns) > 1:
+            kept = np.array([*columns, -1])
+            corner, last = self.swept[:, kept[:, None], kept], 0
+            for place in range(1, len(columns)):
+                _sweep(corner, place)
+        return corner[:, -1, -1] - corner[:, -1, last] * corner[:, last, -1] / corner[:, last, last]
 
     def snapshot(self) -> SubModels:
         used = self.included[:, self.regression.owners]
@@ -101,6 +113,12 @@ class _Chains:
         weights /= weights.sum(axis=1, keepdims=True)
         inverses = self.swept[:, :-1, :-1] * (used[:, :, None] & used[:, None, :])
         return SubModels(self.included.copy(), self.swept[:, :-1, -1] * used, inverses, unexplained, weights)
+
+
+@lru_cache(maxsize=16)
+def _needs(terms: tuple[Term, ...]) -> Flags:
+    """By (term, part): whether the hierarchy needs the part wherever the term is."""
+    return np.array([[contains(term, part) for part in terms] for term in terms])
 
 
 def _sweep(matrices: Floats, index: int) -> None:

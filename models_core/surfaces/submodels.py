@@ -5,7 +5,7 @@ The coefficients have Zellner's g-prior, mixed over g.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, compress, product
 from typing import Any
 
@@ -30,12 +30,17 @@ class Regression:
     owners: Ints
     df: int
 
+    @cached_property
+    def _by_g(self) -> tuple[Floats, Floats, Floats]:
+        g = self.df * G_RATIOS
+        column_cost = 0.5 * np.log1p(g)
+        return g, column_cost, self.df * column_cost - 0.5 * np.log(G_RATIOS) - 0.5 / G_RATIOS
+
     def log_evidence(self, unexplained: Floats, columns: NDArray[Any]) -> Floats:
         """For each model (rows) and g (columns), with Zellner and Siow's prior on g."""
-        g = self.df * G_RATIOS
-        log_prior = -0.5 * np.log(G_RATIOS) - 0.5 / G_RATIOS
-        misfit = np.log1p(g * np.maximum(unexplained, LEAST_UNEXPLAINED)[:, None])
-        return log_prior + 0.5 * ((self.df - columns[:, None]) * np.log1p(g) - self.df * misfit)
+        g, column_cost, base = self._by_g
+        misfit = np.log(1 + g * np.maximum(unexplained, LEAST_UNEXPLAINED)[:, None])
+        return base - columns[:, None] * column_cost - 0.5 * self.df * misfit
 
 
 @dataclass(frozen=True)
