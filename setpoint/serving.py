@@ -17,6 +17,7 @@ from services.logs import configure_logging, log
 from services.settings import Settings
 from services.store.database import Database
 from services.store.keys import new_secret
+from services.store.rehearsal import rehearse
 from services.store.upgrade import open_database
 from workers.embedded import EmbeddedRunner
 
@@ -48,6 +49,7 @@ def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
         app = create_app(service, Access(database, listener.getsockname()[0], secret))
         running.enter_context(service.doing_chores())
         for_requests()
+        rehearse(database)
         for pool in (helpers.pool, *pools):
             pool.wait_until_warm()
 
