@@ -8,7 +8,7 @@ from services.reports.view import Chart, Json
 
 INK, GREY, BLUE, GREEN, RED, AMBER = "#1b2733", "#9aa7b4", "#1f63b5", "#1d7a55", "#c0392b", "#c77700"
 PALE_BLUE = "rgba(31,99,181,0.14)"
-_LONGEST_LABEL, _KEPT_END = 40, 10
+_LONGEST_LABEL, _KEPT_END = 40, 12
 
 
 def plain(text: object) -> str:

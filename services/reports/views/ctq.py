@@ -35,14 +35,17 @@ def _figures(validation: CtqValidation) -> list[Figure]:
 
 def _ranking(result: CtqResult) -> Section:
     top = result.ranking[:_MOST_BARS]
-    names = [column.name for column in top]
+    both_ways = [column.direction in ("raises_both_ways", "lowers_both_ways") for column in top]
+    names = [column.name + " (both ways)" * both for column, both in zip(top, both_ways, strict=True)]
     groups = [("beyond chance", BLUE) if column.selected else ("could be chance", GREY) for column in top]
     effect = axis("standardised coefficient", zeroline=True)
     chosen = axis("share of bootstrap samples", **_SHARE)
     return Section(
         "The top of the ranking",
         "A bar to the right means that a higher value raises the outcome, or the risk of failure. A column can be "
-        "chosen often by chance, so trust the colour rather than the frequency.",
+        "chosen often by chance, so trust the colour rather than the frequency."
+        + " For a column marked 'both ways', it is the distance from its centre that counts."
+        * any(both_ways),
         [
             ranked_bars("Effect", names, [column.coefficient for column in top], effect, groups),
             ranked_bars("Selection frequency", names, [column.frequency for column in top], chosen, groups),

@@ -85,7 +85,8 @@ def set_limits(page):
 def run(page, server):
     """The analysis as the API gives it, once the page shows its answer."""
     button(page, "Run").click()
-    expect(page.locator(".answer, .error:not(:empty)")).to_have_class("answer")
+    ending = page.locator(".answer, .error:not(:empty)").first
+    assert ending.get_attribute("class") == "answer", ending.text_content()
     analysis = server.client.get("/v1" + page.url.partition("#")[2]).json()
     expect(page.locator(".answer")).to_have_text(analysis["result"]["summary"])
     return analysis
@@ -265,7 +266,7 @@ def test_an_unclear_file_is_refused_and_can_be_read_again(page, faults):
 
 
 def test_with_a_key_a_result_is_made_followed_up_found_again_and_deleted(page, faults):
-    with live_server() as server:
+    with live_server(quick_jobs=1, helpers=1) as server:
         key = server.create_key("engineer")
         server.client.headers["Authorization"] = f"Bearer {key}"
         page.goto(server.url)

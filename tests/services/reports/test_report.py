@@ -120,6 +120,15 @@ def test_confirm_marks_the_parts_that_miss():
     assert report.chart("activity")["data"][-1]["marker"]["color"] == [INK, INK, RED]
 
 
+def test_a_cause_that_acts_both_ways_is_marked():
+    rng = np.random.default_rng(0)
+    gap, other = rng.normal(size=(2, 300))
+    result = np.where(np.abs(gap) + rng.normal(0, 0.2, 300) > 1.4, "scrap", "good")
+    table = Table.of({"gap": gap, "other": other, "result": result})
+    report = Report("ctq", table, {"outcome": {"name": "result"}, "repeats": 1})
+    assert report.chart("Effect")["layout"]["yaxis"]["ticktext"][0] == "gap (both ways)"
+
+
 def test_a_caveat_that_is_the_answer_is_said_once():
     report = Report("window", RUNS, POLYMER | {"min_probability": 0.99})
     assert report.text.count("There is no window") == 1
