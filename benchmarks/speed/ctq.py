@@ -14,10 +14,13 @@ from sklearn.linear_model import Lasso
 from benchmarks.harness import Row, best_time
 from benchmarks.production import production, run_ctq, secom
 from models_core.domain.arrays import Floats
+from models_core.domain.parallel import using_cores
 from models_core.selection.lasso import Round, draw_rounds, split_lasso
 from models_core.selection.options import CtqOptions
 from models_core.selection.parts import read_parts
-from models_core.selection.ranking import Training
+from models_core.selection.training import Training
+
+PEERS = {"Lasso(precompute=True)": True, "Lasso": False}
 
 
 def peer_loop(x: Floats, y: Floats, penalty: float, rounds: list[Round], precompute: bool) -> Floats:
@@ -28,16 +31,19 @@ def peer_loop(x: Floats, y: Floats, penalty: float, rounds: list[Round], precomp
         for coefficients, one in zip(found, rounds, strict=True):
             rows = np.repeat(np.arange(len(x)), one.counts)
             sample, target = np.asfortranarray(x[rows]), y[rows]
-            kept = np.concatenate(
-                [block[lasso.fit(sample[:, block], target).coef_ != 0] for block in one.blocks]
-            )
+            kept = one.blocks[0]
+            if len(one.blocks) > 1:
+                kept = np.concatenate(
+                    [block[lasso.fit(sample[:, block], target).coef_ != 0] for block in one.blocks]
+                )
             coefficients[kept] = lasso.fit(sample[:, kept], target).coef_
     return found
 
 
 def agreement(ours: Floats, theirs: Floats) -> str:
-    same = np.mean((ours != 0) == (theirs != 0))
-    return f"{np.count_nonzero(ours) / len(ours):.0f} columns a round; {same:.2%} of choices the same"
+    """Among near copies the Lasso's choice is all but free, so two solvers do not agree on every one."""
+    shared = np.count_nonzero(ours * theirs) / np.count_nonzero(ours)
+    return f"{np.count_nonzero(ours) / len(ours):.0f} columns a round, {shared:.1%} of them the peer's too"
 
 
 def run() -> Iterator[Row]:
@@ -47,19 +53,31 @@ def run() -> Iterator[Row]:
     parts = read_parts(table, options)
     training = Training(parts.x, parts.outcome, options, seed=0)
     x, outcome = training.balanced_x, training.balanced
-    y, rounds = outcome.standard("zscore"), list(draw_rounds(outcome.classes, x.shape[1], 50, 10, seed=0))
+    y = outcome.standard("zscore")
 
-    # The first penalty keeps about 150 columns a round on SECOM, as the paper did; the second is the default.
+    # A penalty of 0.01 keeps about 150 columns a round on SECOM, as the paper did.
     loops = []
-    for penalty in (0.01, training.penalty):
+    for method, blocks, penalty in (
+        ("B-K-Lasso, Q = 50, K = 10", 10, 0.01),
+        ("B-K-Lasso, Q = 50, K = 10", 10, training.penalty),
+        ("Bootstrap Lasso, Q = 50", 1, training.penalty),
+    ):
+        rounds = list(draw_rounds(outcome.classes, x.shape[1], 50, blocks, seed=0))
         seconds, ours = best_time(partial(split_lasso, x, y, outcome.weights, penalty, rounds), 3)
-        job = f"B-K-Lasso, Q = 50, K = 10, penalty {penalty:.2g}, {name} after SMOTE"
-        for precompute, peer, repeats in ((True, "Lasso(precompute=True)", 2), (False, "Lasso", 1)):
+        job = f"{method}, penalty {penalty:.2g}, {name} after SMOTE"
+        for peer, precompute in PEERS.items():
             loop = partial(peer_loop, x.astype(float), y, penalty, rounds, precompute)
-            peer_seconds, theirs = best_time(loop, repeats)
+            peer_seconds, theirs = best_time(loop, 3 if precompute else 1)
             loops.append(peer_seconds)
             yield Row(job, seconds, f"scikit-learn {peer} loop", peer_seconds, agreement(ours, theirs))
 
-    seconds, _ = best_time(lambda: run_ctq(table), 1)
-    note = f"5 folds × 4 repeats; as long as {seconds / loops[0]:.1f} of the first peer loop"
-    yield Row(f"ctq with defaults, {name}", seconds, note=note)
+    alone, first = best_time(partial(run_ctq, table), 1)
+    note = f"5 folds × 4 repeats; as long as {alone / loops[0]:.1f} of the first peer loop"
+    yield Row(f"ctq with defaults, {name}", alone, note=note)
+    with using_cores(2):
+        seconds, second = best_time(partial(run_ctq, table), 1)
+    same = first.result.model_dump(exclude={"model_id"}) == second.result.model_dump(exclude={"model_id"})
+    note = (
+        f"{alone / seconds:.1f} times as fast as on one core; {'the same' if same else 'DIFFERENT'} numbers"
+    )
+    yield Row(f"ctq with defaults, {name}, two cores", seconds, note=note)

@@ -10,8 +10,9 @@ from models_core.selection.chance import Chance, unit_length
 from models_core.selection.lasso import Singles
 from models_core.selection.options import CtqOptions
 from models_core.selection.parts import Parts
-from models_core.selection.ranking import Ranking, Training
+from models_core.selection.ranking import Ranking
 from models_core.selection.refit import SHORTLIST, Refit, strongest
+from models_core.selection.training import Training
 
 # A correlated column is selected with its leader if its z² is this close: a likelihood ratio under about 7.
 STAND_IN_MARGIN = 4

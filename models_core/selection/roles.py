@@ -48,7 +48,7 @@ def read_roles(table: Table, options: CtqOptions) -> Roles:
 
     rows, notices = _complete_rows(table, [name, time, group])
     outcome = _read_outcome(table, options.outcome, rows, notices)
-    if group is not None and most_folds(outcome, _lots(table, group, rows)) < FEWEST_FOLDS:
+    if group is not None and most_folds(outcome, _codes(table, group, rows)) < FEWEST_FOLDS:
         raise InputError(
             "too_few_lots",
             f"To keep lots apart, every kind of outcome must occur in at least {FEWEST_FOLDS} lots of "
@@ -88,8 +88,8 @@ def _complete_rows(table: Table, columns: list[str | None]) -> tuple[Ints, list[
     return np.flatnonzero(complete), notices
 
 
-def _lots(table: Table, name: str, rows: Ints) -> Ints:
-    """−1 where missing."""
+def _codes(table: Table, name: str, rows: Ints) -> Ints:
+    """A number for each label; −1 where missing."""
     return np.nan_to_num(level_indices(table.labels(name))[1][rows], nan=-1).astype(np.intp)
 
 
@@ -120,7 +120,7 @@ def _finest(table: Table, names: list[str], rows: Ints, outcome: PartOutcome, mo
     """Of the columns of labels that have few gaps, the one with the most values."""
     counts = {}
     for name in names:
-        codes = _lots(table, name, rows)
+        codes = _codes(table, name, rows)
         count = len(np.unique(codes[codes >= 0]))
         few_gaps = all(np.mean(codes[members] < 0) <= MOST_GAPS for members in outcome.members)
         measured = table.types[name] == "number" and np.nansum(table.numbers(name) % 1) > 0

@@ -9,9 +9,10 @@ from models_core.selection.calibration import Calibration
 from models_core.selection.findings import Findings, find
 from models_core.selection.options import CtqOptions
 from models_core.selection.parts import Parts
-from models_core.selection.ranking import Ranking, Training, rank
+from models_core.selection.ranking import Ranking, rank
 from models_core.selection.results import CorrelatedGroup, Direction, RankedColumn
 from models_core.selection.risk_model import RiskInput, RiskModel
+from models_core.selection.training import Training
 
 _DIRECTIONS: list[list[Direction]] = [["raises", "lowers"], ["raises_both_ways", "lowers_both_ways"]]
 

@@ -12,7 +12,7 @@ from models_core.selection.folds import FEWEST_FOLDS, deal_folds, most_folds, pe
 from models_core.selection.options import CtqOptions, MethodName
 from models_core.selection.parts import Parts
 from models_core.selection.performance import mean_performance
-from models_core.selection.ranking import Ranking, Training, rank
+from models_core.selection.ranking import Ranking, rank
 from models_core.selection.results import (
     CtqComparison,
     CtqValidation,
@@ -20,6 +20,7 @@ from models_core.selection.results import (
     HeldOutPerformance,
     PeriodPerformance,
 )
+from models_core.selection.training import Training
 
 SWEEP_BLOCKS = (3, 4, 5, 8, 10, 15, 20, 25, 30)
 FEATURE_COUNTS = (2, 5, 10, 20, 40, 80)

@@ -12,11 +12,12 @@ from models_core.selection.folds import deal_folds, periods
 from models_core.selection.options import CtqOptions
 from models_core.selection.outcomes import MeasuredOutcome, PassFail
 from models_core.selection.performance import detection
-from models_core.selection.ranking import Training, rank
+from models_core.selection.ranking import rank
 from models_core.selection.refit import Refit
 from models_core.selection.regression import fit_logistic, logistic, with_intercept
 from models_core.selection.scaling import fit_scale
 from models_core.selection.scorers import SCORERS, TreeStyle, _grow
+from models_core.selection.training import Training
 
 OPTIONS = CtqOptions(outcome={"name": "y"}, trees=20)
 
