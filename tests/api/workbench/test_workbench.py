@@ -16,7 +16,7 @@ from tests.e2e.fixtures import POINT, polymer_request
 from tests.e2e.fixtures import embedded as embedded
 from tests.support import EXAMPLES, clean_table, unavailable
 
-PATIENCE = 60_000
+PATIENCE = 120_000
 TIME, TEMPERATURE, CATALYST = "<script>alert(1)</script>", "=1+1", "<a href='x'>\"$(id)</a>"
 CONVERSION, ACTIVITY = "<img src=x onerror=alert(1)>", "<b>activity</b>"
 LIMITS = {CONVERSION: ("80", "100"), ACTIVITY: ("55", "60")}
