@@ -17,8 +17,10 @@ from models_core.designs.plan import Plan
 from models_core.domain.arrays import Floats
 
 LEVELS = ["A", "B", "C"]
-# pydoe scores every exchange afresh, and takes minutes beyond this.
-PYDOE_MOST_FACTORS = 4
+# pydoe scores every exchange afresh, so its time grows with the grid. It has no categories.
+PYDOE_MOST_FACTORS = 6
+# The ridges that gave it its best designs. With one, or with replicates, its D search stalls on a singular start.
+PYDOE_RIDGES = {"D": 0.0, "I": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,8 @@ def with_process_improve(problem: Problem, seed: int = 0) -> Floats:
 def with_pydoe(problem: Problem) -> Floats:
     levels = np.linspace(-1, 1, 5 if problem.constraints else 3)
     candidates = problem.allowed(np.array(list(product(levels, repeat=problem.factors))))
-    return optimal_design(
-        candidates, problem.runs, 2, problem.criterion, "modified_fedorov", replicates=True
-    )[0]
+    ridge = PYDOE_RIDGES[problem.criterion]
+    return optimal_design(candidates, problem.runs, 2, problem.criterion, "modified_fedorov", ridge)[0]
 
 
 def run() -> Iterator[Row]:
