@@ -37,8 +37,8 @@ def saved_model(path: Path) -> StoredModel:
         raise InputError("invalid_model", f"{path} is not a model that --save-model wrote.") from None
 
 
-def stored_model(reference: str, data_dir: Path | None) -> tuple[str, StoredModel]:
-    """From the service's database, by id or name."""
+def stored_model(reference: str, data_dir: Path | None) -> tuple[StoredModel, str]:
+    """The model and its id, from the service's database, by id or name."""
     from services.store import models
     from services.store.database import SQLITE_FILE
     from services.store.upgrade import open_database
@@ -52,4 +52,4 @@ def stored_model(reference: str, data_dir: Path | None) -> tuple[str, StoredMode
             )
         with open_database(settings).reading() as connection:
             id = models.resolve(connection, reference)
-            return id, load_model(models.document(connection, id))
+            return load_model(models.document(connection, id)), id

@@ -85,7 +85,7 @@ class LocalRun:
         _, reference = request.sources()
         if self.model:
             return saved_model(self.model), reference
-        return (None, None) if reference is None else stored_model(reference, self.data_dir)[::-1]
+        return (None, None) if reference is None else stored_model(reference, self.data_dir)
 
     def _analyse(
         self, kind: Kind[Any, Any], inputs: Inputs, request: Request, parsed: ParsedTable | None

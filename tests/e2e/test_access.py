@@ -141,6 +141,11 @@ def test_the_audit_log_and_the_log_say_who_did_what(server, keys, tmp_path):
     assert any(entry.get("job_id") == job["id"] and entry.get("request_id") for entry in logged)
 
 
+def test_metrics_count_requests_by_route(server, keys):
+    problem(server.client.post("/v1/models/x/predict"), 404, "model_not_found")
+    assert 'setpoint_requests_total{route="predict",status="404"}' in server.client.get("/metrics").text
+
+
 def test_no_key_is_stored_or_logged_in_clear(server, keys):
     server.upload(POLYMER_CSV)
     written = [server.log, *Path(server.environment["SETPOINT_DATA_DIR"]).iterdir()]
