@@ -42,8 +42,8 @@ def peer_loop(x: Floats, y: Floats, penalty: float, rounds: list[Round], precomp
 
 def agreement(ours: Floats, theirs: Floats) -> str:
     """Among near copies the Lasso's choice is all but free, so two solvers do not agree on every one."""
-    shared = np.count_nonzero(ours * theirs) / np.count_nonzero(ours)
-    return f"{np.count_nonzero(ours) / len(ours):.0f} columns a round, {shared:.1%} of them the peer's too"
+    shared = np.count_nonzero(ours * theirs) / np.logical_or(ours, theirs).sum()
+    return f"{np.count_nonzero(ours) / len(ours):.0f} columns a round; {shared:.1%} of all choices shared"
 
 
 def run() -> Iterator[Row]:
