@@ -14,7 +14,6 @@ from models_core.window.largest import Window, window_around
 from models_core.window.requirement import Requirement, movable
 
 SURVEY = 1000
-MOST_SEEDS = 10
 # Seeds × factors. With many factors a seed costs far more, and the survey is too sparse to tell seeds apart.
 SEED_WORK = 50
 
@@ -54,7 +53,7 @@ def _seeds(
     boxes = _empty_boxes(region, candidates, survey[~good])
     left = np.argsort(-(boxes[1] - boxes[0])[:, movable(region)].prod(axis=1), kind="stable")
     seeds: list[Floats] = []
-    most = min(SEED_WORK // movable(region).sum(), MOST_SEEDS)
+    most = SEED_WORK // movable(region).sum()
     while len(left) and len(seeds) < most - 1:
         seeds.append(candidates[left[0]])
         low, high = boxes[:, left[0]]

@@ -42,8 +42,9 @@ def test_a_window_holds_throughout_and_no_edge_can_move(case):
     assert loose == 0
 
 
-def test_a_window_is_larger_than_any_on_a_fine_grid():
-    result, model, region = CASES[3].solve(1)
+@pytest.mark.parametrize(("case", "seed"), [(3, 1), (4, 2)], ids=["valleys", "ring"])
+def test_a_window_is_larger_than_any_on_a_fine_grid(case, seed):
+    result, model, region = CASES[case].solve(seed)
     assert result.volume >= largest_on_grid(model, region, 0.9)
 
 
