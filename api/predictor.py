@@ -56,7 +56,7 @@ class _Kept:
 
 
 def _as_stored(request: PredictRequest) -> bool:
-    return request.factors is None and request.responses is None
+    return request.factors is None and request.responses is None and not request.sketch
 
 
 class Predictor:

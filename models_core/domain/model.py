@@ -29,6 +29,7 @@ class PredictRequest(Spec):
     factors: list[FactorSpec] | None = Field(
         None, max_length=MAX_FACTORS, description="Wander (`sd`) to use in place of what is stored."
     )
+    sketch: bool = Field(False, description="For drawing curves: quicker, and less exact in the tails.")
 
 
 class ResponsePrediction(Record):

@@ -16,6 +16,7 @@ from models_core.domain.sample import Sample
 from models_core.domain.space import FactorSpace
 from models_core.inference.correlation import CorrelationSurface
 from models_core.inference.law import PredictiveLaw, Prior
+from models_core.inference.nodes import Effort
 from models_core.inference.response import ResponseModel
 from models_core.inference.tested import TOLERANCE, Ellipsoid
 
@@ -89,11 +90,11 @@ class ProcessModel(StoredModel):
         ]
         return ModelDescription(type=self.type, factors=factors, responses=self.specs)
 
-    def predictions(self, x: Floats) -> list[Prediction]:
+    def predictions(self, x: Floats, effort: Effort = Effort.FINE) -> list[Prediction]:
         outside = iter(self.extrapolated(x).tolist())
         return [
             Prediction(responses=responses, probability=probability, extrapolated=next(outside))
-            for forecast in self.law.in_batches(x)
+            for forecast in self.law.in_batches(x, effort)
             for responses, probability in zip(forecast.records(), forecast.probabilities(), strict=True)
         ]
 
@@ -108,7 +109,8 @@ class ProcessModel(StoredModel):
                 "too_many_points",
                 f"With factor wander, predict takes at most {MAX_WANDERING_POINTS:,} points a call.",
             )
-        predictions = model.predictions(self.space.encode(request.points))
+        effort = Effort.SEARCH if request.sketch else Effort.FINE
+        predictions = model.predictions(self.space.encode(request.points), effort)
         outside = [number for number, each in enumerate(predictions, 1) if each.extrapolated]
         notices = [extrapolation_notice(f"Point {listing(outside)}")] if outside else []
         return PredictResult(predictions=predictions, notices=notices + model.law.notices)

@@ -18,7 +18,7 @@ export async function profiler(model, start = {}, ranges = []) {
   const setting = () => Object.fromEntries(factors.map(({ name, value }) => [name, value]));
   const curves = new Map();
   const stale = new Set(factors);
-  const predict = async (points) => (await post(`v1/models/${model.id}/predict`, { points })).predictions;
+  const predict = async (points, sketch = false) => (points.length ? (await post(`v1/models/${model.id}/predict`, { points, sketch })).predictions : []);
   let [moves, latest] = [0, { move: 0 }];
 
   /** Answers may overtake each other; the numbers shown are those of the latest move answered. */
@@ -32,7 +32,7 @@ export async function profiler(model, start = {}, ranges = []) {
     const [move, here, wanted, began] = [moves, setting(), [...stale], performance.now()];
     stale.clear();
     const sweeps = wanted.flatMap(({ name, sweep }) => sweep.map((value) => ({ ...here, [name]: value })));
-    const [current, ...swept] = await predict([here, ...sweeps]);
+    const [[current], swept] = await Promise.all([predict([here]), predict(sweeps, true)]);
     for (const factor of wanted) curves.set(factor, swept.splice(0, factor.sweep.length));
     grid.classList.toggle("slow", performance.now() - began > SLOW_MILLISECONDS);
     draw(move, current);
@@ -51,7 +51,7 @@ export async function profiler(model, start = {}, ranges = []) {
     moves += 1;
     // A factor's own curves do not depend on where it stands.
     for (const factor of factors) if (factor !== mover) stale.add(factor);
-    // Where curves take long, as when many factors wander, the numbers go ahead of them.
+    // Where curves take long, as on a large model with wander, the numbers go ahead of them.
     if (grid.classList.contains("slow")) followWithNumbers();
     followWithCurves();
   }

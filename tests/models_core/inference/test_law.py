@@ -162,3 +162,15 @@ def test_a_cliff_is_not_taken_for_a_slope():
     )
     assert outcome.result.probability < 0.5
     assert "low_probability" in codes(outcome)
+
+
+def test_a_sketch_is_near_the_exact_prediction():
+    rng = np.random.default_rng(1)
+    u = latin_hypercube(20, 3, rng)
+    factors = [{"name": name, "sd": 0.05} for name in factor_names(3)]
+    y = u @ [1, 2, -1] + 0.2 * rng.standard_normal(20)
+    model = fitted(u, [{"name": "y", "lower": 0.7, "upper": 1.3}], factors, y=y)
+    for point in rng.uniform(0.2, 0.8, (10, 3)):
+        exact, sketch = predicted(model, point), predicted(model, point, sketch=True)
+        assert 0 < abs(sketch.probability - exact.probability) < 0.02
+        assert sketch.responses[0].mean == pytest.approx(exact.responses[0].mean, abs=0.02)
