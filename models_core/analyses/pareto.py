@@ -155,7 +155,9 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
         for forecast in (model.law.at(x[None]) for x in front.x)
     ]
     unmet = _unmet(points[0], request.min_probability)
-    compromise = int(np.lexsort([front.regrets, [_off_limits(point, model.specs) for point in points]])[0])
+    compromise = min(
+        range(len(points)), key=lambda i: (_off_limits(points[i], model.specs), front.regrets[i])
+    )
     setting = setting_in_words(model.space, front.x[compromise])
     result = ParetoResult(
         summary=unmet or _summary(criteria, points, compromise, setting),
