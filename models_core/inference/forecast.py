@@ -33,18 +33,32 @@ class Forecast:
         self.law, self.x, self.effort, self.nodes = law, x, effort, law.nodes(effort)
         offsets = self.nodes.offsets
         self._reached = x if len(offsets) == 1 else (x[:, None] + offsets).reshape(-1, x.shape[1])
-        shape = (len(law.responses), len(x), len(offsets))
-        moments = np.empty((3, len(law.responses), len(self._reached)))
-        for index, response in enumerate(law.responses):
+        self._shape = (len(law.responses), len(x), len(offsets))
+
+    @cached_property
+    def _moments(self) -> Floats:
+        moments = np.empty((3, len(self.law.responses), len(self._reached)))
+        for index, response in enumerate(self.law.responses):
             moments[0, index], moments[1, index] = response.estimate(self._reached)
             moments[2, index] = response.noise_variance(self._reached)
-        self.centre, self.model_variance, self.noise_variance = moments.reshape(3, *shape)
+        return moments.reshape(3, *self._shape)
+
+    @property
+    def centre(self) -> Floats:
+        return self._moments[0]
+
+    @property
+    def model_variance(self) -> Floats:
+        return self._moments[1]
+
+    @property
+    def noise_variance(self) -> Floats:
+        return self._moments[2]
 
     def supposing(self, centre: Floats, model_variance: Floats) -> "Forecast":
         """The same settings under other beliefs about the surfaces, such as after more runs."""
-        other = object.__new__(Forecast)
-        other.law, other.x, other.effort, other.nodes = self.law, self.x, self.effort, self.nodes
-        other.centre, other.model_variance, other.noise_variance = centre, model_variance, self.noise_variance
+        other = Forecast(self.law, self.x, self.effort)
+        other._moments = np.array([centre, model_variance, self.noise_variance])
         return other
 
     @cached_property
@@ -128,6 +142,14 @@ class Forecast:
     @cached_property
     def mean(self) -> Floats:
         return self.process_moments[0] @ self.nodes.offset_weights
+
+    @cached_property
+    def mean_alone(self) -> Floats:
+        """`mean`, for callers that need nothing else: the variances cost far more."""
+        if "_moments" in vars(self) or any(response.transform for response in self.law.responses):
+            return self.mean
+        means = [response.surface.mean(self._reached) for response in self.law.responses]
+        return np.reshape(means, self._shape) @ self.nodes.offset_weights
 
     @cached_property
     def sd(self) -> Floats:

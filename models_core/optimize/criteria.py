@@ -28,7 +28,7 @@ class Criterion:
 def goal_criterion(goals: Goals, index: int) -> Criterion:
     goal = goals.goals[index]
     target = goals.targets[index] if goal == "target" else None
-    return Criterion(goals.specs[index].name, str(goal), lambda forecast: forecast.mean[index], target)
+    return Criterion(goals.specs[index].name, str(goal), lambda forecast: forecast.mean_alone[index], target)
 
 
 def loss_and_conformance(goals: Goals, loss: LossObjective) -> list[Criterion]:

@@ -60,11 +60,11 @@ class Goals:
         if (index, sign) not in self._extremes:
             law, sd = self.model.law.alone(index), self.observed_sd[index]
 
-            def score(x: Floats, effort: Effort) -> Floats:
-                return sign * law.at(x, effort).mean[0] / sd
+            def score(x: Floats, _: Effort) -> Floats:
+                return sign * law.at(x, Effort.ROUGH).mean_alone[0] / sd
 
             peaks = maximise(
-                score, self.region, np.random.default_rng(self.seed), tolerance=1e-7, rugged=self.rugged
+                score, self.region, np.random.default_rng(self.seed), tolerance=1e-6, rugged=self.rugged
             )
             self._extremes[index, sign] = sign * peaks.scores[0] * sd
         return self._extremes[index, sign]

@@ -15,20 +15,27 @@ MOST_ROUNDS = 20
 
 
 def settle(
-    merit: Merit, region: Region, peaks: Floats, rng: np.random.Generator, tolerance: float
+    merit: Merit,
+    region: Region,
+    peaks: Floats,
+    rng: np.random.Generator,
+    tolerance: float,
+    guide: Merit | None,
 ) -> tuple[Floats, Floats]:
     """Tries the steps around each peak and the leader's other levels, each with its continuous factors refined."""
 
     def refined(candidates: Floats) -> tuple[Floats, Floats]:
         if (region.box.free & ~region.box.stepped).any():
-            return refine(merit, region, candidates, rng, tolerance, mesh_size=0.1)
+            return refine(merit, region, candidates, rng, tolerance, mesh_size=0.1, guide=guide)
         return candidates, merit(candidates)
 
-    x, merits = refined(np.vstack([_best_steps(merit, region, peak, rng) for peak in peaks]))
+    x, merits = refined(np.vstack([_best_steps(guide or merit, region, peak, rng) for peak in peaks]))
     for _ in range(MOST_ROUNDS):
         leader, best = x[merits.argmax()], merits.max()
         others, other_merits = refined(
-            np.vstack([_best_steps(merit, region, leader, rng), _other_levels(merit, region, leader)])
+            np.vstack(
+                [_best_steps(guide or merit, region, leader, rng), _other_levels(merit, region, leader)]
+            )
         )
         x, merits = np.vstack([x, others]), np.r_[merits, other_merits]
         if merits.max() <= best + tolerance:

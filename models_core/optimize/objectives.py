@@ -13,6 +13,7 @@ from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
 from models_core.domain.spec import Number, Spec
 from models_core.inference.forecast import Forecast
 from models_core.optimize.goals import Goals
+from models_core.optimize.safest import conformance_score, require_limits
 
 
 class Objective(Spec):
@@ -31,7 +32,7 @@ class Objective(Spec):
     def check(self, specs: Sequence[ResponseSpec]) -> None:
         """Raises what can be seen from the responses' specs."""
         if self.min_probability is not None:
-            _require_limits(specs, "`min_probability`")
+            require_limits(specs, "`min_probability`")
 
     def check_fitted(self, goals: Goals) -> None:
         if self.min_probability is not None:
@@ -52,10 +53,10 @@ class ConformanceObjective(Objective):
     type: Literal["conformance"] = "conformance"
 
     def score(self, goals: Goals, forecast: Forecast) -> Floats:
-        return forecast.log_odds / 20
+        return conformance_score(forecast)
 
     def check(self, specs: Sequence[ResponseSpec]) -> None:
-        _require_limits(specs, "The objective `conformance`")
+        require_limits(specs, "The objective `conformance`")
 
     def check_fitted(self, goals: Goals) -> None:
         _require_noise(goals, "The objective `conformance`")
@@ -114,7 +115,7 @@ class DesirabilityObjective(Objective):
     type: Literal["desirability"] = "desirability"
 
     def score(self, goals: Goals, forecast: Forecast) -> Floats:
-        return goals.desirability_score(forecast.mean)
+        return goals.desirability_score(forecast.mean_alone)
 
 
 class DualResponseObjective(Objective):
@@ -163,11 +164,6 @@ def default_objective(goals: Goals) -> Objective:
     if goals.model.law.has_probability and all(spec.limited for spec in goals.specs):
         return ConformanceObjective()
     return DesirabilityObjective()
-
-
-def _require_limits(specs: Sequence[ResponseSpec], subject: str) -> None:
-    if not any(spec.limited for spec in specs):
-        raise InputError("missing_limits", f"{subject} needs `lower` or `upper` on at least one response.")
 
 
 def _require_noise(goals: Goals, subject: str) -> None:

@@ -1,6 +1,7 @@
 """The best settings under an objective, with conformance as the constraint where one applies."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import logit
@@ -10,11 +11,11 @@ from models_core.inference.forecast import Forecast
 from models_core.inference.nodes import Effort
 from models_core.optimize.goals import Goals
 from models_core.optimize.objectives import ConformanceObjective, Objective
+from models_core.optimize.safest import best_settings, safest_settings
 from models_core.optimize.search import Peaks, Score, maximise, polish, with_requirement
 
 # Above this conformance, the goals decide.
 GOOD_ENOUGH = 0.999
-MOST_FOUNDERS = 200
 
 
 def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
@@ -22,32 +23,15 @@ def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -
     objective.check_fitted(goals)
     if isinstance(objective, ConformanceObjective):
         return _most_conforming(goals, max(GOOD_ENOUGH, objective.min_probability or 0), rng)
+    score = partial(objective.score, goals)
     if objective.min_probability is None:
-        return _unconstrained(goals, objective, rng)
-    safest = _unconstrained(goals, ConformanceObjective(), rng)
-    return subject_to_conformance(
-        goals, lambda forecast: objective.score(goals, forecast), objective.min_probability, safest, rng
-    )
-
-
-def score_of(goals: Goals, objective: Objective) -> Score:
-    return lambda x, effort: objective.score(goals, goals.model.law.at(x, effort))
-
-
-def _unconstrained(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
-    runs = goals.model.runs
-    return maximise(
-        score_of(goals, objective),
-        goals.region,
-        rng,
-        founders=runs[:: 1 + len(runs) // MOST_FOUNDERS],
-        rugged=goals.rugged,
-        costly=isinstance(objective, ConformanceObjective) and len(goals.model.law.limited) > 2,
-    )
+        return best_settings(goals.model, score, goals.region, rng, goals.rugged)
+    safest = safest_settings(goals.model, goals.region, rng, goals.rugged)
+    return subject_to_conformance(goals, score, objective.min_probability, safest, rng)
 
 
 def _most_conforming(goals: Goals, enough: float, rng: np.random.Generator) -> Peaks:
-    safest = _unconstrained(goals, ConformanceObjective(), rng)
+    safest = safest_settings(goals.model, goals.region, rng, goals.rugged)
     weights = np.array(
         [spec.weight * (spec.goal is not None or spec.target is not None) for spec in goals.specs]
     )
@@ -75,7 +59,8 @@ def subject_to_conformance(
     def constrained(threshold: float) -> Score:
         def merit(x: Floats, effort: Effort) -> Floats:
             forecast = law.at(x, effort)
-            return with_requirement(score(forecast), threshold - forecast.log_odds)
+            missing = threshold - forecast.log_odds
+            return with_requirement(score(forecast), missing)
 
         return merit
 

@@ -1,11 +1,13 @@
 """The settings of highest conformance, which need limits but no goals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from models_core.domain.arrays import Floats
 from models_core.domain.notices import InputError
 from models_core.domain.responses import ResponseSpec
+from models_core.inference.forecast import Forecast
 from models_core.inference.law import PredictiveLaw
 from models_core.inference.process import ProcessModel
 from models_core.optimize.region import Region
@@ -24,7 +26,30 @@ def require_noise(law: PredictiveLaw, subject: str) -> None:
         raise InputError("saturated", f"{subject} needs probabilities. {law.notices[0].message}")
 
 
-def safest_settings(model: ProcessModel, region: Region, rng: np.random.Generator) -> Peaks:
-    """Scored as the objective `conformance` scores them."""
-    founders = model.runs[:: 1 + len(model.runs) // MOST_FOUNDERS]
-    return maximise(lambda x, effort: model.law.at(x, effort).log_odds / 20, region, rng, founders)
+def conformance_score(forecast: Forecast) -> Floats:
+    return forecast.log_odds / 20
+
+
+def best_settings(
+    model: ProcessModel,
+    score: Callable[[Forecast], Floats],
+    region: Region,
+    rng: np.random.Generator,
+    rugged: bool,
+) -> Peaks:
+    """The search on a process, with its runs in the first generation."""
+    law = model.law
+    return maximise(
+        lambda x, effort: score(law.at(x, effort)),
+        region,
+        rng,
+        founders=model.runs[:: 1 + len(model.runs) // MOST_FOUNDERS],
+        rugged=rugged,
+        costly=bool(law.wander.any()) or (score is conformance_score and len(law.limited) > 2),
+    )
+
+
+def safest_settings(
+    model: ProcessModel, region: Region, rng: np.random.Generator, rugged: bool = True
+) -> Peaks:
+    return best_settings(model, conformance_score, region, rng, rugged)

@@ -82,7 +82,8 @@ def polish(
     if region.box.stepped.any():
         # The last start may be a caller's setting that is already on the steps and meets a requirement.
         peaks = np.vstack([x[_distinct(x, merits, region, len(x))], starts[-1:]])
-        x, merits = settle(_merit(score, region, Effort.SEARCH), region, peaks, rng, tolerance)
+        guide = _merit(score, region, Effort.ROUGH) if costly else None
+        x, merits = settle(_merit(score, region, Effort.SEARCH), region, peaks, rng, tolerance, guide)
     if merits.max() <= OUTSIDE:
         raise InputError(
             "empty_region",

@@ -11,7 +11,6 @@ from models_core.inference.nodes import Effort
 from models_core.inference.process import ProcessModel, extrapolation_notice
 from models_core.optimize.goals import Goals
 from models_core.optimize.objectives import NO_LOSS, DualResponseObjective, Objective
-from models_core.optimize.optimum import score_of
 from models_core.surfaces.averaged import averaged_polynomial
 from models_core.surfaces.polynomial import PolynomialSpec
 
@@ -77,7 +76,7 @@ def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice
     moving = box.free & ~region.space.categorical
     axes = np.diag(np.maximum(0.01 * box.width, box.step))[moving]
     probes = point + np.vstack([np.zeros_like(point), axes, -axes, 0.02 * (point - region.anchor) * moving])
-    scores = score_of(goals, objective)(probes, Effort.SEARCH)
+    scores = objective.score(goals, goals.model.law.at(probes, Effort.SEARCH))
     better = probes[(scores > scores[0] + 1e-5) & (region.constraint_violation(probes) == 0)]
     beyond_box = np.abs(box.clip(better) - better) > 1e-9
     if (region.violation(better[~beyond_box.any(axis=1)]) > 0).any():

@@ -68,7 +68,7 @@ def response_maps(model: StoredModel | None, setting: Setting | None = None) -> 
 
         def mean(x: Floats, index: int = index) -> Floats:
             return np.concatenate(
-                [part.mean[0] for part in model.law.alone(index).in_batches(x, Effort.SEARCH)]
+                [part.mean_alone[0] for part in model.law.alone(index).in_batches(x, Effort.SEARCH)]
             )
 
         limits = [limit for limit in (spec.lower, spec.upper) if limit is not None]
