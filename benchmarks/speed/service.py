@@ -101,7 +101,8 @@ def long_polls(server: Server) -> Row:
 def second_worker(stack: Stack) -> Row:
     server = stack.server
     wandering = [factor | {"sd": 0.2} for factor in POLYMER["factors"]]
-    request = polymer(server) | {"factors": wandering}
+    # Long enough that the API and Postgres, which share these cores, take little of them.
+    request = polymer(server) | {"factors": wandering, "model": {"method": "mrr2"}}
     server.analyse("optimize", request)
     count = 2 * max(4, round(4 / timed(lambda: server.analyse("optimize", request))))
 
