@@ -1,6 +1,5 @@
 """The law of a future part at a batch of settings."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import expit, logit
 
 from models_core.domain.arrays import Floats, Ints
+from models_core.domain.lazy import lazy
 from models_core.domain.model import ResponsePrediction
 from models_core.domain.spec import finite
 from models_core.inference.conformance import joint_probability, marginal_probabilities, rough_log_odds
@@ -35,7 +35,7 @@ class Forecast:
         self._reached = x if len(offsets) == 1 else (x[:, None] + offsets).reshape(-1, x.shape[1])
         self._shape = (len(law.responses), len(x), len(offsets))
 
-    @cached_property
+    @lazy
     def _moments(self) -> Floats:
         moments = np.empty((3, len(self.law.responses), len(self._reached)))
         for index, response in enumerate(self.law.responses):
@@ -61,18 +61,18 @@ class Forecast:
         other._moments = np.array([centre, model_variance, self.noise_variance])
         return other
 
-    @cached_property
+    @lazy
     def scale(self) -> Floats:
         return np.sqrt(
             (self.model_variance + self.noise_variance) * self.law.inflation + self.law.least_variance
         )
 
-    @cached_property
+    @lazy
     def _limits(self) -> tuple[Floats, Floats]:
         centre, scale = self.centre[self.law.limited], self.scale[self.law.limited]
         return (self.law.lower - centre) / scale, (self.law.upper - centre) / scale
 
-    @cached_property
+    @lazy
     def marginals(self) -> Floats:
         """The chance that each limited response is within its limits."""
         return marginal_probabilities(*self._limits, self.law.df[self.law.limited], self.nodes)
@@ -84,7 +84,7 @@ class Forecast:
         margins = np.minimum(-lower, upper) @ self.nodes.offset_weights
         return np.lexsort((margins, self.marginals), axis=0)[0]
 
-    @cached_property
+    @lazy
     def probability(self) -> Floats:
         """Conformance: the chance that every response is within its limits."""
         if self.effort is Effort.ROUGH:
@@ -100,14 +100,14 @@ class Forecast:
             self.marginals.min(axis=0),
         )
 
-    @cached_property
+    @lazy
     def rough_log_odds(self) -> Floats:
         lower, upper = self._limits
         return rough_log_odds(
             lower.clip(max=1e100), upper.clip(min=-1e100), self.law.df[self.law.limited], self.nodes
         )
 
-    @cached_property
+    @lazy
     def log_odds(self) -> Floats:
         """Conformance as a score to search on: it has a slope however small or large the probability."""
         if self.effort is Effort.ROUGH:
@@ -134,16 +134,16 @@ class Forecast:
                 variances[index] = (values - means[index][..., None]) ** 2 @ _NORMAL_WEIGHTS
         return means, variances
 
-    @cached_property
+    @lazy
     def process_moments(self) -> tuple[Floats, Floats]:
         """The process's own mean and noise variance at each wander node."""
         return self._natural(self.noise_variance)
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         return self.process_moments[0] @ self.nodes.offset_weights
 
-    @cached_property
+    @lazy
     def mean_alone(self) -> Floats:
         """`mean`, for callers that need nothing else: the variances cost far more."""
         if "_moments" in vars(self) or any(response.transform for response in self.law.responses):
@@ -151,7 +151,7 @@ class Forecast:
         means = [response.surface.mean(self._reached) for response in self.law.responses]
         return np.reshape(means, self._shape) @ self.nodes.offset_weights
 
-    @cached_property
+    @lazy
     def sd(self) -> Floats:
         """Part to part: noise and wander, without the model's uncertainty."""
         means, variances = self.process_moments

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from models_core.domain.arrays import Floats
-from models_core.kernels.lazy import lazy
+from models_core.domain.lazy import lazy
 from models_core.kernels.process import GaussianProcess
 
 

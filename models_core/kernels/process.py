@@ -3,7 +3,7 @@
 import numpy as np
 
 from models_core.domain.arrays import Floats
-from models_core.kernels.lazy import lazy
+from models_core.domain.lazy import lazy
 from models_core.kernels.runs import Runs
 from models_core.kernels.shapes import SHAPES, ShapeName, squared_distances
 from models_core.kernels.system import JITTER, KernelSystem

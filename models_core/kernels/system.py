@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from models_core.domain.arrays import Floats
-from models_core.kernels.lazy import lazy
+from models_core.domain.lazy import lazy
 from models_core.kernels.triangular import cholesky, invert_lower, lower_gram, times_lower
 
 # The least diagonal, as a share of the kernel's, that survives rounding in the factorisation.

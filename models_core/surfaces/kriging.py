@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from models_core.domain.arrays import Floats, StoredFloats, batches
+from models_core.domain.lazy import Lazy, lazy
 from models_core.domain.notices import InputError
 from models_core.domain.sample import Sample
 from models_core.domain.space import FactorSpace
 from models_core.kernels.inducing import InducingPosterior
-from models_core.kernels.lazy import Lazy, lazy
 from models_core.kernels.posterior import ExactPosterior, Posterior
 from models_core.kernels.process import GaussianProcess
 from models_core.kernels.residuals import row_residuals
