@@ -18,7 +18,7 @@ QUICK_KEEP, CAREFUL_KEEP, PUSH = 0.35, 0.7, 2.0
 CREASE_MESH = 2e-3
 MOST_RESTARTS = 6
 # Times the tolerance: the guide's peak is not quite the merit's, so the mesh must stay wide enough to move on.
-GUIDE_TOLERANCE = 300
+GUIDE_TOLERANCE = 10
 
 
 def refine(

@@ -39,13 +39,16 @@ def best_settings(
 ) -> Peaks:
     """The search on a process, with its runs in the first generation."""
     law = model.law
+    costly = bool(law.wander.any()) or (score is conformance_score and len(law.limited) > 2)
     return maximise(
         lambda x, effort: score(law.at(x, effort)),
         region,
         rng,
         founders=model.runs[:: 1 + len(model.runs) // MOST_FOUNDERS],
         rugged=rugged,
-        costly=bool(law.wander.any()) or (score is conformance_score and len(law.limited) > 2),
+        costly=costly,
+        # A costly score is an integral over many dimensions, and is itself no more exact than this.
+        tolerance=5e-5 if costly else 1e-5,
     )
 
 
