@@ -62,11 +62,15 @@ def outlook_of(model: ProcessModel, best: Forecast, yardstick: Yardstick, prospe
     )
 
 
+def _roughly(simulated: float) -> str:
+    return f"about {simulated:.0%}" if 0.01 < simulated < 0.99 else percent(simulated)
+
+
 def outlook_in_words(outlook: Outlook, model: ProcessModel) -> str:
     sentences = [
         VERDICTS[outlook.limited_by],
-        f"The best {outlook.yardstick} is now {percent(outlook.current)}; expect {percent(outlook.expected)} "
-        f"after the runs listed, and {percent(outlook.ceiling)} after any number.",
+        f"The best {outlook.yardstick} is now {percent(outlook.current)}.",
+        f"Expect {_roughly(outlook.expected)} after the runs listed, and {_roughly(outlook.ceiling)} after any number.",
     ]
     if not outlook.more_runs_help and outlook.current_upper - outlook.current_lower > 0.05:
         sentences.append(
