@@ -67,6 +67,13 @@ def best_time(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
     return min(times), value
 
 
+def in_turns(ours: Callable[[], Any], theirs: Callable[[], Any], repeats: int) -> tuple[float, float]:
+    """The least time of each. Taking turns exposes both to the same drift in the machine's speed."""
+    pairs = [(best_time(ours, 1)[0], best_time(theirs, 1)[0]) for _ in range(repeats)]
+    own, other = map(min, zip(*pairs, strict=True))
+    return own, other
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""

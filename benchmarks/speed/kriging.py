@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from smt.surrogate_models import KRG
 
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, best_time, in_turns
 from benchmarks.processes import latin_hypercube, piston
 from benchmarks.samples import mean_at, sample_of
 from models_core.domain.arrays import Floats
@@ -59,26 +59,37 @@ PEERS = {
 }
 
 
-def measure(fit: Callable[[Floats, Floats], Predictor], runs: int, repeated: bool) -> Floats:
-    """Seconds, and RMSE against the true function."""
-    results = []
+def data_sets(runs: int) -> Iterator[tuple[Floats, Floats]]:
     for seed in range(DATA_SETS[runs]):
         rng = np.random.default_rng([runs, seed])
         u = latin_hypercube(runs, FACTORS, rng)
-        y = piston(u) + NOISE * rng.standard_normal(runs)
-        with warnings.catch_warnings(action="ignore"):
-            seconds, predict = best_time(partial(fit, u, y), REPEATS[runs] if repeated else 1)
-        results.append((seconds, np.sqrt(np.mean((predict(TEST) - piston(TEST)) ** 2))))
-    return np.mean(results, axis=0)
+        yield u, piston(u) + NOISE * rng.standard_normal(runs)
+
+
+def error(predict: Predictor) -> float:
+    return np.sqrt(np.mean((predict(TEST) - piston(TEST)) ** 2))
+
+
+def side_by_side(
+    peer: Callable[[Floats, Floats], Predictor], u: Floats, y: Floats, repeats: int
+) -> list[float]:
+    """Both times, then both RMSEs against the true function."""
+    fits = {}
+    with warnings.catch_warnings(action="ignore"):
+        times = in_turns(
+            lambda: fits.update(ours=setpoint(u, y)), lambda: fits.update(theirs=peer(u, y)), repeats
+        )
+    return [*times, error(fits["ours"]), error(fits["theirs"])]
 
 
 def run() -> Iterator[Row]:
     for runs in DATA_SETS:
         job = f"Kriging fit, {runs:,} runs, 7 factors"
-        seconds, error = measure(setpoint, runs, True)
         if runs > MOST_PEER_RUNS:
-            yield Row(job, seconds, note=f"test RMSE {error:.5f}, through inducing points")
+            seconds, predict = best_time(partial(setpoint, *next(data_sets(runs))), 1)
+            yield Row(job, seconds, note=f"test RMSE {error(predict):.5f}, through inducing points")
             continue
         for peer, (fit, repeated) in PEERS.items():
-            peer_seconds, peer_error = measure(fit, runs, repeated)
-            yield Row(job, seconds, peer, peer_seconds, f"test RMSE {error:.5f}; the peer's {peer_error:.5f}")
+            figures = [side_by_side(fit, u, y, REPEATS[runs] if repeated else 1) for u, y in data_sets(runs)]
+            seconds, peer_seconds, own, theirs = np.mean(figures, axis=0)
+            yield Row(job, seconds, peer, peer_seconds, f"test RMSE {own:.5f}; the peer's {theirs:.5f}")

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.harness import EXAMPLES, Row, analyse, best_time, clean_table
+from benchmarks.harness import EXAMPLES, Row, analyse, best_time, clean_table, in_turns
 from benchmarks.peers import DRAWS, PlainModel, by_pymoo, by_scipy, count_by_scipy, smoothly_by_scipy
 from benchmarks.tight_window import HALF_WIDTH, TightWindow
 from models_core.domain.table import Table
@@ -30,31 +30,34 @@ def columns(table: Table, names: list[str]) -> np.ndarray:
 def polymer() -> Iterator[Row]:
     table = clean_table(EXAMPLES / "polymer.csv")
     request = json.loads((EXAMPLES / "polymer.json").read_text(encoding="utf-8")) | {"region": "box"}
-    seconds, outcome = best_time(partial(analyse, "optimize", table, **request, model="polynomial"), 30)
+    optimise = partial(analyse, "optimize", table, **request, model="polynomial")
+    outcome = optimise()
     [stored], setting = outcome.models.values(), outcome.result.setting
     x, y = stored.space.to_coded(columns(table, stored.space.names)), columns(table, stored.law.names)
     plain, ours = PlainModel(x, y), stored.space.encode([setting])[0]
-    for peer, search, repeats in (("pymoo GA, 100 × 60", by_pymoo, 5), (SCIPY, by_scipy, 30)):
-        peer_seconds, theirs = best_time(partial(search, x, y), repeats)
+    for peer, search, repeats in (("pymoo GA, 100 × 60", by_pymoo, 10), (SCIPY, by_scipy, 100)):
+        seconds, peer_seconds = in_turns(optimise, partial(search, x, y), repeats)
+        theirs = search(x, y)
         note = f"true probability {plain.true_probability(ours):.4f}; the peer's {plain.true_probability(theirs):.4f}"
         yield Row(
             "Optimise polymer, quadratics: check, fit, search, caveats", seconds, peer, peer_seconds, note
         )
     goals = Goals(stored, Region(stored.space, stored.factors))
-    searching = best_time(lambda: find_optimum(goals, ConformanceObjective(), np.random.default_rng(0)), 30)[
-        0
-    ]
+    searching, peer_seconds = in_turns(
+        lambda: find_optimum(goals, ConformanceObjective(), np.random.default_rng(0)),
+        partial(by_scipy, x, y),
+        100,
+    )
     yield Row("The search alone", searching, SCIPY, peer_seconds)
-    auto_seconds = best_time(partial(analyse, "optimize", table, **request), 30)[0]
+    auto_seconds, seconds = in_turns(partial(analyse, "optimize", table, **request), optimise, 30)
     yield Row(
         "Optimise polymer, `auto`", auto_seconds, note=f"{auto_seconds / seconds:.1f} times the quadratics"
     )
     for draws in (DRAWS, 100 * DRAWS):
-        seconds, drawn = best_time(
-            partial(analyse, "simulate", stored=stored, setting=setting, draws=draws), 10
-        )
-        peer_seconds, share = best_time(partial(count_by_scipy, plain, ours, draws), 10)
-        note = f"share good {drawn.result.probability:.4f}; the peer's {share:.4f}"
+        simulate = partial(analyse, "simulate", stored=stored, setting=setting, draws=draws)
+        count = partial(count_by_scipy, plain, ours, draws)
+        seconds, peer_seconds = in_turns(simulate, count, 20)
+        note = f"share good {simulate().result.probability:.4f}; the peer's {count():.4f}"
         yield Row(f"Draw and bin {draws:,} parts", seconds, "SciPy `multivariate_t`", peer_seconds, note)
 
 

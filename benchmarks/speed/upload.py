@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.browser import chromium
-from benchmarks.harness import Row, best_time, duration
+from benchmarks.harness import Row, best_time, duration, in_turns
 from benchmarks.live import Server, live_server
 from services.example import example_request, example_table
 
@@ -54,10 +54,7 @@ def _uploads(server: Server, secom: bytes) -> Iterator[Row]:
 
 
 def _upload(server: Server, name: str, data: bytes, repeats: int) -> Row:
-    # In turns, so that whatever else the machine does weighs on both.
-    jobs = (lambda: server.upload(data), lambda: pd.read_csv(BytesIO(data)))
-    turns = [[best_time(job, 1)[0] for job in jobs] for _ in range(repeats)]
-    ours, theirs = map(min, zip(*turns, strict=True))
+    ours, theirs = in_turns(lambda: server.upload(data), lambda: pd.read_csv(BytesIO(data)), repeats)
     note = f"{len(data) / 1e6:.0f} MB sent, read and stored; pandas only reads it"
     return Row(f"Upload {name}", ours, "pandas.read_csv", theirs, note)
 

@@ -101,7 +101,7 @@ def run(inputs: Inputs, request: FCheckRequest, progress: Progress) -> Outcome[F
         )
 
     pairs = list(zip(experiment.responses, request.responses, strict=True))
-    responses = parallel_map(check_response, pairs, progress)
+    responses = parallel_map(check_response, pairs, progress, experiment.setting_count)
     result = FCheckResult(
         summary=" ".join(map(_in_words, responses)), replications=request.replications, responses=responses
     )

@@ -88,7 +88,12 @@ def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[S
     wanted = [([spec], each.significant) for spec, (each, _) in zip(request.responses, screened, strict=True)]
     if len(wanted) > 1:
         wanted.append((request.responses, significant))
-    reduced = parallel_map(lambda pair: _reduced(inputs, request, *pair), wanted, stage(progress, 0.7, 1))
+    reduced = parallel_map(
+        lambda pair: _reduced(inputs, request, *pair),
+        wanted,
+        stage(progress, 0.7, 1),
+        experiment.setting_count,
+    )
     ids = [next(iter(models), None) for models, _ in reduced]
     responses = [each.replace(model_id=model_id) for (each, _), model_id in zip(screened, ids, strict=False)]
     removable = [name for name in names if name not in significant]
@@ -115,6 +120,7 @@ def _screened(
         lambda candidates: screen_response(candidates, rule, request.lssvr, names, within),
         _candidates(experiment, request),
         progress,
+        experiment.setting_count,
     )
 
 

@@ -57,7 +57,8 @@ class NoiseStudy:
 
         cases = [(multiple, repeat) for multiple in self.multiples for repeat in range(self.repeats)]
         errors = np.reshape(
-            parallel_map(squared_errors, cases, progress), (len(self.multiples), self.repeats, -1)
+            parallel_map(squared_errors, cases, progress, len(points)),
+            (len(self.multiples), self.repeats, -1),
         )
         return [
             NoiseCurve(method=label, multiples=self.multiples, rmse=curve.tolist())

@@ -37,6 +37,10 @@ class Experiment:
     notices: list[Notice]
 
     @property
+    def setting_count(self) -> int:
+        return max(len(sample.points) for sample in self.samples)
+
+    @property
     def samples(self) -> list[Sample]:
         return [response.sample for response in self.responses]
 

@@ -11,6 +11,9 @@ from models_core.domain.progress import Progress, silent
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+# On so few, the time goes to Python rather than to native code, and threads only fight for the interpreter.
+FEW_SETTINGS = 200
+
 _cores = ContextVar("cores", default=1)
 
 
@@ -24,11 +27,17 @@ def using_cores(count: int) -> Iterator[None]:
 
 
 def parallel_map(
-    work: Callable[[Item], Value], items: Sequence[Item], progress: Progress = silent
+    work: Callable[[Item], Value],
+    items: Sequence[Item],
+    progress: Progress = silent,
+    settings: int | None = None,
 ) -> list[Value]:
-    """Results in order. Each item must carry its own seed, so that the numbers do not depend on the cores."""
+    """Results in order. Each item must carry its own seed, so that the numbers do not depend on the cores.
+
+    `settings` is the number of distinct settings that the work fits or predicts from, where it does.
+    """
     cores = min(_cores.get(), len(items))
-    if cores <= 1:
+    if cores <= 1 or (settings is not None and settings <= FEW_SETTINGS):
         return _collect(map(work, items), len(items), progress)
     # A map inside a map runs in line.
     with using_cores(1):

@@ -86,7 +86,7 @@ def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
         errors[held] = sample.y[held] - estimate.mean
         variance[held] = estimate.variance + surface.noise_variance / sample.weights[held]
 
-    parallel_map(predict, range(folds.max() + 1))
+    parallel_map(predict, range(folds.max() + 1), settings=len(sample.points))
     return OutOfFold(errors, variance)
 
 

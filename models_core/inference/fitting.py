@@ -51,7 +51,7 @@ def fit_process(
     pairs = list(zip(experiment.responses, responses, strict=True))
     for measured, spec in pairs:
         check_transformable(spec.transform, measured.sample, experiment.row_numbers[measured.runs])
-    models = parallel_map(lambda pair: fit_response(*pair, model), pairs, progress)
+    models = parallel_map(lambda pair: fit_response(*pair, model), pairs, progress, experiment.setting_count)
     correlation, surface = _correlations(experiment, models, prior)
     tested, strays = tested_ellipsoid(experiment.space, experiment.x)
     notices = list(experiment.notices)

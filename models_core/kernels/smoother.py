@@ -73,7 +73,7 @@ class Search:
         """Those of the smoother with the least leave-one-out error."""
         yardstick, runs = KrigingSpec().fit(sample), Runs.of(sample)
         errors, ridges, alphas = zip(
-            *parallel_map(partial(self._best_ridge, runs), self.kernels), strict=True
+            *parallel_map(partial(self._best_ridge, runs), self.kernels, settings=len(runs)), strict=True
         )
         best = first_least(np.array(errors))
         kernel, alpha = self.kernels[best], alphas[best]

@@ -87,7 +87,7 @@ class FrontSearch:
             weights[index] = 1
             return self._lowest(lambda costs: 100 * costs @ (weights / scales), starts)
 
-        return np.array(parallel_map(anchor, range(len(scales)), progress))
+        return np.array(parallel_map(anchor, range(len(scales)), progress, len(self.goals.model.runs)))
 
     def _extent(self, anchors: Floats) -> Floats:
         return np.maximum(np.ptp(self._costs_at(anchors), axis=0), LEAST_EXTENT * self._typical)
@@ -110,7 +110,10 @@ class FrontSearch:
 
         conflict = (np.ptp(ends, axis=0) > RESOLUTION * extent).any()
         inner = parallel_map(
-            between, _mixtures(size, count) if conflict else [], stage(progress, 2 * share, 1)
+            between,
+            _mixtures(size, count) if conflict else [],
+            stage(progress, 2 * share, 1),
+            len(self.goals.model.runs),
         )
         x = np.vstack([anchors, *inner])
         costs = self._costs_at(x)

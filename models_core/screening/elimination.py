@@ -13,7 +13,6 @@ from models_core.domain.parallel import parallel_map
 from models_core.domain.progress import Progress, silent
 from models_core.kernels.process import LEAST_SQUARES, GaussianProcess
 from models_core.kernels.runs import Runs
-from models_core.kernels.triangular import SMALL
 from models_core.kernels.tuning import Normal, Prior, Tuner
 
 Factors = frozenset[int]
@@ -108,7 +107,7 @@ class Elimination:
 
     def _each(self, make: Callable[[Move], Fit], moves: Sequence[Move]) -> list[Fit]:
         """Each move must lead to a different set of factors, so that their order cannot matter."""
-        return parallel_map(make, moves) if len(self._runs) > SMALL else list(map(make, moves))
+        return parallel_map(make, moves, settings=len(self._runs))
 
     def _first_fit(self, factors: Factors) -> Fit:
         """From Kriging's own start and from a rough one, which sees more effects that have no overall slope."""

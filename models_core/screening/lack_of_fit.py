@@ -128,7 +128,9 @@ def tuned_test(runs: Runs, search: Search, tolerance: float = TOLERANCE) -> Lack
         tests = LackOfFitTest(runs, kernel, kernel.spectrum(runs), search.ridges)
         return [tests.left_out_error, tests.idempotency, tests.adjusted_p_value]
 
-    errors, idempotency, p_values = np.stack(parallel_map(figures, search.kernels), axis=1)
+    errors, idempotency, p_values = np.stack(
+        parallel_map(figures, search.kernels, settings=len(runs)), axis=1
+    )
     errors = _where_possible(errors, idempotency >= NEARLY_IDEMPOTENT)
     affordable = errors < tolerance * max(errors.min(), 1e-100)
     errors = _where_possible(errors, affordable & (p_values >= SIGNIFICANCE))

@@ -40,7 +40,11 @@ class Removal:
         return self._runs.factors([*kept, *range(self._candidates, self._runs.factor_count)])
 
     def _each_dropped(self, test: LackOfFitTest, kept: Sequence[int]) -> list[LackOfFitTest]:
-        return parallel_map(lambda gone: test.on(self._on([each for each in kept if each != gone])), kept)
+        return parallel_map(
+            lambda gone: test.on(self._on([each for each in kept if each != gone])),
+            kept,
+            settings=len(self._runs),
+        )
 
     def singly(self) -> list[LackOfFitTest]:
         """Without each factor in turn, at the full model's h² and γ."""

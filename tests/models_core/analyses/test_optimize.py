@@ -7,7 +7,7 @@ from benchmarks.processes import central_composite, dome, latin_hypercube, table
 from benchmarks.studies.weak_effects import honesty
 from models_core.domain.model import PredictRequest
 from models_core.domain.notices import InputError
-from models_core.domain.parallel import using_cores
+from models_core.domain.parallel import FEW_SETTINGS, using_cores
 from tests.support import EXAMPLES, analyse, clean_table, codes, message, named
 
 POLYMER = clean_table(EXAMPLES / "polymer.csv")
@@ -151,9 +151,11 @@ def test_conformance_follows_the_spread():
 )
 def test_more_cores_give_the_same_numbers(kind, extra):
     rng = np.random.default_rng(0)
-    u = latin_hypercube(30, 2, rng)
+    u = latin_hypercube(runs := FEW_SETTINGS + 20, 2, rng)
     table = table_of(
-        u, a=dome(u) + 0.3 * rng.standard_normal(30), b=np.sin(9 * u[:, 0]) + 0.1 * rng.standard_normal(30)
+        u,
+        a=dome(u) + 0.3 * rng.standard_normal(runs),
+        b=np.sin(9 * u[:, 0]) + 0.1 * rng.standard_normal(runs),
     )
     request = {
         "factors": named("x1", "x2"),
