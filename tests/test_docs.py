@@ -1,10 +1,11 @@
-"""Runs the manual: each page's `sh` blocks as one script, against a live server."""
+"""Runs the manual: each page's `sh` blocks as one script, with a live server if it calls one."""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +33,13 @@ def run_page(page, folder):
         if not shutil.which(program):
             unavailable(f"{program} is not installed")
     shutil.copytree(EXAMPLES, folder / "examples")
-    with live_server() as server:
+    script = script_of(page)
+    with live_server() if "SETPOINT_URL" in script else nullcontext() as server:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         done = subprocess.run(
-            ["bash", "-e", "-o", "pipefail", "-c", script_of(page)],
+            ["bash", "-e", "-o", "pipefail", "-c", script],
             cwd=folder,
-            env=os.environ | {"PATH": path, "SETPOINT_URL": server.url},
+            env=os.environ | {"PATH": path, "SETPOINT_URL": server.url if server else ""},
             capture_output=True,
             text=True,
             timeout=300,
