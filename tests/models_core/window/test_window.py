@@ -50,7 +50,10 @@ def test_a_window_is_larger_than_any_on_a_fine_grid(case, seed):
 
 def test_the_box_in_an_ellipse_is_the_textbooks():
     half = np.array([[0.4], [0.2]]) / np.sqrt(2)
-    assert ends(window_of(ellipse, {"upper": 1})) == pytest.approx(0.5 + half * [-1, 1], abs=1e-3)
+    found = ends(window_of(ellipse, {"upper": 1}))
+    # The area is flat about its peak, so it is found far more exactly than the edges are.
+    assert 0.99 < np.diff(found).prod() / (2 * half).prod() <= 1
+    assert found == pytest.approx(0.5 + half * [-1, 1], abs=0.02)
 
 
 def test_a_least_width_is_paid_for_by_the_other_factor():
