@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks.harness import Row, duration
+from benchmarks.harness import Row, best_time, duration
 from benchmarks.live import Program, Server, live_server
 from benchmarks.load import pending, seconds_per_request
 from benchmarks.stack import Stack, live_stack, missing_programs
@@ -41,9 +41,7 @@ def run() -> Iterator[Row]:
 
 
 def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    return best_time(work, 1)[0]
 
 
 def polymer(server: Server) -> dict[str, Any]:

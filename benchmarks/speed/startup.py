@@ -3,12 +3,9 @@
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import EXAMPLES, Row, best_time
 from benchmarks.live import SETPOINT
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def seconds(*command: str) -> float:

@@ -11,7 +11,7 @@ from models_core.inference.forecast import Forecast
 from models_core.inference.nodes import Effort
 from models_core.optimize.goals import Goals
 from models_core.optimize.objectives import ConformanceObjective, Objective
-from models_core.optimize.safest import best_settings, safest_settings
+from models_core.optimize.safest import LOG_ODDS_PER_SCORE, best_settings, safest_settings
 from models_core.optimize.search import Peaks, Score, maximise, polish, with_requirement
 
 # Above this conformance, the goals decide.
@@ -35,7 +35,7 @@ def _most_conforming(goals: Goals, enough: float, rng: np.random.Generator) -> P
     weights = np.array(
         [spec.weight * (spec.goal is not None or spec.target is not None) for spec in goals.specs]
     )
-    if not weights.any() or 20 * safest.scores[0] < logit(enough) - 2:
+    if not weights.any() or LOG_ODDS_PER_SCORE * safest.scores[0] < logit(enough) - 2:
         return safest
 
     def score(forecast: Forecast) -> Floats:

@@ -14,6 +14,8 @@ from models_core.optimize.region import Region
 from models_core.optimize.search import Peaks, maximise
 
 MOST_FOUNDERS = 200
+# Puts conformance on the scale of the other objectives' scores.
+LOG_ODDS_PER_SCORE = 20
 
 
 def require_limits(specs: Sequence[ResponseSpec], subject: str) -> None:
@@ -27,7 +29,7 @@ def require_noise(law: PredictiveLaw, subject: str) -> None:
 
 
 def conformance_score(forecast: Forecast) -> Floats:
-    return forecast.log_odds / 20
+    return forecast.log_odds / LOG_ODDS_PER_SCORE
 
 
 def best_settings(
