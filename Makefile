@@ -12,8 +12,11 @@ test: .venv/has-test
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	# These two read folders, not the installer's map of them, so they get the package as it installs.
+	rm -rf build/layout && mkdir -p build/layout/setpoint
+	ln -s $(abspath $(wildcard setpoint/*) api migrations models_core services workers) build/layout/setpoint
+	cd build/layout && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
+	cd build/layout && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks

@@ -1,7 +1,7 @@
-"""`python -m api > openapi.json` rewrites the committed OpenAPI document."""
+"""`python -m setpoint.api > openapi.json` rewrites the committed OpenAPI document."""
 
 import json
 
-from api.app import bare_app
+from setpoint.api.app import bare_app
 
 print(json.dumps(bare_app().openapi(), indent=1))

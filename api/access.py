@@ -9,10 +9,10 @@ from ipaddress import ip_address
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Scope
 
-from api.problems import Forbidden, Unauthorized
-from services.store import keys
-from services.store.database import Database
-from services.store.keys import ApiKey
+from setpoint.api.problems import Forbidden, Unauthorized
+from setpoint.services.store import keys
+from setpoint.services.store.database import Database
+from setpoint.services.store.keys import ApiKey
 
 # Everything else is documentation, the workbench's static page, or a health probe.
 GUARDED_PATHS = ("/v1", "/metrics")

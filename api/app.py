@@ -7,17 +7,17 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from pydantic import BaseModel
 
-from api.access import Access
-from api.context import Context
-from api.gate import Gate
-from api.openapi import describe, query_parameters
-from api.problems import answer_with_problems
-from api.routes import analyses, datasets, models, operations, results
-from api.shortcut import PredictShortcut
-from api.workbench import add_workbench
-from models_core.analyses.catalogue import all_kinds
-from models_core.domain.model import PredictRequest
-from services.service import Service
+from setpoint.api.access import Access
+from setpoint.api.context import Context
+from setpoint.api.gate import Gate
+from setpoint.api.openapi import describe, query_parameters
+from setpoint.api.problems import answer_with_problems
+from setpoint.api.routes import analyses, datasets, models, operations, results
+from setpoint.api.shortcut import PredictShortcut
+from setpoint.api.workbench import add_workbench
+from setpoint.models_core.analyses.catalogue import all_kinds
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.services.service import Service
 
 
 def bare_app() -> FastAPI:

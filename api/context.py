@@ -8,14 +8,14 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
-from api.helper_turns import HelperTurns
-from api.metrics import Metrics
-from api.predictor import Predictor
-from api.waiting import Waiting
-from models_core.domain.notices import InputError, suggestion
-from services.service import Service
-from services.store.audit import Caller
-from services.store.resources import PageRequest
+from setpoint.api.helper_turns import HelperTurns
+from setpoint.api.metrics import Metrics
+from setpoint.api.predictor import Predictor
+from setpoint.api.waiting import Waiting
+from setpoint.models_core.domain.notices import InputError, suggestion
+from setpoint.services.service import Service
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.resources import PageRequest
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")

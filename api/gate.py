@@ -7,13 +7,13 @@ import time
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.access import GUARDED_PATHS, Access
-from api.metrics import Metrics
-from api.problems import TooLarge, problem_for
-from models_core.domain.notices import InputError
-from services.logs import log, logging_ids
-from services.settings import MEGABYTE, Settings
-from services.store.audit import Caller
+from setpoint.api.access import GUARDED_PATHS, Access
+from setpoint.api.metrics import Metrics
+from setpoint.api.problems import TooLarge, problem_for
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.logs import log, logging_ids
+from setpoint.services.settings import MEGABYTE, Settings
+from setpoint.services.store.audit import Caller
 
 _REQUEST_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
-from services.service import Service
+from setpoint.services.service import Service
 
 Value = TypeVar("Value")
 

@@ -7,11 +7,11 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, Pro
 from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import Connection
 
-from services.service import Service
-from services.settings import QUEUES
-from services.store import jobs, schema
-from services.store.database import OUTAGES
-from services.store.resources import count_by_status
+from setpoint.services.service import Service
+from setpoint.services.settings import QUEUES
+from setpoint.services.store import jobs, schema
+from setpoint.services.store.database import OUTAGES
+from setpoint.services.store.resources import count_by_status
 
 
 class Metrics:

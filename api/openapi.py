@@ -8,8 +8,8 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from api.access import GUARDED_PATHS
-from api.problems import MEDIA_TYPE, Problem
+from setpoint.api.access import GUARDED_PATHS
+from setpoint.api.problems import MEDIA_TYPE, Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 _PROBLEMS = {

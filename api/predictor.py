@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from starlette.concurrency import run_in_threadpool
 
-from api.helper_turns import HelperTurns
-from models_core.domain.model import PredictRequest, StoredModel
-from models_core.stored import load_model
-from services.documents import parse
-from services.errors import NotFound
-from services.settings import MEGABYTE
-from services.store import models
-from services.store.database import Database
-from services.tasks import predictions_json
+from setpoint.api.helper_turns import HelperTurns
+from setpoint.models_core.domain.model import PredictRequest, StoredModel
+from setpoint.models_core.stored import load_model
+from setpoint.services.documents import parse
+from setpoint.services.errors import NotFound
+from setpoint.services.settings import MEGABYTE
+from setpoint.services.store import models
+from setpoint.services.store.database import Database
+from setpoint.services.tasks import predictions_json
 
 # A deleted model, or a moved name, is noticed by every process within this time.
 _FRESH_SECONDS = 1.0
@@ -70,7 +70,7 @@ class Predictor:
         if answer := await _predict_here(kept, body):
             return answer
         arguments = (kept.id.encode(), kept.document, body)
-        return (await self._helpers.call("services.tasks:predict_batch", *arguments))[0]
+        return (await self._helpers.call("setpoint.services.tasks:predict_batch", *arguments))[0]
 
     def forget(self) -> None:
         """After a change made through this process, nothing stale is served even for a moment."""

@@ -11,13 +11,13 @@ from sqlalchemy.exc import IntegrityError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from models_core.domain.notices import InputError
-from models_core.domain.spec import Record
-from services.documents import invalid_request
-from services.errors import Busy, Conflict, NotFound
-from services.logs import log, log_exception
-from services.records import Failure
-from services.store.database import OUTAGES
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.documents import invalid_request
+from setpoint.services.errors import Busy, Conflict, NotFound
+from setpoint.services.logs import log, log_exception
+from setpoint.services.records import Failure
+from setpoint.services.store.database import OUTAGES
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -5,9 +5,9 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api.access import PREDICT_PATH
-from api.problems import problem_for
-from api.routes.models import predict
+from setpoint.api.access import PREDICT_PATH
+from setpoint.api.problems import problem_for
+from setpoint.api.routes.models import predict
 
 # Only its name is read, for the metrics.
 _ROUTE = Route("/", predict)

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from starlette.concurrency import run_in_threadpool
 
-from services.background import surviving
-from services.service import Service
-from services.store import analyses
+from setpoint.services.background import surviving
+from setpoint.services.service import Service
+from setpoint.services.store import analyses
 
 # The poller rests a tenth of the newest wait's age: quick jobs are seen at once, and long ones cost little.
 _SHORTEST_REST, _LONGEST_REST = 0.004, 0.2

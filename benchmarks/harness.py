@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Inputs, Outcome
-from models_core.domain.model import StoredModel
-from models_core.domain.progress import silent
-from models_core.domain.table import Table
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.analyses.kind import Inputs, Outcome
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.progress import silent
+from setpoint.models_core.domain.table import Table
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

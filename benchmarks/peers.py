@@ -28,7 +28,7 @@ def quadratic(x: np.ndarray) -> np.ndarray:
 
 
 class PlainModel:
-    """The least-squares predictive law in NumPy, as a user of the peers would write it."""
+    """The least-squares predictive distribution in NumPy, as a user of the peers would write it."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
         matrix = quadratic(x)
@@ -42,12 +42,12 @@ class PlainModel:
         matrix = quadratic(x)
         return matrix @ self.coefficients, np.sqrt(1 + np.sum(matrix @ self.dispersion * matrix, axis=1))
 
-    def law(self, point: np.ndarray) -> multivariate_t:
+    def predictive(self, point: np.ndarray) -> multivariate_t:
         mean, scale = self.at(point[None])
         return multivariate_t(mean[0], scale[0] ** 2 * self.covariance, self.df, seed=0)
 
     def true_probability(self, point: np.ndarray) -> float:
-        return self.law(point).cdf(UPPER, lower_limit=LOWER, maxpts=200_000)
+        return self.predictive(point).cdf(UPPER, lower_limit=LOWER, maxpts=200_000)
 
     def counted_probability(self) -> Callable[[np.ndarray], np.ndarray]:
         """On one set of draws, shared by every setting."""
@@ -81,7 +81,7 @@ def by_scipy(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def count_by_scipy(model: PlainModel, point: np.ndarray, draws: int) -> float:
-    parts = model.law(point).rvs(draws)
+    parts = model.predictive(point).rvs(draws)
     for column in parts.T:
         np.histogram(column, 50)
     return np.mean(((parts >= LOWER) & (parts <= UPPER)).all(axis=1))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import qmc
 
-from models_core.domain.arrays import Floats
-from models_core.domain.table import Table
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.table import Table
 
 
 def camel(u: Floats) -> Floats:

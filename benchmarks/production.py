@@ -10,10 +10,10 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from benchmarks.harness import analyse
-from models_core.analyses.ctq import CtqResult
-from models_core.analyses.kind import Outcome
-from models_core.domain.arrays import Flags, Floats, Ints
-from models_core.domain.table import Table
+from setpoint.models_core.analyses.ctq import CtqResult
+from setpoint.models_core.analyses.kind import Outcome
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
+from setpoint.models_core.domain.table import Table
 
 # How the causes act: from their normal drivers and their skewed readings, to effects of unit spread.
 Action = Callable[[Floats, Floats], Floats]

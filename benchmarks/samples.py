@@ -1,10 +1,10 @@
 """Simulated runs as a sample, and a surface's mean at settings in the unit cube."""
 
 from benchmarks.processes import factor_names
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import Sample
-from models_core.domain.space import Factor, FactorSpace
-from models_core.surfaces.base import Surface
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.surfaces.base import Surface
 
 
 def sample_of(u: Floats, y: Floats) -> Sample:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from benchmarks.processes import factor_names, latin_hypercube, table_of
-from models_core.domain.table import Table
+from setpoint.models_core.domain.table import Table
 
 FACTORS, RESPONSES, RUNS = 8, 6, 150
 NOISE, HALF_WIDTH = 0.01, 0.035

@@ -18,7 +18,7 @@ from benchmarks.processes import (
     polymer_conversion,
 )
 from benchmarks.production import production
-from models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Floats
 
 CYCLE_LIMITS = (0.45, 0.55)
 TWO_RESPONSES = [

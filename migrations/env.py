@@ -1,4 +1,4 @@
-"""Alembic runs this with the connection that `services.store.upgrade` hands it."""
+"""Alembic runs this with the connection that `setpoint.services.store.upgrade` hands it."""
 
 from alembic import context
 

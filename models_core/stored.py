@@ -4,11 +4,11 @@ from pkgutil import resolve_name
 
 from pydantic_core import from_json
 
-from models_core.domain.model import StoredModel
+from setpoint.models_core.domain.model import StoredModel
 
 MODEL_TYPES = {
-    "process": "models_core.inference.process:ProcessModel",
-    "risk": "models_core.selection.risk_model:RiskModel",
+    "process": "setpoint.models_core.predictive.process_model:ProcessModel",
+    "risk": "setpoint.models_core.ctq.risk_model:RiskModel",
 }
 
 

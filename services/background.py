@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from services.logs import log, log_exception
-from services.store.database import OUTAGES
+from setpoint.services.logs import log, log_exception
+from setpoint.services.store.database import OUTAGES
 
 
 @contextmanager

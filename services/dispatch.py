@@ -5,11 +5,11 @@ import time
 from collections.abc import Sequence
 from typing import Protocol
 
-from services.background import surviving
-from services.logs import log
-from services.settings import QUEUES, Queue
-from services.store import idempotency, jobs
-from services.store.database import Database
+from setpoint.services.background import surviving
+from setpoint.services.logs import log
+from setpoint.services.settings import QUEUES, Queue
+from setpoint.services.store import idempotency, jobs
+from setpoint.services.store.database import Database
 
 SWEEP_SECONDS = 1.0
 # How long a published job may wait before its message can be taken for lost.

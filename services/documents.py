@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from models_core.domain.notices import InputError, suggestion
+from setpoint.models_core.domain.notices import InputError, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
 

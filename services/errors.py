@@ -1,6 +1,6 @@
 """Refusals other than plain bad input. Each has a stable code and a detail that names the remedy."""
 
-from models_core.domain.notices import InputError
+from setpoint.models_core.domain.notices import InputError
 
 
 class NotFound(InputError):

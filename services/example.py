@@ -6,8 +6,8 @@ EXAMPLE_KIND = "optimize"
 
 
 def example_table() -> bytes:
-    return (files("examples") / "polymer.csv").read_bytes()
+    return (files("setpoint.examples") / "polymer.csv").read_bytes()
 
 
 def example_request() -> bytes:
-    return (files("examples") / "polymer.json").read_bytes()
+    return (files("setpoint.examples") / "polymer.json").read_bytes()

@@ -1,16 +1,16 @@
 """The children that work while a request waits, apart from the job queue."""
 
-from models_core.domain.notices import InputError
-from services.children.child import Allowance, ChildDied
-from services.children.pool import ChildPool
-from services.settings import Settings
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.children.child import Allowance, ChildDied
+from setpoint.services.children.pool import ChildPool
+from setpoint.services.settings import Settings
 
 _TRIES = 2
 
 
 class Helpers:
     def __init__(self, settings: Settings) -> None:
-        self.pool = ChildPool(settings.helpers, "services.warm_up:for_uploads")
+        self.pool = ChildPool(settings.helpers, "setpoint.services.warm_up:for_uploads")
         self._allowance = Allowance(settings.max_helper_seconds, settings.max_memory_mb)
 
     def call(self, function: str, *arguments: bytes) -> list[bytes]:

@@ -7,23 +7,23 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from models_core.analyses.kind import Kind, Request
-from models_core.domain.notices import InputError
-from services.dispatch import Dispatcher
-from services.documents import parse
-from services.errors import NotFound
-from services.helpers import Helpers
-from services.logs import log
-from services.records import Provenance, versions
-from services.settings import Queue, Settings
-from services.store import analyses, datasets, models, webhooks
-from services.store.audit import Caller
-from services.store.database import Database
-from services.store.datasets import DatasetSummary
-from services.store.idempotency import Submission
-from services.store.sources import read_sources
-from services.tasks import load_inputs
-from services.webhooks import require_listed
+from setpoint.models_core.analyses.kind import Kind, Request
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.dispatch import Dispatcher
+from setpoint.services.documents import parse
+from setpoint.services.errors import NotFound
+from setpoint.services.helpers import Helpers
+from setpoint.services.logs import log
+from setpoint.services.records import Provenance, versions
+from setpoint.services.settings import Queue, Settings
+from setpoint.services.store import analyses, datasets, models, webhooks
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Database
+from setpoint.services.store.datasets import DatasetSummary
+from setpoint.services.store.idempotency import Submission
+from setpoint.services.store.sources import read_sources
+from setpoint.services.tasks import load_inputs
+from setpoint.services.webhooks import require_listed
 
 # Far beyond any designed experiment: with more, even a quick kind may take minutes.
 _MOST_QUICK_ROWS = 2000
@@ -92,7 +92,7 @@ class Intake:
         if order.needs_helper:
             about = json.dumps({"kind": kind.name, "model_id": model_id}).encode()
             document = request.model_dump_json(exclude_unset=True).encode()
-            self.helpers.call("services.tasks:check_analysis", about, document, *sources)
+            self.helpers.call("setpoint.services.tasks:check_analysis", about, document, *sources)
         else:
             kind.check(load_inputs(*sources, model_id), request)
         sha256 = order.dataset.sha256 if order.dataset else None

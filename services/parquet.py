@@ -6,7 +6,7 @@ from io import BytesIO
 import polars as pl
 from pydantic_core import to_json
 
-from services.tables.frames import type_of
+from setpoint.services.tables.frames import type_of
 
 
 def to_parquet(frame: pl.DataFrame) -> bytes:

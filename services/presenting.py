@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from pydantic_core import to_json
 
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Result
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import InputError
-from models_core.domain.progress import Progress
-from models_core.stored import load_model
-from services.records import Analysis
-from services.reports import render_report, sheet_csv, sheets_xlsx
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.analyses.kind import Result
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.stored import load_model
+from setpoint.services.records import Analysis
+from setpoint.services.reports import render_report, sheet_csv, sheets_xlsx
 
 
 def report_of(analysis: Analysis, dataset_name: str | None, models: Mapping[str, StoredModel]) -> str:

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.spec import Record
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.spec import Record
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import Event
 
-from services.background import repeating
-from services.dispatch import SWEEP_SECONDS, Broker, Dispatcher
-from services.helpers import Helpers
-from services.intake import Intake
-from services.settings import Settings
-from services.store.database import Database
-from services.uploads import Uploads
-from services.webhooks import WebhookSender
+from setpoint.services.background import repeating
+from setpoint.services.dispatch import SWEEP_SECONDS, Broker, Dispatcher
+from setpoint.services.helpers import Helpers
+from setpoint.services.intake import Intake
+from setpoint.services.settings import Settings
+from setpoint.services.store.database import Database
+from setpoint.services.uploads import Uploads
+from setpoint.services.webhooks import WebhookSender
 
 
 class Service:

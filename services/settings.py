@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from services.tables.options import TableLimits
+from setpoint.services.tables.options import TableLimits
 
 Queue = Literal["quick", "long"]
 QUEUES: tuple[Queue, ...] = ("quick", "long")

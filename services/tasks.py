@@ -5,15 +5,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Inputs
-from models_core.domain.model import PredictRequest, PredictResult
-from models_core.domain.parallel import using_cores
-from models_core.domain.progress import Progress
-from models_core.stored import load_model
-from services.documents import parse
-from services.parquet import from_parquet, table_hash, to_parquet
-from services.tables import Column, ParsedTable, ReadOptions, TableLimits, append_rows, read_table, to_table
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.analyses.kind import Inputs
+from setpoint.models_core.domain.model import PredictRequest, PredictResult
+from setpoint.models_core.domain.parallel import using_cores
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.stored import load_model
+from setpoint.services.documents import parse
+from setpoint.services.parquet import from_parquet, table_hash, to_parquet
+from setpoint.services.tables import (
+    Column,
+    ParsedTable,
+    ReadOptions,
+    TableLimits,
+    append_rows,
+    read_table,
+    to_table,
+)
 
 _COLUMNS = TypeAdapter(list[Column])
 

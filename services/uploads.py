@@ -4,14 +4,14 @@ from dataclasses import asdict, dataclass
 
 from pydantic_core import from_json, to_json
 
-from services.helpers import Helpers
-from services.settings import Settings
-from services.store import datasets
-from services.store.audit import Caller
-from services.store.database import Database
-from services.store.datasets import Dataset
-from services.store.idempotency import Submission
-from services.tables import ReadOptions
+from setpoint.services.helpers import Helpers
+from setpoint.services.settings import Settings
+from setpoint.services.store import datasets
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Database
+from setpoint.services.store.datasets import Dataset
+from setpoint.services.store.idempotency import Submission
+from setpoint.services.tables import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class Uploads:
         file = (upload.data, to_json(upload.options), to_json(asdict(self.settings.table_limits)))
         if upload.parent_id is None:
             name, labels = upload.name or "dataset", upload.labels
-            description, parquet = self.helpers.call("services.tasks:read_upload", *file)
+            description, parquet = self.helpers.call("setpoint.services.tasks:read_upload", *file)
         else:
             with self.database.reading() as connection:
                 parent = datasets.find(connection, upload.parent_id)
                 earlier = (datasets.parquet(connection, parent.id), to_json(parent.columns))
             name, labels = upload.name or parent.name, parent.labels | upload.labels
-            description, parquet = self.helpers.call("services.tasks:append_upload", *file, *earlier)
+            description, parquet = self.helpers.call("setpoint.services.tasks:append_upload", *file, *earlier)
         table = from_json(description) | {"parquet": parquet}
         return submission.create_once(
             self.database,

@@ -6,13 +6,13 @@ from importlib import import_module
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from models_core.analyses.catalogue import all_kinds, load_kind
-from models_core.domain.progress import Progress, silent
-from models_core.domain.spec import Frozen
-from services.documents import parse
-from services.example import EXAMPLE_KIND, example_request, example_table
-from services.tables import TableLimits
-from services.tasks import load_inputs, read_upload, run_analysis
+from setpoint.models_core.analyses.catalogue import all_kinds, load_kind
+from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.models_core.domain.spec import Frozen
+from setpoint.services.documents import parse
+from setpoint.services.example import EXAMPLE_KIND, example_request, example_table
+from setpoint.services.tables import TableLimits
+from setpoint.services.tasks import load_inputs, read_upload, run_analysis
 
 
 def for_uploads(progress: Progress) -> list[bytes]:

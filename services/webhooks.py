@@ -10,11 +10,11 @@ from pydantic_core import to_json
 from sqlalchemy import Row
 from standardwebhooks import Webhook
 
-from models_core.domain.notices import InputError
-from services.errors import SetupError
-from services.logs import log
-from services.store import webhooks
-from services.store.database import Database
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.errors import SetupError
+from setpoint.services.logs import log
+from setpoint.services.store import webhooks
+from setpoint.services.store.database import Database
 
 _AT_ONCE = 8
 _PATIENCE_SECONDS = 10

@@ -4,10 +4,10 @@ import os
 
 import click
 
-from services.children import ONE_THREAD
 from setpoint.commands.keys import keys
 from setpoint.commands.run import run
 from setpoint.commands.service import migrate, serve, worker
+from setpoint.services.children import ONE_THREAD
 
 
 @click.group(commands=[serve, run, worker, migrate, keys], context_settings={"max_content_width": 100})

@@ -5,10 +5,10 @@ from typing import Any
 import httpx
 from pydantic_core import from_json
 
-from models_core.analyses.catalogue import load_kind
-from models_core.domain.notices import Notice
-from services.example import EXAMPLE_KIND, example_request, example_table
-from services.records import UNFINISHED
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.domain.notices import Notice
+from setpoint.services.example import EXAMPLE_KIND, example_request, example_table
+from setpoint.services.records import UNFINISHED
 from setpoint.terminal import show_error, show_line, show_result
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import InputError
-from models_core.stored import load_model
-from services.documents import parse_json, validated
-from services.tables import ReadOptions
 from setpoint.commands.common import configured
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.stored import load_model
+from setpoint.services.documents import parse_json, validated
+from setpoint.services.tables import ReadOptions
 
 
 def read_request(path: Path) -> dict[str, Any]:
@@ -39,9 +39,9 @@ def saved_model(path: Path) -> StoredModel:
 
 def stored_model(reference: str, data_dir: Path | None) -> tuple[StoredModel, str]:
     """The model and its id, from the service's database, by id or name."""
-    from services.store import models
-    from services.store.database import SQLITE_FILE
-    from services.store.upgrade import open_database
+    from setpoint.services.store import models
+    from setpoint.services.store.database import SQLITE_FILE
+    from setpoint.services.store.upgrade import open_database
 
     with configured(data_dir) as settings:
         if not settings.database_url and not (settings.data_dir / SQLITE_FILE).exists():

@@ -9,17 +9,17 @@ from uuid import uuid4
 import click
 from pydantic_core import to_json
 
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Inputs, Kind, Outcome, Request
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.parallel import using_cores
-from services.documents import validated
-from services.parquet import table_hash
-from services.records import Analysis, Failure, Provenance, versions
-from services.tables import ParsedTable, TableLimits, read_table, to_table
 from setpoint.commands.common import BadInput
 from setpoint.local_files import read_options, read_request, saved_model, stored_model
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.parallel import using_cores
+from setpoint.services.documents import validated
+from setpoint.services.parquet import table_hash
+from setpoint.services.records import Analysis, Failure, Provenance, versions
+from setpoint.services.tables import ParsedTable, TableLimits, read_table, to_table
 from setpoint.terminal import plain, progress_bar, show_error, show_result
 
 
@@ -135,12 +135,12 @@ class LocalRun:
     def _write(self, analysis: Analysis, outcome: Outcome[Any], inputs: Inputs) -> None:
         given = {inputs.model_id: inputs.model} if inputs.model_id and inputs.model else {}
         if self.report:
-            from services.presenting import report_of
+            from setpoint.services.presenting import report_of
 
             page = report_of(analysis, self.table.name if self.table else None, given | outcome.models)
             self.report.write_text(page, encoding="utf-8")
         if self.tables:
-            from services.reports import sheet_csv, sheets_xlsx
+            from setpoint.services.reports import sheet_csv, sheets_xlsx
 
             sheets = outcome.result.sheets()
             self.tables.write_bytes(

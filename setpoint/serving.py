@@ -9,17 +9,16 @@ from types import FrameType
 import click
 import uvicorn
 
-from services.children.pool import ChildPool
-from services.dispatch import Broker
-from services.errors import SetupError
-from services.helpers import Helpers
-from services.logs import configure_logging, log
-from services.settings import Settings
-from services.store.database import Database
-from services.store.keys import new_secret
-from services.store.rehearsal import rehearse
-from services.store.upgrade import open_database
-from workers.embedded import EmbeddedRunner
+from setpoint.services.children.pool import ChildPool
+from setpoint.services.dispatch import Broker
+from setpoint.services.errors import SetupError
+from setpoint.services.helpers import Helpers
+from setpoint.services.logs import configure_logging, log
+from setpoint.services.settings import Settings
+from setpoint.services.store.database import Database
+from setpoint.services.store.keys import new_secret
+from setpoint.services.store.upgrade import open_database
+from setpoint.workers.embedded import EmbeddedRunner
 
 # Longer than clients and proxies keep an idle connection, so that none sends on one that we are closing.
 _KEEP_ALIVE_SECONDS = 130
@@ -39,17 +38,16 @@ def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
         broker, pools = _broker(settings, database, running)
 
         # These load while the children warm up.
-        from api.access import Access
-        from api.app import create_app
-        from services.service import Service
-        from services.warm_up import for_requests
+        from setpoint.api.access import Access
+        from setpoint.api.app import create_app
         from setpoint.demo import show_demo
+        from setpoint.services.service import Service
+        from setpoint.services.warm_up import for_requests
 
         service, secret, url = Service(settings, database, broker, helpers), new_secret(), _url(listener)
         app = create_app(service, Access(database, listener.getsockname()[0], secret))
         running.enter_context(service.doing_chores())
         for_requests()
-        rehearse(database)
         for pool in (helpers.pool, *pools):
             pool.wait_until_warm()
 
@@ -89,7 +87,7 @@ class _Server(uvicorn.Server):
 
 def _broker(settings: Settings, database: Database, running: ExitStack) -> tuple[Broker, list[ChildPool]]:
     if settings.broker_url:
-        from workers.broker import CeleryBroker
+        from setpoint.workers.broker import CeleryBroker
 
         return CeleryBroker(settings.broker_url.get_secret_value()), []
     runner = EmbeddedRunner(settings, database)

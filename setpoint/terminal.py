@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from models_core.analyses.kind import Result, Sheet
-from models_core.domain.notices import Notice
-from models_core.domain.progress import Progress, silent
+from setpoint.models_core.analyses.kind import Result, Sheet
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.progress import Progress, silent
 
 _MOST_ROWS = 40
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

@@ -7,8 +7,8 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from services.dispatch import BrokerDown
-from services.settings import Queue
+from setpoint.services.dispatch import BrokerDown
+from setpoint.services.settings import Queue
 
 TASK = "setpoint.run_job"
 

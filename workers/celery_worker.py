@@ -11,12 +11,11 @@ from celery import signals
 from celery.concurrency.thread import ApplyResult, TaskPool
 from kombu.asynchronous import Hub
 
-from services.logs import configure_logging, log
-from services.settings import Queue, Settings
-from services.store.database import Database
-from services.store.rehearsal import rehearse
-from workers.broker import TASK, celery_app, queue_name
-from workers.supervisor import Supervisor
+from setpoint.services.logs import configure_logging, log
+from setpoint.services.settings import Queue, Settings
+from setpoint.services.store.database import Database
+from setpoint.workers.broker import TASK, celery_app, queue_name
+from setpoint.workers.supervisor import Supervisor
 
 
 def work(queues: Sequence[Queue]) -> bool:
@@ -44,8 +43,7 @@ def _consume(queue: Queue) -> None:
     settings = Settings()
     assert settings.broker_url
     configure_logging(settings.log_level)
-    supervisor = Supervisor(settings, database := Database(settings), queue)
-    rehearse(database)
+    supervisor = Supervisor(settings, Database(settings), queue)
     app = celery_app(
         settings.broker_url.get_secret_value(),
         # Early acknowledgement: with late ones, a crashing job returns without end and a long one runs twice.

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from queue import SimpleQueue
 from threading import Thread
 
-from services.settings import QUEUES, Queue, Settings
-from services.store import jobs
-from services.store.database import Database
-from workers.supervisor import Supervisor
+from setpoint.services.settings import QUEUES, Queue, Settings
+from setpoint.services.store import jobs
+from setpoint.services.store.database import Database
+from setpoint.workers.supervisor import Supervisor
 
 
 class EmbeddedRunner:

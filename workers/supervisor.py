@@ -10,18 +10,18 @@ from threading import Event
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection
 
-from models_core.domain.notices import InputError
-from services.background import surviving
-from services.children.child import Allowance, Child, ChildDied, Defect
-from services.children.pool import ChildPool, PoolClosed
-from services.logs import log, logging_ids
-from services.records import Failure
-from services.settings import Queue, Settings
-from services.store import jobs, models
-from services.store.database import OUTAGES, Database
-from services.store.jobs import Claim
-from services.store.sources import read_sources
-from workers.watch import HandBack, Lost, Watch
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.background import surviving
+from setpoint.services.children.child import Allowance, Child, ChildDied, Defect
+from setpoint.services.children.pool import ChildPool, PoolClosed
+from setpoint.services.logs import log, logging_ids
+from setpoint.services.records import Failure
+from setpoint.services.settings import Queue, Settings
+from setpoint.services.store import jobs, models
+from setpoint.services.store.database import OUTAGES, Database
+from setpoint.services.store.jobs import Claim
+from setpoint.services.store.sources import read_sources
+from setpoint.workers.watch import HandBack, Lost, Watch
 
 # Writes a job's ending, and says whether the job was still this worker's to end.
 Ending = Callable[[Connection], int]
@@ -32,7 +32,7 @@ class Supervisor:
 
     def __init__(self, settings: Settings, database: Database, queue: Queue) -> None:
         self.queue = queue
-        self.pool = ChildPool(settings.slots(queue), f"services.warm_up:for_{queue}_jobs")
+        self.pool = ChildPool(settings.slots(queue), f"setpoint.services.warm_up:for_{queue}_jobs")
         self._settings = settings
         self._database = database
         self._stopping = Event()
@@ -78,7 +78,7 @@ class Supervisor:
             sources = read_sources(connection, job.dataset_id, job.model_id)
         about = {"kind": job.kind, "model_id": job.model_id, "cores": self._settings.job_cores}
         return child.call(
-            "services.tasks:run_analysis",
+            "setpoint.services.tasks:run_analysis",
             [to_json(about), job.request.encode(), *sources],
             Allowance(self._settings.max_job_seconds, self._settings.max_memory_mb),
             Watch(self._settings, self._database, job, self.queue, self._stopping),

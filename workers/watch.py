@@ -3,11 +3,11 @@
 import time
 from threading import Event
 
-from services.background import surviving
-from services.settings import Queue, Settings
-from services.store import jobs
-from services.store.database import Database
-from services.store.jobs import Claim
+from setpoint.services.background import surviving
+from setpoint.services.settings import Queue, Settings
+from setpoint.services.store import jobs
+from setpoint.services.store.database import Database
+from setpoint.services.store.jobs import Claim
 
 _HEARTBEAT_SECONDS = 0.4
 

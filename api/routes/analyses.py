@@ -8,15 +8,15 @@ from pydantic_core import to_json
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
-from api.context import IdempotencyKey, WithCaller, WithContext, WithLabelledPage
-from api.openapi import json_body
-from api.responses import json_response
-from models_core.analyses.catalogue import KIND_NAMES
-from models_core.analyses.kind import Kind
-from models_core.domain.notices import find_name
-from services.records import UNFINISHED, Analysis, Status
-from services.store import analyses
-from services.store.analyses import AnalysisPage
+from setpoint.api.context import IdempotencyKey, WithCaller, WithContext, WithLabelledPage
+from setpoint.api.openapi import json_body
+from setpoint.api.responses import json_response
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
+from setpoint.models_core.analyses.kind import Kind
+from setpoint.models_core.domain.notices import find_name
+from setpoint.services.records import UNFINISHED, Analysis, Status
+from setpoint.services.store import analyses
+from setpoint.services.store.analyses import AnalysisPage
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the analysis to end.")]
 Webhook = Annotated[

@@ -7,17 +7,25 @@ from pydantic import ConfigDict, Field
 from sqlalchemy import Connection
 from starlette.datastructures import UploadFile
 
-from api.context import Context, Cursor, IdempotencyKey, Tags, WithCaller, WithContext, WithLabelledPage
-from api.openapi import BINARY
-from api.responses import json_response
-from models_core.domain.notices import InputError
-from models_core.domain.spec import Cell, Record
-from services.parquet import rows_of
-from services.store import datasets
-from services.store.audit import Caller
-from services.store.datasets import Dataset, DatasetPage
-from services.tables import ReadOptions
-from services.uploads import Upload
+from setpoint.api.context import (
+    Context,
+    Cursor,
+    IdempotencyKey,
+    Tags,
+    WithCaller,
+    WithContext,
+    WithLabelledPage,
+)
+from setpoint.api.openapi import BINARY
+from setpoint.api.responses import json_response
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.spec import Cell, Record
+from setpoint.services.parquet import rows_of
+from setpoint.services.store import datasets
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.datasets import Dataset, DatasetPage
+from setpoint.services.tables import ReadOptions
+from setpoint.services.uploads import Upload
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 

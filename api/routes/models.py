@@ -6,17 +6,17 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import Field
 from sqlalchemy import Connection
 
-from api.context import WithCaller, WithContext, WithLabelledPage, WithPage
-from api.openapi import file_response, json_body
-from api.responses import download, json_response
-from models_core.domain.model import ModelDescription, PredictRequest
-from models_core.domain.spec import Spec
-from models_core.stored import load_model
-from services.documents import parse
-from services.store import analyses, models
-from services.store.audit import Caller
-from services.store.models import ModelName, ModelNamePage, ModelPage, ModelSummary
-from services.tasks import Predictions
+from setpoint.api.context import WithCaller, WithContext, WithLabelledPage, WithPage
+from setpoint.api.openapi import file_response, json_body
+from setpoint.api.responses import download, json_response
+from setpoint.models_core.domain.model import ModelDescription, PredictRequest
+from setpoint.models_core.domain.spec import Spec
+from setpoint.models_core.stored import load_model
+from setpoint.services.documents import parse
+from setpoint.services.store import analyses, models
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.models import ModelName, ModelNamePage, ModelPage, ModelSummary
+from setpoint.services.tasks import Predictions
 
 router = APIRouter(prefix="/v1", tags=["models"])
 

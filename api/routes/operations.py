@@ -6,12 +6,12 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import Field
 
-from api.context import WithContext, WithPage
-from api.openapi import file_response
-from api.problems import problem
-from models_core.domain.spec import Record
-from services.store import audit
-from services.store.audit import AuditPage
+from setpoint.api.context import WithContext, WithPage
+from setpoint.api.openapi import file_response
+from setpoint.api.problems import problem
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.store import audit
+from setpoint.services.store.audit import AuditPage
 
 router = APIRouter(tags=["operations"])
 

@@ -8,14 +8,14 @@ from fastapi.responses import HTMLResponse
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from api.context import Context, WithContext
-from api.openapi import file_response
-from api.responses import download, json_response
-from models_core.analyses.catalogue import KIND_NAMES
-from models_core.domain.spec import Record
-from services.errors import Conflict, NotFound
-from services.records import Analysis
-from services.store import analyses, datasets, models
+from setpoint.api.context import Context, WithContext
+from setpoint.api.openapi import file_response
+from setpoint.api.responses import download, json_response
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.errors import Conflict, NotFound
+from setpoint.services.records import Analysis
+from setpoint.services.store import analyses, datasets, models
 
 router = APIRouter(prefix="/v1/analyses/{kind}/{id}", tags=["results"])
 
@@ -33,7 +33,7 @@ class ResultTable(Record):
 async def get_report(kind: KindName, id: str, context: WithContext) -> Response:
     """One HTML file that needs no network."""
     [page] = await context.helpers.call(
-        "services.presenting:report", *await context.read(_for_report, kind, id)
+        "setpoint.services.presenting:report", *await context.read(_for_report, kind, id)
     )
     return HTMLResponse(page)
 
@@ -64,7 +64,7 @@ async def download_table(
 
 async def _presented(context: Context, task: str, kind: str, id: str, *arguments: bytes) -> bytes:
     analysis = await context.read(lambda connection: to_json(_succeeded(connection, kind, id)))
-    return (await context.helpers.call(f"services.presenting:{task}", analysis, *arguments))[0]
+    return (await context.helpers.call(f"setpoint.services.presenting:{task}", analysis, *arguments))[0]
 
 
 def _succeeded(connection: Connection, kind: str, id: str) -> Analysis:

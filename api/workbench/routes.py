@@ -5,8 +5,8 @@ from importlib.resources import files
 
 from fastapi import FastAPI, HTTPException, Response
 
-from services.example import example_request, example_table
-from services.reports import report_script_sources
+from setpoint.services.example import example_request, example_table
+from setpoint.services.reports import report_script_sources
 
 # By our own table: Windows often has a wrong type for scripts, which browsers then refuse to run.
 _MEDIA_TYPES = {

@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.harness import Row, best_time
 from benchmarks.processes import latin_hypercube, piston
 from benchmarks.samples import mean_at, sample_of
-from models_core.ensembles.auto import AutoSpec
-from models_core.surfaces.polynomial import PolynomialSpec
+from setpoint.models_core.surfaces.auto import AutoSpec
+from setpoint.models_core.surfaces.polynomial import PolynomialSpec
 
 # Runs and factors. With few factors the 20 runs are validated, which is the slow case.
 SIZES = ((20, 2), (500, 7), (20_000, 7))

@@ -13,12 +13,12 @@ from sklearn.linear_model import Lasso
 
 from benchmarks.harness import Row, best_time
 from benchmarks.production import production, run_ctq, secom
-from models_core.domain.arrays import Floats
-from models_core.domain.parallel import using_cores
-from models_core.selection.lasso import Round, draw_rounds, split_lasso
-from models_core.selection.options import CtqOptions
-from models_core.selection.parts import read_parts
-from models_core.selection.training import Training
+from setpoint.models_core.ctq.lasso import Round, draw_rounds, split_lasso
+from setpoint.models_core.ctq.options import CtqOptions
+from setpoint.models_core.ctq.parts import read_parts
+from setpoint.models_core.ctq.training import Training
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.parallel import using_cores
 
 PEERS = {"Lasso(precompute=True)": True, "Lasso": False}
 

@@ -11,10 +11,10 @@ from scipy.stats import qmc
 
 from benchmarks.harness import Row, best_time
 from benchmarks.processes import factor_names
-from models_core.analyses import design
-from models_core.analyses.kind import Inputs
-from models_core.designs.plan import Plan
-from models_core.domain.arrays import Floats
+from setpoint.models_core.analyses import design
+from setpoint.models_core.analyses.kind import Inputs
+from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.domain.arrays import Floats
 
 LEVELS = ["A", "B", "C"]
 # pydoe scores every exchange afresh, so its time grows with the grid. It has no categories.

@@ -8,11 +8,11 @@ from sklearn.kernel_ridge import KernelRidge
 from benchmarks.harness import Row, best_time
 from benchmarks.processes import camel, latin_hypercube
 from benchmarks.samples import sample_of
-from models_core.domain.arrays import Floats
-from models_core.kernels.runs import Runs
-from models_core.screening.f_simulation import simulate_f
-from models_core.screening.lack_of_fit import tuned_test
-from models_core.surfaces.lssvr import LssvrOptions
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.screening.f_check import simulate_f
+from setpoint.models_core.screening.lack_of_fit import tuned_test
+from setpoint.models_core.surfaces.lssvr import LssvrOptions
 
 POINTS, ROWS, REPLICATIONS = 100, 200, 5000
 H2, GAMMA = 1.0, 10.0

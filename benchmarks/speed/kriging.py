@@ -13,8 +13,8 @@ from smt.surrogate_models import KRG
 from benchmarks.harness import Row, best_time, in_turns
 from benchmarks.processes import latin_hypercube, piston
 from benchmarks.samples import mean_at, sample_of
-from models_core.domain.arrays import Floats
-from models_core.surfaces.kriging import KrigingSpec
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.surfaces.kriging import KrigingSpec
 
 Predictor = Callable[[Floats], Floats]
 FACTORS, NOISE = 7, 0.02

@@ -9,11 +9,11 @@ import numpy as np
 from benchmarks.harness import EXAMPLES, Row, analyse, best_time, clean_table, in_turns
 from benchmarks.peers import DRAWS, PlainModel, by_pymoo, by_scipy, count_by_scipy, smoothly_by_scipy
 from benchmarks.tight_window import HALF_WIDTH, TightWindow
-from models_core.domain.table import Table
-from models_core.optimize.goals import Goals
-from models_core.optimize.objectives import ConformanceObjective
-from models_core.optimize.optimum import find_optimum
-from models_core.optimize.region import Region
+from setpoint.models_core.domain.table import Table
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.objectives import ConformanceObjective
+from setpoint.models_core.optimize.optimum import find_optimum
+from setpoint.models_core.optimize.region import Region
 
 SCIPY = "SciPy differential evolution"
 
@@ -33,7 +33,7 @@ def polymer() -> Iterator[Row]:
     optimise = partial(analyse, "optimize", table, **request, model="polynomial")
     outcome = optimise()
     [stored], setting = outcome.models.values(), outcome.result.setting
-    x, y = stored.space.to_coded(columns(table, stored.space.names)), columns(table, stored.law.names)
+    x, y = stored.space.to_coded(columns(table, stored.space.names)), columns(table, stored.predictive.names)
     plain, ours = PlainModel(x, y), stored.space.encode([setting])[0]
     for peer, search, repeats in (("pymoo GA, 100 × 60", by_pymoo, 10), (SCIPY, by_scipy, 100)):
         seconds, peer_seconds = in_turns(optimise, partial(search, x, y), repeats)

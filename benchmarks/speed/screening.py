@@ -12,8 +12,8 @@ from benchmarks.harness import Row, best_time
 from benchmarks.processes import camel, latin_hypercube, piston
 from benchmarks.samples import sample_of
 from benchmarks.studies.screening import kept_by
-from models_core.domain.arrays import Floats
-from models_core.screening.elimination import NEGLIGIBLE, THRESHOLD
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.screening.elimination import NEGLIGIBLE, THRESHOLD
 
 
 def setpoint(u: Floats, y: Floats) -> list[int]:

@@ -15,11 +15,11 @@ from benchmarks.harness import Row, best_time, duration
 from benchmarks.live import Program, Server, live_server
 from benchmarks.load import pending, seconds_per_request
 from benchmarks.stack import Stack, live_stack, missing_programs
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Inputs
-from models_core.domain.progress import silent
-from services.example import example_request, example_table
-from services.tables import ReadOptions, TableLimits, read_table, to_table
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.analyses.kind import Inputs
+from setpoint.models_core.domain.progress import silent
+from setpoint.services.example import example_request, example_table
+from setpoint.services.tables import ReadOptions, TableLimits, read_table, to_table
 
 ROOT = Path(__file__).parents[2]
 POLYMER = json.loads(example_request())

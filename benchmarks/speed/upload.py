@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.browser import chromium
 from benchmarks.harness import Row, best_time, duration, in_turns
 from benchmarks.live import Server, live_server
-from services.example import example_request, example_table
+from setpoint.services.example import example_request, example_table
 
 # From each move of a slider to the frame after the curves for it are drawn.
 _TIME_MOVES = """async () => {

@@ -12,12 +12,12 @@ from benchmarks.processes import (
     polymer_conversion,
     table_of,
 )
-from models_core.analyses import confirm
-from models_core.analyses.kind import Inputs
-from models_core.analyses.process_request import FitRequest, obtain_process
-from models_core.domain.arrays import Floats
-from models_core.domain.progress import silent
-from models_core.domain.table import Table
+from setpoint.models_core.analyses import confirm
+from setpoint.models_core.analyses.kind import Inputs
+from setpoint.models_core.analyses.process_request import FitRequest, obtain_process
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.progress import silent
+from setpoint.models_core.domain.table import Table
 
 REPEATS = 400
 SETTING = np.array([0.36, 0.8, 0.37])

@@ -9,12 +9,12 @@ from scipy.signal import lfilter
 
 from benchmarks.harness import print_table
 from benchmarks.production import Production, points, production, run_ctq
-from models_core.domain.model import PredictRequest
-from models_core.domain.table import Table
-from models_core.selection.options import CtqOptions
-from models_core.selection.parts import read_parts
-from models_core.selection.ranking import rank
-from models_core.selection.study import Study
+from setpoint.models_core.ctq.options import CtqOptions
+from setpoint.models_core.ctq.parts import read_parts
+from setpoint.models_core.ctq.ranking import rank
+from setpoint.models_core.ctq.study import Study
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.table import Table
 
 DEFAULTS = CtqOptions(outcome={"name": "fail"})
 LENGTHS = (8, 12, 20, 40)

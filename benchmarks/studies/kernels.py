@@ -6,11 +6,11 @@ from scipy.special import ndtr, stdtrit
 from benchmarks.harness import print_table
 from benchmarks.processes import PROCESSES, Process, even, friedman, hypercube, piston
 from benchmarks.samples import mean_at, sample_of
-from models_core.domain.arrays import Floats
-from models_core.surfaces.base import Surface, SurfaceSpec
-from models_core.surfaces.kriging import KrigingSpec
-from models_core.surfaces.lssvr import LssvrSpec
-from models_core.surfaces.rbf import RbfSpec
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.surfaces.base import Surface, SurfaceSpec
+from setpoint.models_core.surfaces.kriging import KrigingSpec
+from setpoint.models_core.surfaces.lssvr import LssvrSpec
+from setpoint.models_core.surfaces.rbf import RbfSpec
 
 REPEATS = 60
 SPECS = {

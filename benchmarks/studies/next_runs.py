@@ -13,10 +13,10 @@ from scipy.special import ndtr
 from benchmarks import processes
 from benchmarks.harness import print_table
 from benchmarks.processes import factor_names, latin_hypercube, table_of
-from models_core.analyses import next_runs, optimize
-from models_core.analyses.kind import Inputs, Kind
-from models_core.domain.arrays import Floats
-from models_core.domain.progress import silent
+from setpoint.models_core.analyses import next_runs, optimize
+from setpoint.models_core.analyses.kind import Inputs, Kind
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.progress import silent
 
 SEEDS = 20
 

@@ -18,16 +18,16 @@ from benchmarks.processes import (
     step,
 )
 from benchmarks.samples import sample_of
-from models_core.domain.arrays import Floats
-from models_core.domain.progress import silent
-from models_core.domain.sample import Sample
-from models_core.screening.candidates import Candidates
-from models_core.screening.removal import LackOfFitOptions
-from models_core.screening.rules import RULES, RuleName
-from models_core.screening.stepwise import stepwise_columns, stepwise_factors
-from models_core.surfaces.base import SurfaceSpec
-from models_core.surfaces.kriging import KrigingSpec
-from models_core.surfaces.lssvr import LssvrSpec
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.progress import silent
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.removal import LackOfFitOptions
+from setpoint.models_core.screening.rules import RULES, RuleName
+from setpoint.models_core.screening.stepwise import stepwise_columns, stepwise_factors
+from setpoint.models_core.surfaces.base import SurfaceSpec
+from setpoint.models_core.surfaces.kriging import KrigingSpec
+from setpoint.models_core.surfaces.lssvr import LssvrSpec
 
 REPEATS, TEST_POINTS, SEED = 50, 1000, 314
 Design = Callable[[np.random.Generator], Floats]

@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import print_table
 from benchmarks.production import points, run_ctq, secom
-from models_core.domain.model import PredictRequest
-from models_core.domain.table import Table
-from models_core.selection.options import MethodName
-from models_core.selection.results import CtqComparison, CtqValidation, HeldOutPerformance
+from setpoint.models_core.ctq.options import MethodName
+from setpoint.models_core.ctq.results import CtqComparison, CtqValidation, HeldOutPerformance
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.table import Table
 
 COMPARED = {"repeats": 2, "comparison_repeats": 2, "baselines": list(get_args(MethodName))}
 # The paper gives no penalty or forest size. This penalty keeps about 150 columns, as the paper did.

@@ -10,12 +10,12 @@ from scipy.special import ndtr
 
 from benchmarks.harness import analyse, print_table
 from benchmarks.processes import PROCESSES, Process, factor_names, table_of
-from models_core.domain.experiment import read_experiment
-from models_core.domain.factors import FactorSpec
-from models_core.ensembles.validation import remembering_fits
-from models_core.inference.fitting import fit_process
-from models_core.inference.process import ProcessModel
-from models_core.inference.response import ModelledResponse
+from setpoint.models_core.domain.experiment import read_experiment
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.model.response import ModelledResponse
+from setpoint.models_core.predictive.fitting import fit_process
+from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.surfaces.validation import remembering_fits
 
 SINGLE = ["quadratic", "local_linear", "mrr1", "mrr2", "rbf", "lssvr", "kriging"]
 RULES = ["equal", "encompassing", "stacking", "bma"]
@@ -55,7 +55,7 @@ def limits_for(process: Process, u: np.ndarray) -> list[dict]:
 def score(process: Process, u: np.ndarray, model: ProcessModel, fresh: np.ndarray) -> list[float]:
     """Mean squared error, coverage, and quoted minus true probability for each kind of limit."""
     fresh = fresh[model.tested.reach(model.space.to_coded(fresh)) <= 1]
-    forecast = model.law.at(model.space.to_coded(fresh))
+    forecast = model.predictive.at(model.space.to_coded(fresh))
     lower, upper = forecast.intervals()
     figures = [
         np.mean((forecast.mean[0] - process.mean(fresh)) ** 2),
@@ -79,7 +79,7 @@ def trials(process: Process, methods: list[str], repeats: int, seed: int = 2027)
         with remembering_fits():
             for row, method in zip(repeat, methods, strict=True):
                 model = fit(u, y, method)
-                if model.law.has_noise.all():
+                if model.predictive.has_noise.all():
                     row[:] = score(process, u, model, fresh)
     return figures
 

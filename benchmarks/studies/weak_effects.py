@@ -36,8 +36,8 @@ def polymer_trial(method: str, rng: np.random.Generator) -> tuple[float, float, 
     y = truth(u) + rng.multivariate_normal([0, 0], POLYMER_COVARIANCE, len(u))
     responses = [{"name": "a", "lower": 80, "upper": 100}, {"name": "b", "lower": 55, "upper": 60}]
     quoted, setting, no_effect = _optimise(table_of(u, a=y[:, 0], b=y[:, 1]), responses, method)
-    law = multivariate_normal(truth(setting)[0], POLYMER_COVARIANCE)
-    return quoted, law.cdf([100, 60], lower_limit=[80, 55]), no_effect
+    predictive = multivariate_normal(truth(setting)[0], POLYMER_COVARIANCE)
+    return quoted, predictive.cdf([100, 60], lower_limit=[80, 55]), no_effect
 
 
 def slope_trial(slope: float, method: str, rng: np.random.Generator) -> tuple[float, float, bool]:

@@ -10,14 +10,14 @@ from scipy.special import ndtr
 from benchmarks import processes
 from benchmarks.harness import print_table
 from benchmarks.processes import factor_names, latin_hypercube, table_of
-from models_core.analyses import window
-from models_core.analyses.kind import Inputs
-from models_core.designs.fractions import corners
-from models_core.domain.arrays import Floats
-from models_core.domain.progress import silent
-from models_core.inference.nodes import Effort
-from models_core.inference.process import ProcessModel
-from models_core.optimize.region import Region
+from setpoint.models_core.analyses import window
+from setpoint.models_core.analyses.kind import Inputs
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.progress import silent
+from setpoint.models_core.linear.fractions import corners
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.predictive.quadrature import Effort
 
 SEEDS = 10
 
@@ -62,8 +62,8 @@ class Case:
         u = low + np.vstack([(corners(self.factors) + 1) / 2, rng.random((1000, self.factors))]) * (
             high - low
         )
-        wander = self.factor_options.get("sd", 0)
-        strays = wander * rng.standard_normal((200 if wander else 1, 1, self.factors))
+        input_noise = self.factor_options.get("sd", 0)
+        strays = input_noise * rng.standard_normal((200 if input_noise else 1, 1, self.factors))
         reached, chances = (u + strays).reshape(-1, self.factors), 1
         for mean, sd, limits in self.responses:
             ends = np.array([[limits.get("lower", -np.inf)], [limits.get("upper", np.inf)]])
@@ -95,16 +95,16 @@ def brute_force(
 
 def least_conformance(model: ProcessModel, x: Floats) -> float:
     """With wander the reported integral is slow, so a coarser one first picks the 200 weakest settings."""
-    if model.law.wander.any():
-        x = x[np.argsort(model.law.probability(x, Effort.SEARCH))[:200]]
-    return model.law.probability(x).min()
+    if model.predictive.input_noise.any():
+        x = x[np.argsort(model.predictive.probability(x, Effort.SEARCH))[:200]]
+    return model.predictive.probability(x).min()
 
 
 def largest_on_grid(model: ProcessModel, region: Region, least: float, size: int = 101) -> float:
     """For two factors: the largest rectangle of good grid points, as a share of the box."""
     axes = np.linspace(region.box.low, region.box.high, size).T
     x = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-    good = (region.contains(x) & (model.law.probability(x) >= least)).reshape(size, size)
+    good = (region.contains(x) & (model.predictive.probability(x) >= least)).reshape(size, size)
     best = 0
     for first in range(size):
         bands = np.logical_and.accumulate(good[first:])

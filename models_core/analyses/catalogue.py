@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from models_core.analyses.kind import Kind
+    from setpoint.models_core.analyses.kind import Kind
 
 KIND_NAMES: tuple[str, ...] = (
     "fit",

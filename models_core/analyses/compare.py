@@ -5,23 +5,29 @@ from typing import Annotated
 
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, heading
-from models_core.comparison.holdout import split_experiment
-from models_core.comparison.noise import NoiseCurve, NoiseStudy
-from models_core.comparison.quantities import Quantity, by_setting, quantities_of
-from models_core.comparison.scores import MethodScore, score_method
-from models_core.domain.factors import MAX_FACTORS, FactorSpec
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.progress import Progress, stage, stages
-from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from models_core.domain.sample import Sample
-from models_core.domain.spec import Name, Record
-from models_core.ensembles.auto import AutoSpec
-from models_core.ensembles.blend import Member
-from models_core.ensembles.ensemble import EnsembleSpec, paper_members
-from models_core.ensembles.methods import ModelSpec
-from models_core.ensembles.validation import remembering_fits
-from models_core.surfaces.base import SurfaceSpec
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, heading
+from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.progress import Progress, stage, stages
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.spec import Name, Record
+from setpoint.models_core.model.holdout import split_experiment
+from setpoint.models_core.surfaces.auto import AutoSpec
+from setpoint.models_core.surfaces.base import SurfaceSpec
+from setpoint.models_core.surfaces.blend import Member
+from setpoint.models_core.surfaces.comparison import (
+    MethodScore,
+    NoiseCurve,
+    NoiseStudy,
+    Quantity,
+    by_setting,
+    quantities_of,
+    score_method,
+)
+from setpoint.models_core.surfaces.ensemble import EnsembleSpec, paper_members
+from setpoint.models_core.surfaces.methods import ModelSpec
+from setpoint.models_core.surfaces.validation import remembering_fits
 
 
 class CompareRequest(TableRequest):

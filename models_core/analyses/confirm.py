@@ -6,18 +6,23 @@ from typing import Annotated
 from pydantic import Field
 from scipy.special import betaincinv
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import Outline, ProcessRequest, check_process, obtain_process
-from models_core.domain.factors import MAX_FACTORS
-from models_core.domain.notices import InputError, Notice, listing, quoted
-from models_core.domain.progress import Progress, stage
-from models_core.domain.responses import MAX_RESPONSES
-from models_core.domain.spec import Name, Number, Setting
-from models_core.follow_up.confirmation import Confirmation, ResponseCheck
-from models_core.follow_up.evidence import Evidence, observed, produced
-from models_core.inference.assessment import percent
-from models_core.inference.process import extrapolation_notice
-from models_core.optimize.safest import require_noise
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import (
+    Outline,
+    ProcessRequest,
+    check_process,
+    obtain_process,
+)
+from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.responses import MAX_RESPONSES
+from setpoint.models_core.domain.spec import Name, Number, Setting
+from setpoint.models_core.monitoring.confirmation import Confirmation, ResponseCheck
+from setpoint.models_core.monitoring.new_parts import Evidence, observed, produced
+from setpoint.models_core.optimize.safest import require_noise
+from setpoint.models_core.predictive.assessment import percent
+from setpoint.models_core.predictive.process_model import extrapolation_notice
 
 Observation = Annotated[dict[Name, Number | None], Field(max_length=MAX_RESPONSES)]
 
@@ -103,14 +108,14 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
     model, evidence = process.model, _evidence(process, inputs, request)
     production = request.observations is None
-    require_noise(model.law, "A confirmation")
-    law = model.law.held_still if request.measured_settings else model.law
-    confirmation = Confirmation(model, law, evidence, production)
+    require_noise(model.predictive, "A confirmation")
+    predictive = model.predictive.held_still if request.measured_settings else model.predictive
+    confirmation = Confirmation(model, predictive, evidence, production)
     checks = confirmation.checks(request.significance)
     agrees = all(each.agrees for each in checks)
     judged = confirmation.judged
     parts, good = int(judged.sum()), int((judged & ~confirmation.misses.any(axis=0)).sum())
-    countable = bool(len(law.limited) and parts)
+    countable = bool(len(predictive.limited) and parts)
     outside = evidence.row_numbers[model.extrapolated(evidence.x)]
     result = ConfirmResult(
         summary="",

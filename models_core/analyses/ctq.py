@@ -2,12 +2,10 @@
 
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
-from models_core.domain.model import new_model_id
-from models_core.domain.progress import Progress, stage
-from models_core.selection.options import CtqOptions
-from models_core.selection.parts import read_parts
-from models_core.selection.results import (
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
+from setpoint.models_core.ctq.options import CtqOptions
+from setpoint.models_core.ctq.parts import read_parts
+from setpoint.models_core.ctq.results import (
     CorrelatedGroup,
     CtqComparison,
     CtqValidation,
@@ -15,10 +13,12 @@ from models_core.selection.results import (
     OutcomeDescription,
     RankedColumn,
 )
-from models_core.selection.roles import read_roles
-from models_core.selection.study import Study
-from models_core.selection.validation import validate
-from models_core.selection.verdict import cautions, summarise
+from setpoint.models_core.ctq.roles import read_roles
+from setpoint.models_core.ctq.study import Study
+from setpoint.models_core.ctq.validation import validate
+from setpoint.models_core.ctq.wording import cautions, summarise
+from setpoint.models_core.domain.model import new_model_id
+from setpoint.models_core.domain.progress import Progress, stage
 
 
 class CtqRequest(CtqOptions, TableRequest):

@@ -4,23 +4,23 @@ from collections import Counter
 
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
-from models_core.analyses.run_sheet import BOOKKEEPING, PlannedRun, run_sheet
-from models_core.designs import evaluation
-from models_core.designs.candidates import candidate_runs
-from models_core.designs.caveats import design_notices
-from models_core.designs.choice import MODELS, chosen_plan
-from models_core.designs.evaluation import Aliasing, PlannedTerm, PredictionVariance
-from models_core.designs.families import FAMILIES
-from models_core.designs.options import MAX_DESIGN_FACTORS, DesignOptions
-from models_core.designs.plan import Plan
-from models_core.designs.problem import DesignProblem
-from models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
-from models_core.domain.factors import FactorSpec
-from models_core.domain.notices import InputError, name_key, quoted
-from models_core.domain.progress import Progress
-from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from models_core.domain.spec import Record
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
+from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, run_sheet
+from setpoint.models_core.designs import evaluation
+from setpoint.models_core.designs.candidates import candidate_runs
+from setpoint.models_core.designs.choice import MODELS, chosen_plan
+from setpoint.models_core.designs.evaluation import Aliasing, PlannedTerm, PredictionVariance
+from setpoint.models_core.designs.families import FAMILIES
+from setpoint.models_core.designs.notices import design_notices
+from setpoint.models_core.designs.options import MAX_DESIGN_FACTORS, DesignOptions
+from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError, name_key, quoted
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.spec import Record
 
 
 class DesignRequest(Request):

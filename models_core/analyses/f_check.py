@@ -3,22 +3,21 @@
 import numpy as np
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
-from models_core.domain.arrays import Floats
-from models_core.domain.experiment import Experiment, Measured, read_experiment
-from models_core.domain.factors import MAX_FACTORS, FactorSpec
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress
-from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from models_core.domain.spec import LARGEST_NUMBER, Name
-from models_core.kernels.smoother import check_size
-from models_core.screening.candidates import Candidates
-from models_core.screening.f_comparison import CheckedResponse, Trust, compare_with_f
-from models_core.screening.f_simulation import simulate_f
-from models_core.screening.lack_of_fit import tuned_test
-from models_core.screening.replicates import replicated_runs, require_pure_error
-from models_core.surfaces.lssvr import LssvrOptions
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.experiment import Experiment, Measured, read_experiment
+from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.spec import LARGEST_NUMBER, Name
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.f_check import CheckedResponse, Trust, compare_with_f, simulate_f
+from setpoint.models_core.screening.lack_of_fit import tuned_test
+from setpoint.models_core.screening.replicates import replicated_runs, require_pure_error
+from setpoint.models_core.surfaces.kernel_smoother import check_size
+from setpoint.models_core.surfaces.lssvr import LssvrOptions
 
 IN_WORDS: dict[Trust, str] = {
     "accurate": "can be trusted",

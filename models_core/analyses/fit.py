@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import FitRequest, check_process, fitted_process
-from models_core.domain.notices import Notice
-from models_core.domain.progress import Progress, stage, stages
-from models_core.domain.spec import Record
-from models_core.inference.fit_report import ResponseFit, report_fit
+from setpoint.models_core.analyses.fit_report import ResponseFit, report_fit
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import FitRequest, check_process, fitted_process
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.progress import Progress, stage, stages
+from setpoint.models_core.domain.spec import Record
 
 
 class FactorCoding(Record):

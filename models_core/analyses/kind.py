@@ -7,11 +7,11 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.progress import Progress
-from models_core.domain.spec import Cell, Record, Spec
-from models_core.domain.table import Table
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.spec import Cell, Record, Spec
+from setpoint.models_core.domain.table import Table
 
 Labels = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=200)]],

@@ -3,23 +3,28 @@
 import numpy as np
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import Process, SearchRequest, check_process, obtain_process
-from models_core.analyses.run_sheet import PlannedRun, run_sheet
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import Notice
-from models_core.domain.progress import Progress, stage
-from models_core.domain.responses import ResponseSpec
-from models_core.domain.spec import Setting
-from models_core.follow_up.beliefs import conformance_worth, desirability_worth
-from models_core.follow_up.next_runs import Yardstick, plan_next_runs
-from models_core.follow_up.outlook import VERDICTS, Outlook, outlook_in_words, outlook_of
-from models_core.inference.assessment import Assessment, assess
-from models_core.optimize.goals import Goals, check_goals, goal_of
-from models_core.optimize.objectives import DesirabilityObjective
-from models_core.optimize.optimum import find_optimum
-from models_core.optimize.region import Region
-from models_core.optimize.safest import require_noise, safest_settings
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import (
+    Process,
+    SearchRequest,
+    check_process,
+    obtain_process,
+)
+from setpoint.models_core.analyses.sheets import PlannedRun, run_sheet
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.responses import ResponseSpec
+from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.optimize.goals import Goals, check_goals, goal_of
+from setpoint.models_core.optimize.next_runs.contenders import conformance_utility, desirability_utility
+from setpoint.models_core.optimize.next_runs.outlook import VERDICTS, Outlook, outlook_in_words, outlook_of
+from setpoint.models_core.optimize.next_runs.plan import Yardstick, plan_next_runs
+from setpoint.models_core.optimize.objectives import DesirabilityObjective
+from setpoint.models_core.optimize.optimum import find_optimum
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.optimize.safest import require_noise, safest_settings
+from setpoint.models_core.predictive.assessment import Assessment, assess
 
 
 class NextRunsRequest(SearchRequest):
@@ -60,10 +65,10 @@ def _limits_say_all(specs: list[ResponseSpec]) -> bool:
 def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome[NextRunsResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.3))
     model, region, rng = process.model, request.search_region(process), np.random.default_rng(request.seed)
-    require_noise(model.law, "Choosing runs")
+    require_noise(model.predictive, "Choosing runs")
     yardstick, peaks = _yardstick(process, region, request.seed)
     prospects = plan_next_runs(model, region, peaks, yardstick, request.count, rng, stage(progress, 0.4, 0.9))
-    forecast = model.law.at(peaks[:1])
+    forecast = model.predictive.at(peaks[:1])
     outlook = outlook_of(model, forecast, yardstick, prospects)
     result = NextRunsResult(
         **vars(outlook),
@@ -90,11 +95,13 @@ def _yardstick(process: Process, region: Region, seed: int) -> tuple[Yardstick, 
     """With today's best settings on it."""
     model, rng = process.model, np.random.default_rng(seed)
     if _limits_say_all(model.specs):
-        yardstick = Yardstick("conformance", lambda forecast: forecast.probability, conformance_worth(model))
+        yardstick = Yardstick(
+            "conformance", lambda forecast: forecast.probability, conformance_utility(model)
+        )
         return yardstick, safest_settings(model, region, rng).x
     goals = Goals(model, region, seed)
     yardstick = Yardstick(
-        "desirability", lambda forecast: goals.desirability(forecast.mean), desirability_worth(goals)
+        "desirability", lambda forecast: goals.desirability(forecast.mean), desirability_utility(goals)
     )
     return yardstick, find_optimum(goals, DesirabilityObjective(), rng).x
 

@@ -5,21 +5,26 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import Process, SearchRequest, check_process, obtain_process
-from models_core.analyses.setting_sheets import setting_sheets
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError, listing
-from models_core.domain.progress import Progress, silent, stage, stages
-from models_core.ensembles.methods import ModelSpec
-from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
-from models_core.inference.spread import SpreadSpec
-from models_core.inference.variance_shares import VarianceShare, variance_shares
-from models_core.optimize.goals import Goals, check_goals
-from models_core.optimize.objectives import Objective, ObjectiveSpec, default_objective
-from models_core.optimize.optimum import find_optimum
-from models_core.optimize.search import Peaks
-from models_core.optimize.verdict import POOR, optimum_notices
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import (
+    Process,
+    SearchRequest,
+    check_process,
+    obtain_process,
+)
+from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError, listing
+from setpoint.models_core.domain.progress import Progress, silent, stage, stages
+from setpoint.models_core.model.spread import SpreadSpec
+from setpoint.models_core.optimize.goals import Goals, check_goals
+from setpoint.models_core.optimize.notices import POOR, optimum_notices
+from setpoint.models_core.optimize.objectives import Objective, ObjectiveSpec, default_objective
+from setpoint.models_core.optimize.optimum import find_optimum
+from setpoint.models_core.optimize.search import Peaks
+from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.variance_shares import VarianceShare, variance_shares
+from setpoint.models_core.surfaces.methods import ModelSpec
 
 # A second peak is worth showing when it is this near the best, in conformance or in the objective's score.
 NEAR_PROBABILITY, NEAR_SCORE = 0.02, 0.03
@@ -118,7 +123,7 @@ def run(inputs: Inputs, request: OptimizeRequest, progress: Progress) -> Outcome
         objective=objective.type,
         targets=goals.targets.tolist(),
         squared_error=None if others or only.sd is None else (only.mean - goals.targets[0]) ** 2 + only.sd**2,
-        variance_shares=variance_shares(process.model.law, peaks.best),
+        variance_shares=variance_shares(process.model.predictive, peaks.best),
         alternatives=alternatives,
     )
     return process.outcome(result, optimum_notices(goals, objective, peaks.best, best))
@@ -148,7 +153,7 @@ def _solve(
 
 
 def _candidate(goals: Goals, point: Floats, cost: Floats | None) -> Candidate:
-    forecast = goals.model.law.at(point[None])
+    forecast = goals.model.predictive.at(point[None])
     return Candidate(
         **vars(assess(goals.model, forecast)),
         expected_loss=goals.expected_loss(forecast, cost)[0] if goals.has_loss else None,

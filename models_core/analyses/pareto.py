@@ -5,20 +5,20 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import SearchRequest, check_process, obtain_process
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError, Notice, find_name, listing
-from models_core.domain.progress import Progress, stage
-from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from models_core.domain.spec import Name, Number, Record
-from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
-from models_core.inference.process import extrapolation_notice
-from models_core.optimize.criteria import Criterion, goal_criterion, loss_and_conformance
-from models_core.optimize.front import FrontSearch
-from models_core.optimize.goals import Goals, check_goals
-from models_core.optimize.objectives import LossObjective
-from models_core.optimize.safest import require_limits, require_noise, safest_settings
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import SearchRequest, check_process, obtain_process
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing
+from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.spec import Name, Number, Record
+from setpoint.models_core.optimize.criteria import Criterion, goal_criterion, loss_and_conformance
+from setpoint.models_core.optimize.front import FrontSearch
+from setpoint.models_core.optimize.goals import Goals, check_goals
+from setpoint.models_core.optimize.objectives import LossObjective
+from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
+from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.process_model import extrapolation_notice
 
 MOST_CRITERIA = 6
 NEEDS_LIMITS = "Conformance, in a trade-off or in `min_probability`,"
@@ -140,7 +140,7 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
     safest = None
     if traded is None or request.min_probability is not None:
         require_limits(model.specs, NEEDS_LIMITS)
-        require_noise(model.law, "Conformance")
+        require_noise(model.predictive, "Conformance")
         safest = safest_settings(model, goals.region, np.random.default_rng(request.seed))
     criteria = (
         loss_and_conformance(goals, request.loss)
@@ -152,7 +152,7 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
     )
     points = [
         ParetoPoint(**vars(assess(model, forecast)), values=[each.value(forecast)[0] for each in criteria])
-        for forecast in (model.law.at(x[None]) for x in front.x)
+        for forecast in (model.predictive.at(x[None]) for x in front.x)
     ]
     unmet = _unmet(points[0], request.min_probability)
     compromise = min(

@@ -5,24 +5,24 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from models_core.analyses.kind import Inputs, Outcome, ResultT, TableRequest
-from models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
-from models_core.domain.experiment import Experiment, read_experiment
-from models_core.domain.factors import MAX_FACTORS, FactorSpec
-from models_core.domain.model import new_model_id
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.progress import Progress
-from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from models_core.domain.space import FactorSpace
-from models_core.domain.spec import Name
-from models_core.ensembles.methods import ModelSpec
-from models_core.inference.fitting import AUTO, check_fit, fit_process
-from models_core.inference.law import Prior
-from models_core.inference.process import ProcessModel, overlaid, wander_of
-from models_core.inference.response import ModelledResponse
-from models_core.inference.tested import Ellipsoid, tested_ellipsoid
-from models_core.optimize.box import Box
-from models_core.optimize.region import Region, RegionShape
+from setpoint.models_core.analyses.kind import Inputs, Outcome, ResultT, TableRequest
+from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from setpoint.models_core.domain.experiment import Experiment, read_experiment
+from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.model import new_model_id
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Name
+from setpoint.models_core.domain.tested_region import Ellipsoid, tested_ellipsoid
+from setpoint.models_core.model.response import ModelledResponse
+from setpoint.models_core.optimize.box import Box
+from setpoint.models_core.optimize.region import Region, RegionShape
+from setpoint.models_core.predictive.distribution import Prior
+from setpoint.models_core.predictive.fitting import AUTO, check_fit, fit_process
+from setpoint.models_core.predictive.process_model import ProcessModel, input_noise_of, overlaid
+from setpoint.models_core.surfaces.methods import ModelSpec
 
 
 class FitRequest(TableRequest):
@@ -105,7 +105,7 @@ class Process(Outline):
 
     def outcome(self, result: ResultT, notices: list[Notice]) -> Outcome[ResultT]:
         """The kind's own notices come first, then the model's; a new model is stored."""
-        every = dict.fromkeys([*notices, *self.model.law.notices, *self.model.notices])
+        every = dict.fromkeys([*notices, *self.model.predictive.notices, *self.model.notices])
         return Outcome(result, list(every), {self.model_id: self.model} if self.is_new else {})
 
 
@@ -118,7 +118,7 @@ def check_process(inputs: Inputs, request: FitRequest) -> Outline:
         check_fit(experiment, request.responses, request.model or AUTO)
         tested = tested_ellipsoid(experiment.space, experiment.x)[0]
         outline = Outline(experiment.space, request.factors, list(request.responses), tested)
-    wander_of(outline.space, outline.factors)
+    input_noise_of(outline.space, outline.factors)
     Box.of(outline.space, outline.factors)
     return outline
 
@@ -153,8 +153,8 @@ def _reopened(inputs: Inputs, request: FitRequest) -> Process:
         raise InputError("conflicting_sources", "Give `dataset` or `model_id`, not both.")
     factors = overlaid(stored.factors, request.factors, "factor")
     # Ranges and steps shape only this search. Limits and wander change what the model predicts.
-    wander = [FactorSpec(name=spec.name, sd=spec.sd) for spec in factors]
-    model = stored.amended(wander, [spec.wanted() for spec in request.responses], request.prior)
+    input_noise = [FactorSpec(name=spec.name, sd=spec.sd) for spec in factors]
+    model = stored.amended(input_noise, [spec.wanted() for spec in request.responses], request.prior)
     model_id = inputs.model_id if model is stored and inputs.model_id else new_model_id()
     return Process(
         model.space, factors, model.specs, model.tested, model, model_id, model_id != inputs.model_id

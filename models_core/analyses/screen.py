@@ -4,22 +4,22 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import FitRequest, check_process, obtain_process
-from models_core.domain.experiment import Experiment
-from models_core.domain.factors import FactorSpec
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import InputError, Notice, quoted
-from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress, silent, stage
-from models_core.inference.process import wander_of
-from models_core.inference.response import ModelledResponse
-from models_core.inference.transform import check_transformable, choose_power
-from models_core.screening.candidates import Candidates
-from models_core.screening.removal import LackOfFitOptions
-from models_core.screening.rules import RULES, RuleName, screen_response
-from models_core.screening.verdict import ScreenedResponse
-from models_core.surfaces.terms import terms_of_order
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import FitRequest, check_process, obtain_process
+from setpoint.models_core.domain.experiment import Experiment
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import InputError, Notice, quoted
+from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.progress import Progress, silent, stage
+from setpoint.models_core.linear.terms import terms_of_order
+from setpoint.models_core.model.response import ModelledResponse
+from setpoint.models_core.model.scale import check_transformable, choose_power
+from setpoint.models_core.predictive.process_model import input_noise_of
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.removal import LackOfFitOptions
+from setpoint.models_core.screening.results import ScreenedResponse
+from setpoint.models_core.screening.rules import RULES, RuleName, screen_response
 
 MOST_CANDIDATES = 50
 
@@ -76,7 +76,7 @@ def _candidates(experiment: Experiment, request: ScreenRequest) -> list[Candidat
 
 def check(inputs: Inputs, request: ScreenRequest) -> None:
     experiment = request.experiment(inputs)
-    wander_of(experiment.space, request.factors)
+    input_noise_of(experiment.space, request.factors)
     _candidates(experiment, request)
 
 

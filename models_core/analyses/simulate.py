@@ -3,17 +3,17 @@
 import numpy as np
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import ProcessRequest, check_process, obtain_process
-from models_core.analyses.setting_sheets import setting_sheets
-from models_core.domain.factors import MAX_FACTORS
-from models_core.domain.notices import InputError
-from models_core.domain.progress import Progress, stage
-from models_core.domain.spec import Record, Setting
-from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
-from models_core.inference.draws import histogram_edges, tally_draws
-from models_core.inference.process import extrapolation_notice
-from models_core.inference.variance_shares import VarianceShare, variance_shares
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import ProcessRequest, check_process, obtain_process
+from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.spec import Record, Setting
+from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.monte_carlo import histogram_edges, tally_draws
+from setpoint.models_core.predictive.process_model import extrapolation_notice
+from setpoint.models_core.predictive.variance_shares import VarianceShare, variance_shares
 
 
 class SimulateRequest(ProcessRequest):
@@ -68,12 +68,12 @@ def check(inputs: Inputs, request: SimulateRequest) -> None:
 def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome[SimulateResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
     model, point = process.model, process.space.encode([request.setting])[0]
-    if not model.law.has_noise.all():
-        raise InputError("saturated", model.law.notices[0].message)
-    exact = assess(model, model.law.at(point[None]))
-    edges = histogram_edges(model.law, point)
-    tally = tally_draws(model.law, point, request.draws, request.seed, edges, stage(progress, 0.5, 1))
-    probability = tally.good / request.draws if model.law.has_probability else None
+    if not model.predictive.has_noise.all():
+        raise InputError("saturated", model.predictive.notices[0].message)
+    exact = assess(model, model.predictive.at(point[None]))
+    edges = histogram_edges(model.predictive, point)
+    tally = tally_draws(model.predictive, point, request.draws, request.seed, edges, stage(progress, 0.5, 1))
+    probability = tally.good / request.draws if model.predictive.has_probability else None
     shares = (tally.within / request.draws).tolist()
     counted = exact.replace(
         probability=probability,
@@ -94,7 +94,7 @@ def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome
         if probability is None
         else np.sqrt(probability * (1 - probability) / request.draws),
         integrated_probability=exact.probability,
-        variance_shares=variance_shares(model.law, point),
+        variance_shares=variance_shares(model.predictive, point),
         histograms=[
             Histogram(name=spec.name, edges=own_edges.tolist(), counts=row[1:-1], below=row[0], above=row[-1])
             for spec, own_edges, row in zip(model.specs, edges, tally.bins.tolist(), strict=True)

@@ -5,29 +5,34 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
-from models_core.analyses.process_request import (
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.process_request import (
     Outline,
     Process,
     SearchRequest,
     check_process,
     obtain_process,
 )
-from models_core.analyses.setting_sheets import setting_sheets
-from models_core.domain.arrays import Floats
-from models_core.domain.factors import MAX_FACTORS
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.progress import Progress, stage
-from models_core.domain.spec import Name, Number, Setting
-from models_core.inference.assessment import Assessment, assess, percent, setting_in_words
-from models_core.inference.process import extrapolation_notice
-from models_core.optimize.region import Region
-from models_core.optimize.safest import require_limits, require_noise, safest_settings
-from models_core.window.demands import Demands, read_demands
-from models_core.window.largest import Window
-from models_core.window.maps import ConformanceMap, ConformanceProfile, conformance_plots
-from models_core.window.ranges import WindowRange, leaves_tested_region, ranges_in_words, window_ranges
-from models_core.window.search import find_window
+from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.spec import Name, Number, Setting
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
+from setpoint.models_core.optimize.window.demands import Demands, read_demands
+from setpoint.models_core.optimize.window.largest import Window
+from setpoint.models_core.optimize.window.maps import ConformanceMap, ConformanceProfile, conformance_plots
+from setpoint.models_core.optimize.window.ranges import (
+    WindowRange,
+    leaves_tested_region,
+    ranges_in_words,
+    window_ranges,
+)
+from setpoint.models_core.optimize.window.search import find_window
+from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.process_model import extrapolation_notice
 
 
 class WindowRequest(SearchRequest):
@@ -86,14 +91,14 @@ def _problem(outline: Outline, request: WindowRequest) -> tuple[Region, Demands]
 def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[WindowResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.3))
     region, demands = _problem(process, request)
-    law, rng = process.model.law, np.random.default_rng(request.seed)
-    require_noise(law, "A window")
+    predictive, rng = process.model.predictive, np.random.default_rng(request.seed)
+    require_noise(predictive, "A window")
     peaks = safest_settings(process.model, region, rng)
     point = peaks.best if demands.contain is None else demands.contain
     window = None
-    if demands.least_widths.any() or law.probability(point[None])[0] >= request.min_probability:
+    if demands.least_widths.any() or predictive.probability(point[None])[0] >= request.min_probability:
         search = stage(progress, 0.4, 0.95)
-        window = find_window(law, region, request.min_probability, demands, peaks, rng, search)
+        window = find_window(predictive, region, request.min_probability, demands, peaks, rng, search)
     if window is None and demands.least_widths.any():
         raise InputError(
             "empty_region",
@@ -108,7 +113,7 @@ def _outcome(
     process: Process, request: WindowRequest, region: Region, window: Window | None, point: Floats
 ) -> Outcome[WindowResult]:
     model = process.model
-    weakest = assess(model, model.law.at(point[None]))
+    weakest = assess(model, model.predictive.at(point[None]))
     assert weakest.probability is not None and weakest.limiting_response is not None
     chance = f"{percent(weakest.probability)}, limited by '{weakest.limiting_response}'"
     if window is None:
@@ -121,7 +126,7 @@ def _outcome(
             f"{100 * request.min_probability:g}%; '{weakest.limiting_response}' is the first to give way."
         )
         notices = [extrapolation_notice("Part of the window")] if leaves_tested_region(model, window) else []
-    profiles, maps = conformance_plots(model.law, region, middle)
+    profiles, maps = conformance_plots(model.predictive, region, middle)
     result = WindowResult(
         summary=summary,
         model_id=process.model_id,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.arrays import Floats, Ints
 
 # Work allowed for restarts, in pairs of runs looked at.
 SEARCH_PAIRS = 30_000_000

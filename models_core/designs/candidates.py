@@ -5,10 +5,10 @@ from math import prod
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
-from models_core.domain.sample import group_rows
-from models_core.optimize.region import Region
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.sample import group_rows
+from setpoint.models_core.optimize.region import Region
 
 LARGEST_GRID = 7000
 SAMPLED_GRID = 3000

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from models_core.designs.optimal import richest_order
-from models_core.designs.options import DesignType
-from models_core.designs.plan import Plan
-from models_core.designs.problem import DesignProblem
-from models_core.domain.notices import InputError
-from models_core.surfaces.terms import Order
+from setpoint.models_core.designs.optimal import richest_order
+from setpoint.models_core.designs.options import DesignType
+from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.linear.terms import Order
 
 # With more factors than this and no budget, it is cheaper to screen first.
 MOST_FOR_QUADRATIC = 5

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models_core.designs.candidates import even_sample
-from models_core.designs.problem import DesignProblem
-from models_core.domain.arrays import Floats, Ints
-from models_core.surfaces.terms import Basis, Order, Term, contrasts
+from setpoint.models_core.designs.candidates import even_sample
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.linear.terms import Basis, Order, Term, contrasts
 
 # The share of a column's length that must be its own.
 INDEPENDENT = 1e-7

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import fdtri, ncfdtr
 
-from models_core.designs.plan import Plan
-from models_core.domain.arrays import Floats
-from models_core.domain.spec import Record
-from models_core.surfaces.terms import Basis, Order, Term, contrasts, term_label
+from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.linear.terms import Basis, Order, Term, contrasts, term_label
 
 SIGNIFICANCE = 0.05
 # Aliasing among more columns than this is worked out for the main effects only.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.arrays import Floats, Ints
 
 # Noise added to the gains in each pass over the runs, which lets a start climb out of a poor optimum.
 TEMPERATURES = (0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.0, 0.0)

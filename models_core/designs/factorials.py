@@ -4,16 +4,16 @@ from math import prod
 
 import numpy as np
 
-from models_core.designs.fractions import (
+from setpoint.models_core.designs.layout import Layout
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.linear.fractions import (
     MAX_BASE_FACTORS,
     Fraction,
     least_aberration,
     smallest_fraction,
 )
-from models_core.designs.layout import Layout
-from models_core.designs.problem import DesignProblem
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
 
 # pydoe builds Hadamard matrices of every size up to this.
 LARGEST_PLACKETT_BURMAN = 112

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from models_core.designs import factorials, optimal, response_surface, space_filling
-from models_core.designs.layout import Layout
-from models_core.designs.options import MAX_DESIGN_FACTORS, DesignType
-from models_core.designs.problem import DesignProblem
-from models_core.domain.notices import InputError, quoted
+from setpoint.models_core.designs import factorials, optimal, response_surface, space_filling
+from setpoint.models_core.designs.layout import Layout
+from setpoint.models_core.designs.options import MAX_DESIGN_FACTORS, DesignType
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.notices import InputError, quoted
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from math import prod
 
 import numpy as np
 
-from models_core.designs.blocking import interchange
-from models_core.designs.candidates import even_sample
-from models_core.designs.problem import DesignProblem
-from models_core.domain.arrays import Floats, Ints
-from models_core.domain.notices import Notice
-from models_core.surfaces.terms import Order
+from setpoint.models_core.designs.blocking import interchange
+from setpoint.models_core.designs.candidates import even_sample
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.linear.terms import Order
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from models_core.designs.candidates import candidate_runs, directions, even_sample
-from models_core.designs.exchange import Criterion, exchange
-from models_core.designs.layout import Layout, centre_runs, split_evenly
-from models_core.designs.options import MAX_COEFFICIENTS
-from models_core.designs.problem import DesignProblem
-from models_core.designs.refinement import Refinement
-from models_core.domain.arrays import Floats, Ints
-from models_core.domain.notices import InputError
-from models_core.surfaces.terms import Order, contrasts
+from setpoint.models_core.designs.candidates import candidate_runs, directions, even_sample
+from setpoint.models_core.designs.exchange import Criterion, exchange
+from setpoint.models_core.designs.layout import Layout, centre_runs, split_evenly
+from setpoint.models_core.designs.options import MAX_COEFFICIENTS
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.designs.refinement import Refinement
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.linear.terms import Order, contrasts
 
 # Runs beyond the coefficients when no budget is given, for the noise and for lack of fit.
 SPARE_RUNS = 5

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from models_core.domain.spec import Spec
-from models_core.surfaces.terms import Order
+from setpoint.models_core.domain.spec import Spec
+from setpoint.models_core.linear.terms import Order
 
 DesignType = Literal[
     "full_factorial",

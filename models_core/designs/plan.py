@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from models_core.designs.estimability import Estimability
-from models_core.designs.families import FAMILIES
-from models_core.designs.layout import Layout, all_runs
-from models_core.designs.options import MAX_RUNS, DesignType
-from models_core.designs.problem import DesignProblem
-from models_core.domain.arrays import Floats, Ints
-from models_core.domain.notices import InputError, listing
-from models_core.surfaces.terms import term_label
+from setpoint.models_core.designs.estimability import Estimability
+from setpoint.models_core.designs.families import FAMILIES
+from setpoint.models_core.designs.layout import Layout, all_runs
+from setpoint.models_core.designs.options import MAX_RUNS, DesignType
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.notices import InputError, listing
+from setpoint.models_core.linear.terms import term_label
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from models_core.designs.options import MAX_RUNS, DesignOptions
-from models_core.domain.arrays import Floats, Ints
-from models_core.domain.coding import is_constant
-from models_core.domain.constraints import Constraint
-from models_core.domain.factors import FactorSpec
-from models_core.domain.notices import InputError, quoted
-from models_core.domain.space import Factor, FactorSpace
-from models_core.domain.spec import Setting
-from models_core.domain.table import label_of
-from models_core.optimize.region import Region
-from models_core.surfaces.terms import Basis, Order, terms_of_order
+from setpoint.models_core.designs.options import MAX_RUNS, DesignOptions
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.coding import is_constant
+from setpoint.models_core.domain.constraints import Constraint
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError, quoted
+from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.domain.table import label_of
+from setpoint.models_core.linear.terms import Basis, Order, terms_of_order
+from setpoint.models_core.optimize.region import Region
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models_core.designs.candidates import slide
-from models_core.designs.exchange import Criterion, determinant_ratio, trace_drop
-from models_core.domain.arrays import Floats, Ints, batches
-from models_core.optimize.region import Region
+from setpoint.models_core.designs.candidates import slide
+from setpoint.models_core.designs.exchange import Criterion, determinant_ratio, trace_drop
+from setpoint.models_core.domain.arrays import Floats, Ints, batches
+from setpoint.models_core.optimize.region import Region
 
 # In half-ranges. Runs stay on multiples of the least, which keeps the run sheet's numbers short.
 STRIDES = (0.05, 0.15, 1.0, 2.0)

@@ -5,11 +5,11 @@ from math import prod
 
 import numpy as np
 
-from models_core.designs.fractions import Fraction, smallest_fraction
-from models_core.designs.layout import Layout
-from models_core.designs.problem import DesignProblem
-from models_core.domain.arrays import Floats, Ints
-from models_core.domain.notices import InputError
+from setpoint.models_core.designs.layout import Layout
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.linear.fractions import Fraction, smallest_fraction
 
 # Box and Behnken's own counts, by number of factors.
 BOX_BEHNKEN_CENTRES = {3: 3, 4: 3, 5: 6, 6: 6, 7: 6, 8: 8, 9: 10, 10: 10, 11: 12, 12: 12}

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from models_core.designs.candidates import even_sample, from_unit
-from models_core.designs.layout import Layout
-from models_core.designs.optimal import richest_order
-from models_core.designs.problem import DesignProblem
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import Notice
+from setpoint.models_core.designs.candidates import even_sample, from_unit
+from setpoint.models_core.designs.layout import Layout
+from setpoint.models_core.designs.optimal import richest_order
+from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import Notice
 
 RUNS_A_FACTOR = 10
 NOT_LATIN = Notice(

@@ -1,14 +1,16 @@
-"""Turns a table's factor columns into a factor space."""
+"""Turns a table's factor columns into a factor space, and notices mistyped levels."""
 
+import re
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats
-from models_core.domain.factors import MAX_LEVELS, FactorSpec
-from models_core.domain.notices import InputError
-from models_core.domain.space import Factor, FactorSpace
-from models_core.domain.table import Table
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.factors import MAX_LEVELS, FactorSpec
+from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.domain.table import Table
 
 
 def is_constant(values: Floats) -> bool:
@@ -80,3 +82,33 @@ def _coded_at_factorial_points(factors: Sequence[Factor], natural: Floats) -> tu
             low, high = values[1], values[3]
             recoded[index] = factors[index].replace(centre=(low + high) / 2, half_range=(high - low) / 2)
     return tuple(recoded)
+
+
+def level_notices(space: FactorSpace, x: Floats) -> list[Notice]:
+    categorical = [
+        (factor, x[:, index].astype(int)) for index, factor in enumerate(space.factors) if factor.levels
+    ]
+    notices = []
+    for factor, rows in categorical:
+        counts = np.bincount(rows)
+        if _has_lookalikes(factor) or counts.min() == 1:
+            tally = listing(
+                (f"'{level}' ({count})" for level, count in zip(factor.levels, counts, strict=True)), 20
+            )
+            message = (
+                f"Factor '{factor.name}' has these levels and run counts: {tally}. Check for typing errors."
+            )
+            notices.append(Notice(code="suspect_levels", message=message))
+    for (first, first_rows), (second, second_rows) in combinations(categorical, 2):
+        empty = np.ones((len(first.levels), len(second.levels)), dtype=bool)
+        empty[first_rows, second_rows] = False
+        if empty.any():
+            cells = listing(f"'{first.levels[i]}' with '{second.levels[j]}'" for i, j in np.argwhere(empty))
+            message = f"'{first.name}' and '{second.name}' were never run as {cells}; nothing is known there."
+            notices.append(Notice(code="empty_cell", message=message))
+    return notices
+
+
+def _has_lookalikes(factor: Factor) -> bool:
+    bare = {re.sub(r"[\s.,;_]", "", level).casefold() for level in factor.levels}
+    return len(bare) < len(factor.levels)

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from models_core.domain.arrays import Floats
-from models_core.domain.factors import MAX_FACTORS
-from models_core.domain.notices import InputError
-from models_core.domain.space import FactorSpace
-from models_core.domain.spec import Name, Number, Spec
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Name, Number, Spec
 
 MAX_CONSTRAINTS = 100
 

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats, Ints
-from models_core.domain.coding import is_constant, level_indices, present_rows, read_factors
-from models_core.domain.factors import FactorSpec
-from models_core.domain.levels import level_notices
-from models_core.domain.notices import InputError, Notice, listing, quoted
-from models_core.domain.responses import ResponseSpec
-from models_core.domain.sample import Sample
-from models_core.domain.space import FactorSpace
-from models_core.domain.table import Table
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
+from setpoint.models_core.domain.coding import (
+    is_constant,
+    level_indices,
+    level_notices,
+    present_rows,
+    read_factors,
+)
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.responses import ResponseSpec
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.table import Table
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from models_core.domain.spec import Name, Number, Spec
+from setpoint.models_core.domain.spec import Name, Number, Spec
 
 FactorType = Literal["continuous", "integer", "categorical"]
 MAX_FACTORS = 100

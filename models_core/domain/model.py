@@ -6,10 +6,10 @@ from uuid import uuid4
 
 from pydantic import Field
 
-from models_core.domain.factors import MAX_FACTORS, FactorSpec
-from models_core.domain.notices import Notice
-from models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec
-from models_core.domain.spec import Cell, Record, Spec, Stored
+from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec
+from setpoint.models_core.domain.spec import Cell, Record, Spec, Stored
 
 MAX_POINTS = 100_000
 
@@ -64,7 +64,7 @@ class ModelDescription(Record):
 
 
 class StoredModel(Stored):
-    """Subclasses narrow `type` to a literal and are listed in `models_core.stored`."""
+    """Subclasses narrow `type` to a literal and are listed in `setpoint.models_core.stored`."""
 
     format_version: Literal[1] = 1
     type: str

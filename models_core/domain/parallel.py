@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
-from models_core.domain.progress import Progress, silent
+from setpoint.models_core.domain.progress import Progress, silent
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

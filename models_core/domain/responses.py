@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from models_core.domain.spec import Name, Number, Spec
+from setpoint.models_core.domain.spec import Name, Number, Spec
 
 Goal = Literal["maximize", "minimize", "target"]
 MAX_RESPONSES = 50

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats, Ints
-from models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
+from setpoint.models_core.domain.space import FactorSpace
 
 
 def group_rows(matrix: Floats) -> tuple[Ints, Ints]:

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats, Ints
-from models_core.domain.factors import FactorType
-from models_core.domain.notices import InputError, find_name, quoted, suggestion
-from models_core.domain.spec import Cell, Setting, Stored
-from models_core.domain.table import label_of
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
+from setpoint.models_core.domain.factors import FactorType
+from setpoint.models_core.domain.notices import InputError, find_name, quoted, suggestion
+from setpoint.models_core.domain.spec import Cell, Setting, Stored
+from setpoint.models_core.domain.table import label_of
 
 # Beyond this many half-ranges, high powers overflow; no model means anything there.
 FARTHEST_CODED = 1e12

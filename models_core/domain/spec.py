@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from models_core.domain.notices import suggestion
+from setpoint.models_core.domain.notices import suggestion
 
 # Squares and sums of squares of anything larger overflow.
 LARGEST_NUMBER = 1e100

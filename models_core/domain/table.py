@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError, find_name
-from models_core.domain.spec import LARGEST_NUMBER
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError, find_name
+from setpoint.models_core.domain.spec import LARGEST_NUMBER
 
 ColumnType = Literal["number", "text", "time"]
 

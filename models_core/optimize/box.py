@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats
-from models_core.domain.factors import FactorSpec
-from models_core.domain.notices import InputError
-from models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.space import Factor, FactorSpace
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.inference.forecast import Forecast
-from models_core.optimize.goals import Goals
-from models_core.optimize.objectives import LossObjective
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.objectives import LossObjective
+from setpoint.models_core.predictive.distribution import Forecast
 
 
 @dataclass(frozen=True)

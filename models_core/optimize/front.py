@@ -12,14 +12,14 @@ from math import comb
 
 import numpy as np
 
-from models_core.domain.arrays import Floats, Ints
-from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress, stage
-from models_core.inference.forecast import Forecast
-from models_core.optimize.criteria import Criterion
-from models_core.optimize.goals import Goals
-from models_core.optimize.optimum import subject_to_conformance
-from models_core.optimize.search import Peaks, maximise
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.optimize.criteria import Criterion
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.optimum import subject_to_conformance
+from setpoint.models_core.optimize.search import Peaks, maximise
+from setpoint.models_core.predictive.distribution import Forecast
 
 # The other criteria count this much, so that no point is returned that another equals in one and beats in the rest.
 TIE_BREAK = 1e-3
@@ -52,7 +52,7 @@ class FrontSearch:
         return np.array([criterion.cost(forecast) for criterion in self.criteria]).T
 
     def _costs_at(self, x: Floats) -> Floats:
-        return np.vstack([self.costs(forecast) for forecast in self.goals.model.law.in_batches(x)])
+        return np.vstack([self.costs(forecast) for forecast in self.goals.model.predictive.in_batches(x)])
 
     @cached_property
     def _typical(self) -> Floats:
@@ -70,7 +70,7 @@ class FrontSearch:
         if self.least is not None and self.safest is not None:
             return subject_to_conformance(goals, score, self.least, self.safest, rng).best
         return maximise(
-            lambda x, effort: score(goals.model.law.at(x, effort)),
+            lambda x, effort: score(goals.model.predictive.at(x, effort)),
             goals.region,
             rng,
             starts=starts,

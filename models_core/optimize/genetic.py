@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.optimize.region import Region
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.optimize.region import Region
 
 Merit = Callable[[Floats], Floats]
 

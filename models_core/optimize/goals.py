@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
-from models_core.domain.responses import Goal, ResponseSpec
-from models_core.inference.forecast import Forecast
-from models_core.inference.nodes import Effort
-from models_core.inference.process import ProcessModel
-from models_core.optimize.region import Region
-from models_core.optimize.search import maximise
-from models_core.surfaces.polynomial import PolynomialSurface
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.responses import Goal, ResponseSpec
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.optimize.search import maximise
+from setpoint.models_core.predictive.distribution import Forecast
+from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.predictive.quadrature import Effort
+from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
 
 def goal_of(spec: ResponseSpec) -> Goal | None:
@@ -58,10 +58,10 @@ class Goals:
     def extreme(self, index: int, sign: int) -> float:
         """The highest (sign 1) or lowest (−1) mean of a response in the region."""
         if (index, sign) not in self._extremes:
-            law, sd = self.model.law.alone(index), self.observed_sd[index]
+            predictive, sd = self.model.predictive.alone(index), self.observed_sd[index]
 
             def score(x: Floats, _: Effort) -> Floats:
-                return sign * law.at(x, Effort.ROUGH).mean_alone[0] / sd
+                return sign * predictive.at(x, Effort.ROUGH).mean_alone[0] / sd
 
             peaks = maximise(
                 score, self.region, np.random.default_rng(self.seed), tolerance=1e-6, rugged=self.rugged
@@ -163,7 +163,7 @@ class Goals:
 
     @property
     def has_loss(self) -> bool:
-        return bool(self.model.law.df.min() > 2)
+        return bool(self.model.predictive.df.min() > 2)
 
     def expected_loss(self, forecast: Forecast, cost: Floats | None = None) -> Floats:
         """Needs `has_loss`."""

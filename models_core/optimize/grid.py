@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import group_rows
-from models_core.optimize.genetic import Merit
-from models_core.optimize.pattern import refine
-from models_core.optimize.region import Region
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import group_rows
+from setpoint.models_core.optimize.evolution_strategy import refine
+from setpoint.models_core.optimize.genetic import Merit
+from setpoint.models_core.optimize.region import Region
 
 NEIGHBOURS = 600
 REFINED_NEIGHBOURS = 6

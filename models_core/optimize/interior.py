@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.inference.tested import Ellipsoid
-from models_core.optimize.box import Box
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.tested_region import Ellipsoid
+from setpoint.models_core.optimize.box import Box
 
 
 def deepest_point(box: Box, rows: Floats, lower: Floats, upper: Floats) -> Floats | None:

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
-from models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from models_core.domain.spec import Number, Spec
-from models_core.inference.forecast import Forecast
-from models_core.optimize.goals import Goals
-from models_core.optimize.safest import conformance_score, require_limits
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.spec import Number, Spec
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.safest import conformance_score, require_limits
+from setpoint.models_core.predictive.distribution import Forecast
 
 
 class Objective(Spec):
@@ -139,7 +139,7 @@ class DualResponseObjective(Objective):
 
     def check_fitted(self, goals: Goals) -> None:
         super().check_fitted(goals)
-        if not goals.model.law.wander.any() and not any(
+        if not goals.model.predictive.input_noise.any() and not any(
             response.spread for response in goals.model.responses
         ):
             raise InputError(
@@ -161,11 +161,13 @@ ObjectiveSpec = Annotated[
 
 
 def default_objective(goals: Goals) -> Objective:
-    if goals.model.law.has_probability and all(spec.limited for spec in goals.specs):
+    if goals.model.predictive.has_probability and all(spec.limited for spec in goals.specs):
         return ConformanceObjective()
     return DesirabilityObjective()
 
 
 def _require_noise(goals: Goals, subject: str) -> None:
-    if not goals.model.law.has_probability:
-        raise InputError("saturated", f"{subject} needs probabilities. {goals.model.law.notices[0].message}")
+    if not goals.model.predictive.has_probability:
+        raise InputError(
+            "saturated", f"{subject} needs probabilities. {goals.model.predictive.notices[0].message}"
+        )

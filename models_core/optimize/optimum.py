@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from scipy.special import logit
 
-from models_core.domain.arrays import Floats
-from models_core.inference.forecast import Forecast
-from models_core.inference.nodes import Effort
-from models_core.optimize.goals import Goals
-from models_core.optimize.objectives import ConformanceObjective, Objective
-from models_core.optimize.safest import LOG_ODDS_PER_SCORE, best_settings, safest_settings
-from models_core.optimize.search import Peaks, Score, maximise, polish, with_requirement
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.objectives import ConformanceObjective, Objective
+from setpoint.models_core.optimize.safest import LOG_ODDS_PER_SCORE, best_settings, safest_settings
+from setpoint.models_core.optimize.search import Peaks, Score, maximise, polish, with_requirement
+from setpoint.models_core.predictive.distribution import Forecast
+from setpoint.models_core.predictive.quadrature import Effort
 
 # Above this conformance, the goals decide.
 GOOD_ENOUGH = 0.999
@@ -51,14 +51,14 @@ def subject_to_conformance(
     goals: Goals, score: Callable[[Forecast], Floats], least: float, safest: Peaks, rng: np.random.Generator
 ) -> Peaks:
     """The best `score` among settings whose reported conformance is at least `least`; else `safest` itself."""
-    law = goals.model.law
+    predictive = goals.model.predictive
 
     def shortfall(setting: Floats) -> float:
-        return float(logit(least) - law.at(setting[None]).log_odds[0])
+        return float(logit(least) - predictive.at(setting[None]).log_odds[0])
 
     def constrained(threshold: float) -> Score:
         def merit(x: Floats, effort: Effort) -> Floats:
-            forecast = law.at(x, effort)
+            forecast = predictive.at(x, effort)
             missing = threshold - forecast.log_odds
             return with_requirement(score(forecast), missing)
 
@@ -73,6 +73,6 @@ def subject_to_conformance(
     for margin in (1e-4, 1e-3, 1e-2, 1e-1):
         if shortfall(peaks.best) <= 0:
             return peaks
-        threshold = law.at(peaks.x[:1], Effort.SEARCH).log_odds[0] + shortfall(peaks.best) + margin
+        threshold = predictive.at(peaks.x[:1], Effort.SEARCH).log_odds[0] + shortfall(peaks.best) + margin
         peaks = polish(constrained(threshold), goals.region, peaks.x, rng, mesh_size=0.03)
     return peaks if shortfall(peaks.best) <= 0 else safest

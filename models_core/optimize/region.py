@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from models_core.domain.arrays import Flags, Floats
-from models_core.domain.constraints import Constraint, coded_constraints
-from models_core.domain.factors import FactorSpec
-from models_core.domain.notices import InputError, listing
-from models_core.domain.space import FactorSpace
-from models_core.inference.tested import Ellipsoid
-from models_core.optimize.box import Box
-from models_core.optimize.interior import deepest_point, nearest_point
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.constraints import Constraint, coded_constraints
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError, listing
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.tested_region import Ellipsoid
+from setpoint.models_core.optimize.box import Box
+from setpoint.models_core.optimize.interior import deepest_point, nearest_point
 
 RegionShape = Literal["tested", "box", "sphere"]
 SLACK = 1e-9

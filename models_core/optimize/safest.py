@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
-from models_core.domain.responses import ResponseSpec
-from models_core.inference.forecast import Forecast
-from models_core.inference.law import PredictiveLaw
-from models_core.inference.process import ProcessModel
-from models_core.optimize.region import Region
-from models_core.optimize.search import Peaks, maximise
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.responses import ResponseSpec
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.optimize.search import Peaks, maximise
+from setpoint.models_core.predictive.distribution import Forecast, PosteriorPredictive
+from setpoint.models_core.predictive.process_model import ProcessModel
 
 MOST_FOUNDERS = 200
 # Puts conformance on the scale of the other objectives' scores.
@@ -23,9 +22,9 @@ def require_limits(specs: Sequence[ResponseSpec], subject: str) -> None:
         raise InputError("missing_limits", f"{subject} needs `lower` or `upper` on at least one response.")
 
 
-def require_noise(law: PredictiveLaw, subject: str) -> None:
-    if not law.has_noise.all():
-        raise InputError("saturated", f"{subject} needs probabilities. {law.notices[0].message}")
+def require_noise(predictive: PosteriorPredictive, subject: str) -> None:
+    if not predictive.has_noise.all():
+        raise InputError("saturated", f"{subject} needs probabilities. {predictive.notices[0].message}")
 
 
 def conformance_score(forecast: Forecast) -> Floats:
@@ -40,10 +39,12 @@ def best_settings(
     rugged: bool,
 ) -> Peaks:
     """The search on a process, with its runs in the first generation."""
-    law = model.law
-    costly = bool(law.wander.any()) or (score is conformance_score and len(law.limited) > 2)
+    predictive = model.predictive
+    costly = bool(predictive.input_noise.any()) or (
+        score is conformance_score and len(predictive.limited) > 2
+    )
     return maximise(
-        lambda x, effort: score(law.at(x, effort)),
+        lambda x, effort: score(predictive.at(x, effort)),
         region,
         rng,
         founders=model.runs[:: 1 + len(model.runs) // MOST_FOUNDERS],

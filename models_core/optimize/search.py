@@ -1,17 +1,17 @@
-"""The search for the best setting: a genetic algorithm, then pattern search from its best distinct points."""
+"""The search for the best setting: a genetic algorithm, then an evolution strategy from its best distinct points."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import InputError
-from models_core.inference.nodes import Effort
-from models_core.optimize.genetic import Merit, evolve
-from models_core.optimize.grid import settle
-from models_core.optimize.pattern import refine
-from models_core.optimize.region import Region
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.optimize.evolution_strategy import refine
+from setpoint.models_core.optimize.genetic import Merit, evolve
+from setpoint.models_core.optimize.grid import settle
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.predictive.quadrature import Effort
 
 Score = Callable[[Floats, Effort], Floats]
 
@@ -73,7 +73,7 @@ def polish(
     mesh_size: float = 0.15,
     costly: bool = False,
 ) -> Peaks:
-    """Pattern search alone, from settings in the region."""
+    """The evolution strategy alone, from settings in the region."""
     relaxed = region.without_steps
     guide = _merit(score, relaxed, Effort.ROUGH) if costly else None
     x, merits = refine(

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from models_core.domain.factors import MAX_LEVELS
-from models_core.domain.notices import InputError
-from models_core.domain.sample import Sample
-from models_core.domain.space import Factor, FactorSpace
-from models_core.kernels.runs import Runs
-from models_core.surfaces.least_squares import column_count
-from models_core.surfaces.terms import Basis, Order, terms_of_order
+from setpoint.models_core.domain.factors import MAX_LEVELS
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.linear.least_squares import column_count
+from setpoint.models_core.linear.terms import Basis, Order, terms_of_order
 
 MOST_COLUMNS = 1500
 

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress, silent
-from models_core.kernels.process import LEAST_SQUARES, GaussianProcess
-from models_core.kernels.runs import Runs
-from models_core.kernels.tuning import Normal, Prior, Tuner
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.models_core.gp.process import LEAST_SQUARES, GaussianProcess
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.gp.tuning import Normal, Prior, Tuner
 
 Factors = frozenset[int]
 Move = TypeVar("Move")

@@ -1,15 +1,15 @@
 """The evidence rule: keep the factors that the data's likelihood needs. It takes no replicates."""
 
-from models_core.domain.notices import Notice, listing
-from models_core.domain.progress import Progress
-from models_core.kernels.runs import SHARED_ERROR_EVIDENCE, Runs
-from models_core.screening.candidates import Candidates
-from models_core.screening.elimination import Elimination, Fit
-from models_core.screening.f_tests import factor_p_values, holm
-from models_core.screening.lack_of_fit import LssvrLackOfFit, tuned_test
-from models_core.screening.replicates import has_pure_error, near_replicates, replicated_runs
-from models_core.screening.verdict import ScreenedFactor, Verdict
-from models_core.surfaces.lssvr import LssvrOptions
+from setpoint.models_core.domain.notices import Notice, listing
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.gp.runs import SHARED_ERROR_EVIDENCE, Runs
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.elimination import Elimination, Fit
+from setpoint.models_core.screening.f_tests import factor_p_values, holm
+from setpoint.models_core.screening.lack_of_fit import LssvrLackOfFit, tuned_test
+from setpoint.models_core.screening.replicates import has_pure_error, near_replicates, replicated_runs
+from setpoint.models_core.screening.results import ScreenedFactor, Verdict
+from setpoint.models_core.surfaces.lssvr import LssvrOptions
 
 # With fewer distinct settings, F tests on a polynomial see effects that the kernel model cannot.
 SMALL_DESIGN = 40

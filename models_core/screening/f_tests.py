@@ -5,11 +5,11 @@ from collections.abc import Set
 import numpy as np
 from scipy.special import fdtrc
 
-from models_core.domain.arrays import Flags, Floats
-from models_core.domain.sample import DesignPoints
-from models_core.screening.candidates import Candidates
-from models_core.screening.lack_of_fit import SIGNIFICANCE
-from models_core.surfaces.terms import Basis, Order
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.sample import DesignPoints
+from setpoint.models_core.linear.terms import Basis, Order
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.lack_of_fit import SIGNIFICANCE
 
 ORDERS: tuple[Order, ...] = ("quadratic", "interactions", "linear")
 LEAST_ERROR_DF = 3

@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import Field
 from scipy.special import fdtrc
 
-from models_core.domain.arrays import Flags, Floats
-from models_core.domain.parallel import parallel_map
-from models_core.domain.spec import Cell, Record
-from models_core.kernels.runs import Runs
-from models_core.kernels.smoother import Kernel, Search, first_least
-from models_core.kernels.spectrum import Spectrum
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.spec import Cell, Record
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.gp.spectrum import Spectrum
+from setpoint.models_core.surfaces.kernel_smoother import Kernel, Search, first_least
 
 SIGNIFICANCE = 0.05
 # tr A² / tr A, which is 1 for an idempotent A.

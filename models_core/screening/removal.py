@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.parallel import parallel_map
-from models_core.domain.progress import Progress
-from models_core.kernels.runs import Runs
-from models_core.kernels.smoother import Search, first_least
-from models_core.screening.candidates import Candidates
-from models_core.screening.lack_of_fit import SIGNIFICANCE, LackOfFitTest, tuned_test
-from models_core.screening.replicates import require_pure_error
-from models_core.screening.verdict import RemovalStep, ScreenedFactor, Verdict
-from models_core.surfaces.lssvr import LssvrOptions
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.lack_of_fit import SIGNIFICANCE, LackOfFitTest, tuned_test
+from setpoint.models_core.screening.replicates import require_pure_error
+from setpoint.models_core.screening.results import RemovalStep, ScreenedFactor, Verdict
+from setpoint.models_core.surfaces.kernel_smoother import Search, first_least
+from setpoint.models_core.surfaces.lssvr import LssvrOptions
 
 MOST_POINTS = 500
 ENOUGH_DF = 15

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from models_core.domain.notices import InputError
-from models_core.domain.sample import Sample
-from models_core.kernels.runs import Runs
-from models_core.screening.candidates import Candidates
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.screening.candidates import Candidates
 
 # Cells along each factor's range, finest first.
 GRIDS = (1000, 100, 40, 20, 10)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from models_core.domain.notices import InputError, Notice
-from models_core.domain.progress import Progress
-from models_core.screening.candidates import Candidates
-from models_core.screening.evidence import by_evidence
-from models_core.screening.removal import LackOfFitOptions, by_lack_of_fit, testable_runs
-from models_core.screening.stepwise import stepwise_factors
-from models_core.screening.verdict import ScreenedResponse, Verdict
+from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.evidence import by_evidence
+from setpoint.models_core.screening.removal import LackOfFitOptions, by_lack_of_fit, testable_runs
+from setpoint.models_core.screening.results import ScreenedResponse, Verdict
+from setpoint.models_core.screening.stepwise import stepwise_factors
 
 RuleName = Literal["evidence", "lack_of_fit"]
 # The search's time is cubic in the number of distinct settings.

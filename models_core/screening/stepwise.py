@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from models_core.domain.arrays import Flags, Floats
-from models_core.domain.sample import Sample
-from models_core.screening.candidates import Candidates
-from models_core.surfaces.terms import Basis
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.linear.terms import Basis
+from setpoint.models_core.screening.candidates import Candidates
 
 ENTER, LEAVE = 0.05, 0.10
 

@@ -4,17 +4,17 @@ from typing import Literal, Self
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import Notice, listing
-from models_core.domain.sample import Sample
-from models_core.surfaces.base import SurfaceSpec
-from models_core.surfaces.least_squares import LeastSquares, least_squares, model_matrix
-from models_core.surfaces.polynomial import PolynomialSurface
-from models_core.surfaces.set_ups import shared_error
-from models_core.surfaces.submodel_sampling import sampled
-from models_core.surfaces.submodels import G_RATIOS, LEAST_UNEXPLAINED, Regression, enumerated
-from models_core.surfaces.support import supported_terms
-from models_core.surfaces.terms import term_label, terms_of_order
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import Notice, listing
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.linear.least_squares import LeastSquares, least_squares, model_matrix
+from setpoint.models_core.linear.set_ups import shared_error
+from setpoint.models_core.linear.submodel_sampling import sampled
+from setpoint.models_core.linear.submodels import G_RATIOS, LEAST_UNEXPLAINED, Regression, enumerated
+from setpoint.models_core.linear.support import supported_terms
+from setpoint.models_core.linear.terms import term_label, terms_of_order
+from setpoint.models_core.surfaces.base import SurfaceSpec
+from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
 # Below this share of unexplained variation there is no noise to guard against, and the evidence is rounding error.
 NOISE_FREE = 1e-11
@@ -107,7 +107,7 @@ def _averaged(full: LeastSquares, rough: bool) -> PolynomialSurface:
 def _moments(
     regression: Regression, order: list[int], rough: bool
 ) -> tuple[Floats, Floats, float, float, Floats]:
-    """The mixture as one t law: slopes, their dispersion, the noise variance, its df; each term's probability."""
+    """The mixture as one t: slopes, their dispersion, the noise variance, its df; each term's probability."""
     g = regression.df * G_RATIOS
     shrinkage = g / (1 + g)
     count = len(regression.owners)

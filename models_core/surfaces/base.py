@@ -2,18 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import Notice
-from models_core.domain.sample import Sample
-from models_core.domain.space import FactorSpace
-from models_core.domain.spec import Record, Spec, Stored
-
-if TYPE_CHECKING:
-    from models_core.surfaces.polynomial import PolynomialSurface
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Record, Spec, Stored
+from setpoint.models_core.linear.residuals import Residuals
 
 
 class Parameter(Record):
@@ -43,15 +41,6 @@ class Estimate:
 
     mean: Floats
     variance: Floats
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """By row. `left_out` is y minus the fit without that row (NaN if none), at the same tuning."""
-
-    fitted: Floats
-    left_out: Floats
-    model_df: float
 
 
 class Surface(Stored):
@@ -95,10 +84,6 @@ class Surface(Stored):
     def errors(self, sample: Sample) -> Floats:
         """What the responses' correlation is estimated from. An interpolator has no ordinary residuals."""
         return self.residuals(sample).left_out
-
-    def equation(self) -> "PolynomialSurface | None":
-        """The polynomial that the surface is, or is built on."""
-        return None
 
 
 def _open_surface(state: Any) -> Any:

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from models_core.surfaces.kriging import KrigingSpec
-from models_core.surfaces.local_linear import LocalLinearSpec
-from models_core.surfaces.lssvr import LssvrSpec
-from models_core.surfaces.mrr1 import Mrr1Spec
-from models_core.surfaces.mrr2 import Mrr2Spec
-from models_core.surfaces.polynomial import PolynomialSpec
-from models_core.surfaces.rbf import RbfSpec
+from setpoint.models_core.surfaces.kriging import KrigingSpec
+from setpoint.models_core.surfaces.local_linear import LocalLinearSpec
+from setpoint.models_core.surfaces.lssvr import LssvrSpec
+from setpoint.models_core.surfaces.mrr1 import Mrr1Spec
+from setpoint.models_core.surfaces.mrr2 import Mrr2Spec
+from setpoint.models_core.surfaces.polynomial import PolynomialSpec
+from setpoint.models_core.surfaces.rbf import RbfSpec
 
 # fmt: off
 SingleSpec = (

@@ -5,21 +5,20 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from models_core.domain.arrays import Floats, StoredFloats, batches
-from models_core.domain.lazy import Lazy, lazy
-from models_core.domain.notices import InputError
-from models_core.domain.sample import Sample
-from models_core.domain.space import FactorSpace
-from models_core.kernels.inducing import InducingPosterior
-from models_core.kernels.posterior import ExactPosterior, Posterior
-from models_core.kernels.process import GaussianProcess
-from models_core.kernels.residuals import row_residuals
-from models_core.kernels.runs import SHARED_ERROR_EVIDENCE, Runs
-from models_core.kernels.shapes import ShapeName
-from models_core.kernels.system import JITTER
-from models_core.kernels.tuning import CriterionName, Tuned, Tuner
-from models_core.surfaces.base import Estimate, Parameter, Residuals, Surface, SurfaceSpec, Tuning
-from models_core.surfaces.terms import Basis, terms_of_order
+from setpoint.models_core.domain.arrays import Floats, StoredFloats, batches
+from setpoint.models_core.domain.lazy import Lazy, lazy
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.gp.kernels import ShapeName
+from setpoint.models_core.gp.posterior import ExactPosterior, InducingPosterior, Posterior
+from setpoint.models_core.gp.process import GaussianProcess
+from setpoint.models_core.gp.runs import SHARED_ERROR_EVIDENCE, Runs
+from setpoint.models_core.gp.system import JITTER
+from setpoint.models_core.gp.tuning import CriterionName, Tuned, Tuner
+from setpoint.models_core.linear.residuals import Residuals, row_residuals
+from setpoint.models_core.linear.terms import Basis, terms_of_order
+from setpoint.models_core.surfaces.base import Estimate, Parameter, Surface, SurfaceSpec, Tuning
 
 Trend = Literal["constant", "linear", "quadratic"]
 # Beyond this many distinct settings: tune on that many, and predict through inducing points.
@@ -84,8 +83,8 @@ class KrigingSurface(Surface):
         return Estimate(mean, own.variance + np.minimum(np.abs(mean - own.mean), LARGEST_GAP) ** 2)
 
     def residuals(self, sample: Sample) -> Residuals:
-        residuals, slack = self._posterior.misfit()
-        return row_residuals(sample, self.runs.y_scale * residuals, slack)
+        residuals, residual_share = self._posterior.misfit()
+        return row_residuals(sample, self.runs.y_scale * residuals, residual_share)
 
     def tuning(self) -> Tuning:
         lengths = zip(self.space.names, np.exp(-self.logs[:-1] / 2), strict=True)

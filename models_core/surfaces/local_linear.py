@@ -4,10 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import Sample
-from models_core.surfaces.base import Estimate, Residuals, Surface, SurfaceSpec, Tuning
-from models_core.surfaces.local_smoother import (
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.surfaces.base import Estimate, Surface, SurfaceSpec, Tuning
+from setpoint.models_core.surfaces.local_smoother import (
     Bandwidth,
     LocalSmoother,
     check_smoothable,
@@ -15,7 +16,7 @@ from models_core.surfaces.local_smoother import (
     noise_estimate,
     row_fits,
 )
-from models_core.surfaces.polynomial import left_out_errors
+from setpoint.models_core.surfaces.polynomial import left_out_errors
 
 
 class LocalLinearSurface(Surface):

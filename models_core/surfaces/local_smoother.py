@@ -8,15 +8,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from models_core.domain.arrays import Floats, StoredFloats, batches
-from models_core.domain.notices import InputError
-from models_core.domain.sample import Sample
-from models_core.domain.space import FactorSpace
-from models_core.domain.spec import Stored
-from models_core.surfaces.base import Parameter, Tuning, TuningCurve
-from models_core.surfaces.least_squares import ROUNDING, LeastSquares, column_count, linear_fit
-from models_core.surfaces.polynomial import left_out_errors
-from models_core.surfaces.terms import Basis, terms_of_order
+from setpoint.models_core.domain.arrays import Floats, StoredFloats, batches
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Stored
+from setpoint.models_core.linear.least_squares import ROUNDING, LeastSquares, column_count, linear_fit
+from setpoint.models_core.linear.terms import Basis, terms_of_order
+from setpoint.models_core.surfaces.base import Parameter, Tuning, TuningCurve
+from setpoint.models_core.surfaces.polynomial import left_out_errors
 
 MAX_SETTINGS = 3000
 PAPER_BANDWIDTHS = np.arange(30, 101) / 100

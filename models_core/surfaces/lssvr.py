@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import Sample
-from models_core.domain.spec import Spec
-from models_core.kernels.shapes import SHAPES, squared_distances
-from models_core.kernels.smoother import Kernel, Search, SmootherSurface, check_size
-from models_core.surfaces.base import Parameter, SurfaceSpec, Tuning
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.spec import Spec
+from setpoint.models_core.gp.kernels import SHAPES, squared_distances
+from setpoint.models_core.surfaces.base import Parameter, SurfaceSpec, Tuning
+from setpoint.models_core.surfaces.kernel_smoother import Kernel, Search, SmootherSurface, check_size
 
 KernelName = Literal["gaussian", "matern", "polynomial"]
 # Values of h² for each factor, widest first: squared distances grow with the number of factors.

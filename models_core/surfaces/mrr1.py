@@ -6,18 +6,18 @@ from typing import Literal
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import Sample
-from models_core.surfaces.base import Parameter, Residuals, Tuning
-from models_core.surfaces.least_squares import ROUNDING
-from models_core.surfaces.local_linear import LocalLinearSpec, LocalLinearSurface
-from models_core.surfaces.local_smoother import Bandwidth, check_smoothable, noise_estimate
-from models_core.surfaces.polynomial import PolynomialSurface, TermsSpec
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.linear.least_squares import ROUNDING
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.surfaces.base import Parameter, Tuning
+from setpoint.models_core.surfaces.local_linear import LocalLinearSpec, LocalLinearSurface
+from setpoint.models_core.surfaces.local_smoother import Bandwidth, check_smoothable, noise_estimate
+from setpoint.models_core.surfaces.polynomial import Semiparametric, TermsSpec
 
 
-class Mrr1Surface(LocalLinearSurface):
+class Mrr1Surface(LocalLinearSurface, Semiparametric):
     form: Literal["mrr1"] = "mrr1"  # type: ignore[assignment]
-    polynomial: PolynomialSurface
     mixing: float
 
     @cached_property
@@ -37,9 +37,6 @@ class Mrr1Surface(LocalLinearSurface):
 
     def tuning(self) -> Tuning:
         return self.smoother.tuning(Parameter(name="mixing", value=self.mixing))
-
-    def equation(self) -> PolynomialSurface:
-        return self.polynomial
 
 
 class Mrr1Spec(TermsSpec):

@@ -4,25 +4,25 @@ from typing import Literal
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import Sample
-from models_core.surfaces.base import Estimate, Parameter, Residuals, Surface, Tuning
-from models_core.surfaces.least_squares import model_matrix
-from models_core.surfaces.local_smoother import (
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.linear.least_squares import model_matrix
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.surfaces.base import Estimate, Parameter, Tuning
+from setpoint.models_core.surfaces.local_smoother import (
     Bandwidth,
     LocalSmoother,
     check_smoothable,
     fit_smoother,
     row_fits,
 )
-from models_core.surfaces.polynomial import PolynomialSurface, TermsSpec
+from setpoint.models_core.surfaces.polynomial import Semiparametric, TermsSpec
 
 
-class Mrr2Surface(Surface):
+class Mrr2Surface(Semiparametric):
     """It keeps the polynomial's error term, as in its source."""
 
     form: Literal["mrr2"] = "mrr2"
-    polynomial: PolynomialSurface
     smoother: LocalSmoother
     mixing: float
 
@@ -53,9 +53,6 @@ class Mrr2Surface(Surface):
 
     def tuning(self) -> Tuning:
         return self.smoother.tuning(Parameter(name="mixing", value=self.mixing))
-
-    def equation(self) -> PolynomialSurface:
-        return self.polynomial
 
 
 class Mrr2Spec(TermsSpec):

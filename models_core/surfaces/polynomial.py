@@ -7,14 +7,15 @@ import numpy as np
 from pydantic import Field
 from scipy.special import fdtrc
 
-from models_core.domain.arrays import Floats, StoredFloats
-from models_core.domain.notices import InputError, Notice, listing
-from models_core.domain.sample import Sample
-from models_core.domain.space import FactorSpace
-from models_core.domain.spec import Name
-from models_core.surfaces.base import Estimate, Residuals, Surface, SurfaceSpec
-from models_core.surfaces.least_squares import MAX_COLUMNS, LeastSquares, block_columns, least_squares
-from models_core.surfaces.terms import Basis, Order, Term, contains, term_label, terms_of_order
+from setpoint.models_core.domain.arrays import Floats, StoredFloats
+from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Name
+from setpoint.models_core.linear.least_squares import MAX_COLUMNS, LeastSquares, block_columns, least_squares
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.linear.terms import Basis, Order, Term, contains, term_label, terms_of_order
+from setpoint.models_core.surfaces.base import Estimate, Surface, SurfaceSpec
 
 MAX_DEGREE = 12
 QUICK_CELLS = 10**6
@@ -77,8 +78,18 @@ class PolynomialSurface(Surface):
             )
         return Residuals(sample.y - errors, left_out_errors(errors, leverage), float(leverage.sum()))
 
-    def equation(self) -> "PolynomialSurface":
-        return self
+
+class Semiparametric(Surface):
+    """A polynomial with a smoother's correction."""
+
+    polynomial: PolynomialSurface
+
+
+def equation_of(surface: Surface) -> PolynomialSurface | None:
+    """The polynomial that the surface is, or is built on."""
+    if isinstance(surface, Semiparametric):
+        return surface.polynomial
+    return surface if isinstance(surface, PolynomialSurface) else None
 
 
 def left_out_errors(errors: Floats, leverage: Floats) -> Floats:

@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from models_core.domain.arrays import Floats
-from models_core.domain.sample import Sample
-from models_core.kernels.shapes import squared_distances
-from models_core.kernels.smoother import Kernel, Search, SmootherSurface, check_size
-from models_core.surfaces.base import Parameter, SurfaceSpec, Tuning
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.gp.kernels import squared_distances
+from setpoint.models_core.surfaces.base import Parameter, SurfaceSpec, Tuning
+from setpoint.models_core.surfaces.kernel_smoother import Kernel, Search, SmootherSurface, check_size
 
 SHAPES = np.geomspace(0.02, 5.12, 9)
 # Interpolation, as nearly as rounding allows.

@@ -14,11 +14,11 @@ from threading import Thread
 
 import psutil
 
-from models_core.domain.notices import InputError
-from models_core.domain.progress import Progress, silent
-from services.children import ONE_THREAD, wire
-from services.logs import log
-from services.settings import MEGABYTE
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.services.children import ONE_THREAD, wire
+from setpoint.services.logs import log
+from setpoint.services.settings import MEGABYTE
 
 _LOOK_SECONDS = 0.05
 # With the usual 64 kB, a large upload costs thousands of context switches.
@@ -138,8 +138,8 @@ class Child:
 def _launch() -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SETPOINT_")}
     return subprocess.Popen(
-        # -P: a folder named `services` in the working directory must not shadow ours.
-        [sys.executable, "-P", "-m", "services.children.main"],
+        # -P: a folder named `setpoint` in the working directory must not shadow ours.
+        [sys.executable, "-P", "-m", "setpoint.services.children.main"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         pipesize=_PIPE_BYTES,

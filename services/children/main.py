@@ -11,8 +11,8 @@ from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import IO
 
-from models_core.domain.notices import InputError
-from services.children import wire
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.children import wire
 
 _PR_SET_PDEATHSIG = 1
 _PROGRESS_SECONDS = 0.05

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition, Thread
 
-from models_core.domain.notices import InputError
-from services.children.child import Allowance, Child, ChildDied, Defect
-from services.logs import log
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.children.child import Allowance, Child, ChildDied, Defect
+from setpoint.services.logs import log
 
 _WARM_UP = Allowance(seconds=600, megabytes=4096)
 # A process starts to serve after this long, even if its first child is not ready.

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models_core.domain.arrays import Flags
-from models_core.domain.factors import FactorSpec
-from models_core.domain.model import ResponsePrediction, StoredModel
-from models_core.domain.responses import ResponseSpec
-from models_core.domain.spec import Cell, Setting
-from models_core.inference.variance_shares import VarianceShare
-from services.reports.charts import GREEN, axis, chart, dots, ranked_bars, rules, whiskers
-from services.reports.view import Chart, Figure, Section
-from services.reports.wording import percent, setting_value, span_of, with_unit
+from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.model import ResponsePrediction, StoredModel
+from setpoint.models_core.domain.responses import ResponseSpec
+from setpoint.models_core.domain.spec import Cell, Setting
+from setpoint.models_core.predictive.variance_shares import VarianceShare
+from setpoint.services.reports.charts import GREEN, axis, chart, dots, ranked_bars, rules, whiskers
+from setpoint.services.reports.view import Chart, Figure, Section
+from setpoint.services.reports.wording import percent, setting_value, span_of, with_unit
 
 MOST_FIGURES = 11
 

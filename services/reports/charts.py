@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from services.reports.view import Chart, Json
+from setpoint.services.reports.view import Chart, Json
 
 INK, GREY, BLUE, GREEN, RED, AMBER = "#1b2733", "#9aa7b4", "#1f63b5", "#1d7a55", "#c0392b", "#c77700"
 PALE_BLUE = "rgba(31,99,181,0.14)"

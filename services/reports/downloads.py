@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from io import BytesIO, StringIO
 
-from models_core.analyses.kind import Sheet
-from services.tables.spellings import FORMULA_START
+from setpoint.models_core.analyses.kind import Sheet
+from setpoint.services.tables.spellings import FORMULA_START
 
 _LONGEST_TITLE = 31
 

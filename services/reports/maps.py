@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-from models_core.domain.arrays import Floats
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import listing
-from models_core.domain.spec import Setting
-from models_core.inference.nodes import Effort
-from models_core.inference.process import ProcessModel
-from services.reports.charts import (
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import listing
+from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.predictive.quadrature import Effort
+from setpoint.services.reports.charts import (
     AMBER,
     INK,
     RED,
@@ -26,8 +26,8 @@ from services.reports.charts import (
     star,
     trace,
 )
-from services.reports.view import Chart, Json, Section
-from services.reports.wording import setting_value, with_unit
+from setpoint.services.reports.view import Chart, Json, Section
+from setpoint.services.reports.wording import setting_value, with_unit
 
 Ranges = Mapping[str, tuple[float, float]]
 Height = Callable[[Floats], Floats]
@@ -43,12 +43,12 @@ _VEILED = "Grey areas lie outside what the runs covered, where the model is a gu
 def chance_maps(
     model: StoredModel | None, setting: Setting, window: Ranges | None = None, planned: Sequence[Setting] = ()
 ) -> list[Section]:
-    if not isinstance(model, ProcessModel) or not model.law.has_probability:
+    if not isinstance(model, ProcessModel) or not model.predictive.has_probability:
         return []
     around = _Slices(model, setting, window or {}, planned)
 
     def chance(x: Floats) -> Floats:
-        return 100 * model.law.probability(x, Effort.SEARCH)
+        return 100 * model.predictive.probability(x, Effort.SEARCH)
 
     style = {"colorscale": _GREENS, "zmin": 0, "zmax": 100}
     charts = [
@@ -68,7 +68,7 @@ def response_maps(model: StoredModel | None, setting: Setting | None = None) -> 
 
         def mean(x: Floats, index: int = index) -> Floats:
             return np.concatenate(
-                [part.mean_alone[0] for part in model.law.alone(index).in_batches(x, Effort.SEARCH)]
+                [part.mean_alone[0] for part in model.predictive.alone(index).in_batches(x, Effort.SEARCH)]
             )
 
         limits = [limit for limit in (spec.lower, spec.upper) if limit is not None]

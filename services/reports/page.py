@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
-from models_core.analyses.kind import Request, Result, Sheet
-from models_core.domain.model import StoredModel
-from models_core.domain.notices import Notice
-from services.reports.downloads import sheet_csv, sheets_xlsx
-from services.reports.printed_tables import PrintedTable, printed
-from services.reports.view import Chart, Json, View
-from services.reports.wording import span_of
+from setpoint.models_core.analyses.kind import Request, Result, Sheet
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.notices import Notice
+from setpoint.services.reports.downloads import sheet_csv, sheets_xlsx
+from setpoint.services.reports.printed_tables import PrintedTable, printed
+from setpoint.services.reports.view import Chart, Json, View
+from setpoint.services.reports.wording import span_of
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from models_core.analyses.run_sheet import PlannedRun
-from models_core.domain.factors import FactorSpec
-from models_core.domain.notices import listing
-from models_core.domain.spec import Cell
-from services.reports.charts import axis, chart, dots, named_ticks
-from services.reports.view import Chart, Json, Section
-from services.reports.wording import with_unit
+from setpoint.models_core.analyses.sheets import PlannedRun
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import listing
+from setpoint.models_core.domain.spec import Cell
+from setpoint.services.reports.charts import axis, chart, dots, named_ticks
+from setpoint.services.reports.view import Chart, Json, Section
+from setpoint.services.reports.wording import with_unit
 
 
 def run_maps(runs: Sequence[PlannedRun], factors: Sequence[FactorSpec]) -> Section:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from models_core.analyses.kind import Sheet
-from models_core.domain.spec import Cell
-from services.reports.wording import is_typed, number, percent, shown
+from setpoint.models_core.analyses.kind import Sheet
+from setpoint.models_core.domain.spec import Cell
+from setpoint.services.reports.wording import is_typed, number, percent, shown
 
 _CHANCES = ("probability", "conformance")
 _SMALLEST_P_VALUE = 1e-4

@@ -2,8 +2,8 @@
 
 import math
 
-from models_core.domain.factors import FactorSpec
-from models_core.domain.spec import Cell
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.spec import Cell
 
 NO_VALUE = "–"
 _TYPED_DIGITS = 8

@@ -6,15 +6,15 @@ from typing import Any
 from pydantic_core import from_json
 from sqlalchemy import Connection, Row, Select, func, select, update
 
-from models_core.analyses.kind import Request
-from services.errors import Busy, Conflict
-from services.records import UNFINISHED, Analysis, AnalysisSummary, Provenance, Status
-from services.settings import Queue
-from services.store import audit, resources, webhooks
-from services.store.audit import Caller
-from services.store.database import Now
-from services.store.resources import Page, PageRequest, require, select_fields
-from services.store.schema import analyses
+from setpoint.models_core.analyses.kind import Request
+from setpoint.services.errors import Busy, Conflict
+from setpoint.services.records import UNFINISHED, Analysis, AnalysisSummary, Provenance, Status
+from setpoint.services.settings import Queue
+from setpoint.services.store import audit, resources, webhooks
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Now
+from setpoint.services.store.resources import Page, PageRequest, require, select_fields
+from setpoint.services.store.schema import analyses
 
 
 class AnalysisPage(Page[AnalysisSummary]):

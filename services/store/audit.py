@@ -6,9 +6,9 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
-from models_core.domain.spec import Record
-from services.store.resources import Page, PageRequest, select_fields
-from services.store.schema import audit_log
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.store.resources import Page, PageRequest, select_fields
+from setpoint.services.store.schema import audit_log
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, ex
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from services.errors import SetupError
-from services.settings import Settings
+from setpoint.services.errors import SetupError
+from setpoint.services.settings import Settings
 
 # The database is down or overloaded; the same statement may succeed later.
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, Row, Select, select
 
-from models_core.domain.notices import Notice
-from models_core.domain.spec import Record
-from services.store import analyses, audit, resources
-from services.store.audit import Caller
-from services.store.resources import Page, PageRequest, require, select_fields
-from services.store.schema import datasets
-from services.tables import Column, Reading
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.store import analyses, audit, resources
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.resources import Page, PageRequest, require, select_fields
+from setpoint.services.store.schema import datasets
+from setpoint.services.tables import Column, Reading
 
 
 class DatasetSummary(Record):

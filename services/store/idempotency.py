@@ -7,11 +7,11 @@ from hashlib import sha256
 from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from models_core.domain.notices import InputError
-from services.store.audit import Caller
-from services.store.database import Database, Now
-from services.store.resources import new_id
-from services.store.schema import idempotency_keys
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Database, Now
+from setpoint.services.store.resources import new_id
+from setpoint.services.store.schema import idempotency_keys
 
 KEPT_SECONDS = 7 * 24 * 3600
 

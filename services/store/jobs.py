@@ -10,10 +10,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, case, func, or_, select, update
 
-from services.records import Failure, Provenance, versions
-from services.settings import Queue
-from services.store.database import Now
-from services.store.schema import analyses
+from setpoint.services.records import Failure, Provenance, versions
+from setpoint.services.settings import Queue
+from setpoint.services.store.database import Now
+from setpoint.services.store.schema import analyses
 
 MOST_CRASHES = 3
 CRASHED = Failure(

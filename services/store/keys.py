@@ -7,14 +7,14 @@ from hashlib import sha256
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from models_core.domain.notices import InputError
-from models_core.domain.spec import Record
-from services.errors import Conflict, NotFound
-from services.store import audit
-from services.store.audit import Caller
-from services.store.database import Now
-from services.store.resources import select_fields
-from services.store.schema import api_keys
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.errors import Conflict, NotFound
+from setpoint.services.store import audit
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Now
+from setpoint.services.store.resources import select_fields
+from setpoint.services.store.schema import api_keys
 
 
 class ApiKey(Record):

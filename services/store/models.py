@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, Select, delete, insert, select
 
-from models_core.domain.notices import InputError, quoted
-from models_core.domain.spec import Record
-from services.errors import Conflict, NotFound
-from services.store import audit, resources
-from services.store.audit import Caller
-from services.store.resources import Page, PageRequest, require, select_fields
-from services.store.schema import model_names, models
+from setpoint.models_core.domain.notices import InputError, quoted
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.errors import Conflict, NotFound
+from setpoint.services.store import audit, resources
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.resources import Page, PageRequest, require, select_fields
+from setpoint.services.store.schema import model_names, models
 
 
 class ModelSummary(Record):

@@ -8,9 +8,9 @@ from uuid import uuid4
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, Select, Table, delete, func, insert, select
 
-from models_core.domain.spec import Record
-from services.errors import NotFound
-from services.store.schema import tags
+from setpoint.models_core.domain.spec import Record
+from setpoint.services.errors import NotFound
+from setpoint.services.store.schema import tags
 
 Item = TypeVar("Item", bound=BaseModel)
 

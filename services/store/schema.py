@@ -21,7 +21,7 @@ from sqlalchemy import (
     Text,
 )
 
-from services.store.database import Now
+from setpoint.services.store.database import Now
 
 metadata = MetaData()
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from services.store import datasets, models
+from setpoint.services.store import datasets, models
 
 
 def read_sources(connection: Connection, dataset_id: str | None, model_id: str | None) -> tuple[bytes, bytes]:

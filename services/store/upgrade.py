@@ -6,9 +6,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import func, select
 
-from services.errors import SetupError
-from services.settings import Settings
-from services.store.database import Database
+from setpoint.services.errors import SetupError
+from setpoint.services.settings import Settings
+from setpoint.services.store.database import Database
 
 _UPGRADE_LOCK = 0x5E7901
 
@@ -43,5 +43,5 @@ def upgrade(database: Database) -> None:
 
 def _config() -> Config:
     config = Config()
-    config.set_main_option("script_location", "migrations:.")
+    config.set_main_option("script_location", "setpoint.migrations:.")
     return config

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
 
-from services.records import UNFINISHED, WebhookDelivery
-from services.store.database import Now
-from services.store.resources import select_fields
-from services.store.schema import analyses, webhooks
+from setpoint.services.records import UNFINISHED, WebhookDelivery
+from setpoint.services.store.database import Now
+from setpoint.services.store.resources import select_fields
+from setpoint.services.store.schema import analyses, webhooks
 
 # Seconds before each further attempt: about two days in all.
 RETRY_DELAYS = (1, 5, 30, 120, 600, 1800, 3600, 7200, 18000, 36000, 86400)

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from services.tables.options import ReadOptions, TableLimits
-from services.tables.parsed import Column, ParsedTable, Reading
+from setpoint.services.tables.options import ReadOptions, TableLimits
+from setpoint.services.tables.parsed import Column, ParsedTable, Reading
 
 if TYPE_CHECKING:
-    from services.tables.frames import to_table
-    from services.tables.reader import append_rows, read_table
+    from setpoint.services.tables.frames import to_table
+    from setpoint.services.tables.reader import append_rows, read_table
 
 __all__ = [
     "Column",

@@ -6,11 +6,11 @@ from itertools import count
 import numpy as np
 import polars as pl
 
-from models_core.domain.arrays import Flags
-from models_core.domain.notices import InputError, Notice, name_key, quoted
-from services.tables.other_rows import labelled_rows
-from services.tables.parsed import RawColumn, RawTable
-from services.tables.spellings import CONTROL_CHARACTERS, FORMULA_START
+from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.notices import InputError, Notice, name_key, quoted
+from setpoint.services.tables.other_rows import labelled_rows
+from setpoint.services.tables.parsed import RawColumn, RawTable
+from setpoint.services.tables.spellings import CONTROL_CHARACTERS, FORMULA_START
 
 _LONGEST_NAME = 490
 

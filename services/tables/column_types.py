@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from models_core.domain.arrays import Flags
-from models_core.domain.notices import InputError, Notice, listing, quoted
-from models_core.domain.table import ColumnType
-from services.tables.body import stacked
-from services.tables.numbers import Readings
-from services.tables.options import DateOrder, DecimalMark, ReadOptions
-from services.tables.parsed import RawColumn, RawTable
-from services.tables.spellings import unit_in_cell
-from services.tables.times import LOOKS_LIKE_DATE, read_times
+from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.table import ColumnType
+from setpoint.services.tables.body import stacked
+from setpoint.services.tables.numbers import Readings
+from setpoint.services.tables.options import DateOrder, DecimalMark, ReadOptions
+from setpoint.services.tables.parsed import RawColumn, RawTable
+from setpoint.services.tables.spellings import unit_in_cell
+from setpoint.services.tables.times import LOOKS_LIKE_DATE, read_times
 
 _MOST_NOTICES = 20
 

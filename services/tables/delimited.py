@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from models_core.domain.notices import InputError, Notice, listing
-from services.tables.heading import HEAD_ROWS, Heading, Row, find_heading
-from services.tables.options import ReadOptions, TableLimits
-from services.tables.parsed import RawColumn, RawTable, Reading
-from services.tables.regular_csv import read_regular
-from services.tables.spellings import is_value
+from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.services.tables.heading import HEAD_ROWS, Heading, Row, find_heading
+from setpoint.services.tables.options import ReadOptions, TableLimits
+from setpoint.services.tables.parsed import RawColumn, RawTable, Reading
+from setpoint.services.tables.regular_csv import read_regular
+from setpoint.services.tables.spellings import is_value
 
 # In order of preference: a comma may be a decimal mark, and a space is often just a space.
 _DELIMITERS = "\t;|,， "

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from models_core.domain.table import ColumnType, Table
+from setpoint.models_core.domain.table import ColumnType, Table
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from models_core.domain.notices import InputError, Notice, quoted
-from services.tables.spellings import bare_unit, is_unit, is_value, is_word, tidy
+from setpoint.models_core.domain.notices import InputError, Notice, quoted
+from setpoint.services.tables.spellings import bare_unit, is_unit, is_value, is_word, tidy
 
 HEAD_ROWS = 60
 # So many columns are enough to tell a heading from data.

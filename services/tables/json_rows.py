@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any
 
-from models_core.domain.notices import InputError
-from services.tables.options import TableLimits
-from services.tables.parsed import RawTable, Reading
-from services.tables.spellings import tidy
-from services.tables.typed_cells import column_of
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.tables.options import TableLimits
+from setpoint.services.tables.parsed import RawTable, Reading
+from setpoint.services.tables.spellings import tidy
+from setpoint.services.tables.typed_cells import column_of
 
 JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*((//|```).*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
 _FORM = 'Send {"rows": [{"column": value, ...}, ...]}.'

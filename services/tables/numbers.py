@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from models_core.domain.arrays import Flags, Floats, batches
-from services.tables.options import DecimalMark
-from services.tables.spellings import BAD_READINGS, MISSING, SPREADSHEET_ERROR
+from setpoint.models_core.domain.arrays import Flags, Floats, batches
+from setpoint.services.tables.options import DecimalMark
+from setpoint.services.tables.spellings import BAD_READINGS, MISSING, SPREADSHEET_ERROR
 
 _DASHES = "[−–—‐‑‒]"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"

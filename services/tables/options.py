@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from models_core.domain.notices import InputError
-from models_core.domain.spec import Spec
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.spec import Spec
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first"]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
-from services.tables.parsed import RawColumn
-from services.tables.spellings import is_word
+from setpoint.services.tables.parsed import RawColumn
+from setpoint.services.tables.spellings import is_word
 
 _SUMMARY = (
     r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|somme|mean|average|avg|mittelwert|moyenne"

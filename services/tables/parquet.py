@@ -4,10 +4,10 @@ from io import BytesIO
 
 import polars as pl
 
-from models_core.domain.notices import InputError
-from services.tables.options import TableLimits
-from services.tables.parsed import RawColumn, RawTable, Reading
-from services.tables.spellings import tidy
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.tables.options import TableLimits
+from setpoint.services.tables.parsed import RawColumn, RawTable, Reading
+from setpoint.services.tables.spellings import tidy
 
 _LARGEST_EXACT = 2**53
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from models_core.domain.arrays import Floats
-from models_core.domain.notices import Notice
-from models_core.domain.spec import Record
-from models_core.domain.table import ColumnType
-from services.tables.options import DecimalMark
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.domain.table import ColumnType
+from setpoint.services.tables.options import DecimalMark
 
 if TYPE_CHECKING:
     import polars as pl

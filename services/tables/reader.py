@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import polars as pl
 
-from models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
-from models_core.domain.table import ColumnType, label_of
-from services.tables.body import data_only
-from services.tables.column_types import typed
-from services.tables.delimited import read_delimited
-from services.tables.frames import type_of
-from services.tables.json_rows import JSON_START, read_json
-from services.tables.options import ReadOptions, TableLimits
-from services.tables.other_rows import unlabelled_last_row
-from services.tables.parquet import read_parquet
-from services.tables.parsed import Column, ParsedTable, RawColumn, RawTable
-from services.tables.roles import describe, is_bookkeeping
-from services.tables.spellings import unit_key
-from services.tables.text import decode
+from setpoint.models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
+from setpoint.models_core.domain.table import ColumnType, label_of
+from setpoint.services.tables.body import data_only
+from setpoint.services.tables.column_types import typed
+from setpoint.services.tables.delimited import read_delimited
+from setpoint.services.tables.frames import type_of
+from setpoint.services.tables.json_rows import JSON_START, read_json
+from setpoint.services.tables.options import ReadOptions, TableLimits
+from setpoint.services.tables.other_rows import unlabelled_last_row
+from setpoint.services.tables.parquet import read_parquet
+from setpoint.services.tables.parsed import Column, ParsedTable, RawColumn, RawTable
+from setpoint.services.tables.roles import describe, is_bookkeeping
+from setpoint.services.tables.spellings import unit_key
+from setpoint.services.tables.text import decode
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Below this, a percentage and a fraction may be of one size.
@@ -77,7 +77,7 @@ def _cells(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:
     if not data:
         raise InputError("empty_table", "The file is empty. Save or export it again.")
     if data.startswith(_WORKBOOK_STARTS):
-        from services.tables.workbook import read_workbook
+        from setpoint.services.tables.workbook import read_workbook
 
         return read_workbook(data, options, limits)
     if data.startswith(b"PAR1\x15"):

@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from models_core.domain.arrays import batches
-from services.tables.heading import Row
-from services.tables.options import DecimalMark, TableLimits
+from setpoint.models_core.domain.arrays import batches
+from setpoint.services.tables.heading import Row
+from setpoint.services.tables.options import DecimalMark, TableLimits
 
 SMALLEST = 100_000
 # How R, Minitab and JMP write a missing number.

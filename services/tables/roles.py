@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from services.tables.frames import type_of
-from services.tables.parsed import Column, Role
-from services.tables.spellings import unit_in_name
+from setpoint.services.tables.frames import type_of
+from setpoint.services.tables.parsed import Column, Role
+from setpoint.services.tables.spellings import unit_in_name
 
 _BLOCK = re.compile(r"(?i)blocks?|blk|区组")
 _BOOKKEEPING = re.compile(

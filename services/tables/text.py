@@ -2,7 +2,7 @@
 
 import chardet
 
-from models_core.domain.notices import InputError
+from setpoint.models_core.domain.notices import InputError
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 

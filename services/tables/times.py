@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from services.tables.options import DateOrder
+from setpoint.services.tables.options import DateOrder
 
 LOOKS_LIKE_DATE = re.compile(
     r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}|\d{1,2}[-. ]*[A-Za-z]{3,9}[-. ]*\d{2,4}"

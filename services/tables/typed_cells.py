@@ -6,8 +6,8 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import polars as pl
 
-from models_core.domain.table import label_of
-from services.tables.parsed import RawColumn
+from setpoint.models_core.domain.table import label_of
+from setpoint.services.tables.parsed import RawColumn
 
 
 class Percent(float):

@@ -16,12 +16,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from models_core.domain.notices import InputError, Notice, find_name, quoted
-from services.tables.heading import HEAD_ROWS, find_heading
-from services.tables.options import ReadOptions, TableLimits
-from services.tables.parsed import RawTable, Reading
-from services.tables.typed_cells import Percent, column_of, text_of
-from services.tables.xlsx_parts import XlsxParts
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, quoted
+from setpoint.services.tables.heading import HEAD_ROWS, find_heading
+from setpoint.services.tables.options import ReadOptions, TableLimits
+from setpoint.services.tables.parsed import RawTable, Reading
+from setpoint.services.tables.typed_cells import Percent, column_of, text_of
+from setpoint.services.tables.xlsx_parts import XlsxParts
 
 Grid = list[list[Any]]
 # A sheet takes far more memory for each cell than a text file does.

@@ -6,8 +6,8 @@ from io import BytesIO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from models_core.domain.notices import InputError
-from services.tables.options import TableLimits
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.tables.options import TableLimits
 
 _BYTES_PER_CELL = 60
 _PERCENT_FORMATS = {"9", "10"}

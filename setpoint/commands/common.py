@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from services.settings import Settings
+    from setpoint.services.settings import Settings
 
 data_dir_option = click.option(
     "--data-dir",
@@ -26,8 +26,8 @@ def configured(data_dir: Path | None = None) -> Iterator["Settings"]:
     """The operator's settings. What goes wrong for want of a right one ends as a message, not a traceback."""
     from sqlalchemy.exc import SQLAlchemyError
 
-    from models_core.domain.notices import InputError
-    from services.errors import SetupError
+    from setpoint.models_core.domain.notices import InputError
+    from setpoint.services.errors import SetupError
 
     try:
         yield _settings(data_dir)
@@ -42,8 +42,8 @@ def configured(data_dir: Path | None = None) -> Iterator["Settings"]:
 def _settings(data_dir: Path | None) -> "Settings":
     from pydantic import ValidationError
 
-    from services.documents import invalid_request
-    from services.settings import Settings
+    from setpoint.services.documents import invalid_request
+    from setpoint.services.settings import Settings
 
     try:
         return Settings(data_dir=data_dir) if data_dir else Settings()

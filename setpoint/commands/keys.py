@@ -12,7 +12,7 @@ from setpoint.commands.common import configured, data_dir_option
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from services.store.audit import Caller
+    from setpoint.services.store.audit import Caller
 
 
 @click.group()
@@ -26,7 +26,7 @@ def keys() -> None:
 @data_dir_option
 def create(name: str, read_only: bool, data_dir: Path | None) -> None:
     """Print a new key. It cannot be shown again."""
-    from services.store import keys as store
+    from setpoint.services.store import keys as store
 
     with _transaction(data_dir) as (connection, caller):
         secret = store.create(connection, caller, name, read_only)
@@ -37,7 +37,7 @@ def create(name: str, read_only: bool, data_dir: Path | None) -> None:
 @data_dir_option
 def list_keys(data_dir: Path | None) -> None:
     """List the keys' names, rights and dates (UTC)."""
-    from services.store import keys as store
+    from setpoint.services.store import keys as store
 
     with _transaction(data_dir) as (connection, _):
         found = store.all_keys(connection)
@@ -52,7 +52,7 @@ def list_keys(data_dir: Path | None) -> None:
 @data_dir_option
 def revoke(name: str, data_dir: Path | None) -> None:
     """Revoke the key of this name. Running services refuse it within a second."""
-    from services.store import keys as store
+    from setpoint.services.store import keys as store
 
     with _transaction(data_dir) as (connection, caller):
         store.revoke(connection, caller, name)
@@ -61,8 +61,8 @@ def revoke(name: str, data_dir: Path | None) -> None:
 
 @contextmanager
 def _transaction(data_dir: Path | None) -> Iterator[tuple["Connection", "Caller"]]:
-    from services.store.audit import Caller
-    from services.store.upgrade import open_database
+    from setpoint.services.store.audit import Caller
+    from setpoint.services.store.upgrade import open_database
 
     with configured(data_dir) as settings, open_database(settings).writing() as connection:
         yield connection, Caller("(command line)")

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from models_core.analyses.catalogue import KIND_NAMES
 from setpoint.commands.common import data_dir_option
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)

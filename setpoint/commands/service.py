@@ -33,9 +33,9 @@ def serve(host: str, port: int, data_dir: Path | None, demo: bool) -> None:
 def worker(queue: Any) -> None:
     """Compute jobs from Postgres and Redis."""
     with configured() as settings:
-        from services.settings import QUEUES
-        from services.store.upgrade import open_database
-        from workers.celery_worker import work
+        from setpoint.services.settings import QUEUES
+        from setpoint.services.store.upgrade import open_database
+        from setpoint.workers.celery_worker import work
 
         if not settings.broker_url:
             raise BadInput(
@@ -50,8 +50,8 @@ def worker(queue: Any) -> None:
 def migrate(data_dir: Path | None) -> None:
     """Create or upgrade the database's schema."""
     with configured(data_dir) as settings:
-        from services.store.database import Database
-        from services.store.upgrade import is_current, upgrade
+        from setpoint.services.store.database import Database
+        from setpoint.services.store.upgrade import is_current, upgrade
 
         if not is_current(database := Database(settings)):
             upgrade(database)

@@ -2,11 +2,11 @@ import asyncio
 import json
 from pkgutil import resolve_name
 
-from api import predictor
-from models_core.domain.progress import silent
-from services.settings import Settings
-from services.store import models
-from services.store.upgrade import open_database
+from setpoint.api import predictor
+from setpoint.models_core.domain.progress import silent
+from setpoint.services.settings import Settings
+from setpoint.services.store import models
+from setpoint.services.store.upgrade import open_database
 from tests.e2e.fixtures import POINT, POLYMER
 from tests.support import EXAMPLES, analyse, clean_table
 

@@ -13,6 +13,7 @@ import redis
 
 from benchmarks.live import eventually, live_server
 from benchmarks.stack import live_stack
+from setpoint.workers.broker import CeleryBroker
 from tests.e2e.fixtures import (
     POLYMER,
     TRIAL,
@@ -23,7 +24,6 @@ from tests.e2e.fixtures import (
     require_stack,
 )
 from tests.support import EXAMPLES, analyse, clean_table
-from workers.broker import CeleryBroker
 
 # The database itself notes each write to a job that ends it, or that follows its end.
 NOTE_ENDINGS = """

@@ -28,7 +28,7 @@ def repository(tmp_path_factory):
         unavailable("git must be installed")
     folder = tmp_path_factory.mktemp("repository")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
+    for package in project["tool"]["setuptools"]["package-dir"].values():
         shutil.copytree(ROOT / package, folder / package)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -46,11 +46,17 @@ def test_from_a_wheel_built_from_a_git_url(repository, tmp_path):
     run(*pip, "--python", home, "install", "--no-deps", *tmp_path.glob("*.whl"), folder=tmp_path)
     # A folder named in a .pth file is only searched: its own .pth files, which lead to the checkout, are not read.
     Path(paths["purelib"], "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    located = run(Path(paths["scripts"], "python"), "-c", "import api; print(api.__file__)", folder=tmp_path)
-    assert Path(located).is_relative_to(home)
+    installed = {path.name.partition("-")[0] for path in Path(paths["purelib"]).iterdir()}
+    assert installed == {"setpoint", "dependencies.pth"}
+    # The user's own packages, ahead of everything else on the path.
+    for name in ("api", "migrations", "services", "workers", "examples", "models_core"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("raise ImportError('This is not Setpoint.')")
+    program = "import setpoint.api; print(setpoint.api.__file__)"
+    assert Path(run(Path(paths["scripts"], "python"), "-c", program, folder=tmp_path)).is_relative_to(home)
 
     command = [Path(paths["scripts"], "setpoint"), "serve", "--demo", "--port", "0"]
-    server = Server(command, tmp_path / "serve.log", environment_with() | {"PYTHONPATH": ""})
+    server = Server(command, tmp_path / "serve.log", environment_with() | {"PYTHONPATH": str(tmp_path)})
     try:
         server.await_ready()
         report = server.await_output(r"Report: (\S+)\n")[1]

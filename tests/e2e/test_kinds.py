@@ -8,8 +8,8 @@ import schemathesis
 from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
-from models_core.analyses.catalogue import KIND_NAMES
 from setpoint.cli import main
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
 from tests.e2e.every_kind import CASES, analysis_of
 from tests.support import EXAMPLES
 

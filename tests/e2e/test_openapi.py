@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from api.app import bare_app
 from benchmarks.live import live_server
-from models_core.analyses.catalogue import KIND_NAMES
+from setpoint.api.app import bare_app
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
 from tests.e2e.every_kind import analysis_of
 from tests.e2e.fixtures import POLYMER_CSV, polymer_request
 from tests.support import EXAMPLES, ROOT, unavailable
@@ -42,7 +42,7 @@ def nodes(tree):
 
 def test_the_committed_document_is_current(document):
     current = json.loads((ROOT / "openapi.json").read_bytes()) == document
-    assert current, "Run `python -m api > openapi.json`."
+    assert current, "Run `python -m setpoint.api > openapi.json`."
 
 
 def test_the_schemas_suit_generators(document):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from models_core.analyses.catalogue import KIND_NAMES
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
 from tests.e2e.fixtures import POLYMER_CSV, polymer_request, problem
 
 

@@ -14,12 +14,12 @@ from typing import get_args
 import numpy as np
 
 from benchmarks.live import live_server
-from models_core.analyses.catalogue import KIND_NAMES, all_kinds
-from models_core.domain.spec import Stored
-from models_core.stored import load_model
-from models_core.surfaces.catalogue import SingleSpec
-from services.store.database import SQLITE_FILE
-from services.store.keys import digest
+from setpoint.models_core.analyses.catalogue import KIND_NAMES, all_kinds
+from setpoint.models_core.domain.spec import Stored
+from setpoint.models_core.stored import load_model
+from setpoint.models_core.surfaces.catalogue import SingleSpec
+from setpoint.services.store.database import SQLITE_FILE
+from setpoint.services.store.keys import digest
 from tests.e2e.every_kind import analysis_of
 from tests.e2e.fixtures import POINT, POLYMER, POLYMER_CSV
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.live import live_server
-from services.store.database import SQLITE_FILE
+from setpoint.services.store.database import SQLITE_FILE
 from tests.frozen.freeze import KEY
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))

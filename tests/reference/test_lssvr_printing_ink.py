@@ -2,12 +2,12 @@
 
 import pytest
 
-from models_core.domain.experiment import read_experiment
-from models_core.domain.factors import FactorSpec
-from models_core.domain.responses import ResponseSpec
-from models_core.kernels.runs import Runs
-from models_core.screening.lack_of_fit import tuned_test
-from models_core.surfaces.lssvr import LssvrOptions
+from setpoint.models_core.domain.experiment import read_experiment
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.responses import ResponseSpec
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.screening.lack_of_fit import tuned_test
+from setpoint.models_core.surfaces.lssvr import LssvrOptions
 from tests.support import EXAMPLES, clean_table
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from models_core.domain.model import PredictRequest
-from models_core.domain.table import Table
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.table import Table
 from tests.support import EXAMPLES, analyse, clean_table, message, named
 
 NAMES = ["time", "temperature", "catalyst"]

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from models_core.domain.table import Table
+from setpoint.models_core.domain.table import Table
 from tests.support import EXAMPLES, analyse, clean_table, codes
 
 WIDE = clean_table(EXAMPLES / "printing_ink.csv")
@@ -56,7 +56,7 @@ def test_auto_finds_the_uneven_spread_despite_runs_without_any():
     response = {"name": "ink", "columns": ["y1", "y2", "y3"], "lower": 400, "upper": 600}
     outcome = analyse("optimize", WIDE, factors=REQUEST["factors"], responses=[response])
     model = outcome.models[outcome.result.model_id]
-    quiet, noisy = model.law.at(np.array([[-1.0, -1, -1], [1, 1, 1]])).sd[0]
+    quiet, noisy = model.predictive.at(np.array([[-1.0, -1, -1], [1, 1, 1]])).sd[0]
     assert "spread_modelled" in codes(outcome)
     assert 0 < 2 * quiet < noisy
 
@@ -81,7 +81,7 @@ def test_ensembles_on_the_first_twenty_runs():
     for rule in ("encompassing", "equal"):
         response = {"name": "ink", "target": 500, "model": {"method": "ensemble", "rule": rule}}
         [model] = analyse("optimize", table, factors=REQUEST["factors"], responses=[response]).models.values()
-        errors[rule] = np.sqrt(np.mean((model.law.at(x[20:]).mean[0] - means[20:]) ** 2))
+        errors[rule] = np.sqrt(np.mean((model.predictive.at(x[20:]).mean[0] - means[20:]) ** 2))
     # These depend on how RBF and Kriging are tuned, so they are held loosely.
     assert errors == pytest.approx({"encompassing": 109.1, "equal": 141}, rel=0.05)
     assert model.responses[0].surface.members[0].encompassing_p_value == pytest.approx(0.096, abs=0.03)

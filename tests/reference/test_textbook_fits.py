@@ -79,5 +79,5 @@ def test_sheet_metal_has_a_valid_covariance_everywhere(reference_data):
     table = clean_table(reference_data / "sheet_metal_replicated.csv")
     responses = [{"name": name, "spread": {}} for name in ("Y1", "Y2")]
     [model] = analyse("fit", table, factors=named("X1", "X2"), responses=responses).models.values()
-    covariances = model.law.at(np.random.default_rng(0).uniform(-3, 3, (200, 2))).covariance()
+    covariances = model.predictive.at(np.random.default_rng(0).uniform(-3, 3, (200, 2))).covariance()
     assert (np.linalg.eigvalsh(covariances) > 0).all()

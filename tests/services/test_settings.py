@@ -1,6 +1,6 @@
 import re
 
-from services.settings import Settings
+from setpoint.services.settings import Settings
 from tests.support import ROOT
 
 

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.live import environment_with
-from models_core.analyses import optimize
-from models_core.domain.notices import InputError
 from setpoint.cli import main
+from setpoint.models_core.analyses import optimize
+from setpoint.models_core.domain.notices import InputError
 from tests.e2e.fixtures import POINT, POLYMER, polymer_request
 from tests.support import EXAMPLES
 

@@ -1,9 +1,20 @@
 from itertools import cycle
 
-from models_core.analyses.compare import CompareRequest, CompareResult, Comparison
-from models_core.domain.model import StoredModel
-from services.reports.charts import AMBER, BLUE, GREEN, GREY, INK, RED, axis, chart, line, ranked_bars
-from services.reports.view import Chart, Figure, Section, View
+from setpoint.models_core.analyses.compare import CompareRequest, CompareResult, Comparison
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.charts import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    RED,
+    axis,
+    chart,
+    line,
+    ranked_bars,
+)
+from setpoint.services.reports.view import Chart, Figure, Section, View
 
 _STYLES = [(colour, dash) for dash in ("solid", "dash", "dot") for colour in (BLUE, AMBER, GREEN, RED, INK)]
 

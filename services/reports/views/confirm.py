@@ -1,10 +1,10 @@
-from models_core.analyses.confirm import ConfirmRequest, ConfirmResult
-from models_core.domain.model import StoredModel
-from models_core.follow_up.confirmation import ResponseCheck
-from services.reports.at_setting import chance_figures, response_spec, within
-from services.reports.charts import INK, PALE_BLUE, RED, axis, chart, dots, line, rules, whiskers
-from services.reports.view import Chart, Figure, Section, View
-from services.reports.wording import shown, with_unit
+from setpoint.models_core.analyses.confirm import ConfirmRequest, ConfirmResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.monitoring.confirmation import ResponseCheck
+from setpoint.services.reports.at_setting import chance_figures, response_spec, within
+from setpoint.services.reports.charts import INK, PALE_BLUE, RED, axis, chart, dots, line, rules, whiskers
+from setpoint.services.reports.view import Chart, Figure, Section, View
+from setpoint.services.reports.wording import shown, with_unit
 
 _FEW_PARTS = 12
 _TICKS = 6

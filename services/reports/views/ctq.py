@@ -1,9 +1,9 @@
-from models_core.analyses.ctq import CtqRequest, CtqResult
-from models_core.domain.model import StoredModel
-from models_core.selection.results import CtqValidation
-from services.reports.charts import BLUE, GREY, axis, chart, dots, line, ranked_bars, rules
-from services.reports.view import Chart, Figure, Section, View
-from services.reports.wording import number, percent
+from setpoint.models_core.analyses.ctq import CtqRequest, CtqResult
+from setpoint.models_core.ctq.results import CtqValidation
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.charts import BLUE, GREY, axis, chart, dots, line, ranked_bars, rules
+from setpoint.services.reports.view import Chart, Figure, Section, View
+from setpoint.services.reports.wording import number, percent
 
 _MOST_BARS = 20
 _SHARE = {"tickformat": ".0%", "range": [0, 1.02]}

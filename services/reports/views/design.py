@@ -1,9 +1,9 @@
-from models_core.analyses.design import DesignRequest, DesignResult
-from models_core.domain.model import StoredModel
-from services.reports.charts import INK, axis, chart, line, ranked_bars, rules
-from services.reports.planned_runs import run_maps
-from services.reports.view import Figure, Section, View
-from services.reports.wording import number, percent
+from setpoint.models_core.analyses.design import DesignRequest, DesignResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.charts import INK, axis, chart, line, ranked_bars, rules
+from setpoint.services.reports.planned_runs import run_maps
+from setpoint.services.reports.view import Figure, Section, View
+from setpoint.services.reports.wording import number, percent
 
 _USUAL_POWER = 0.8
 _MOST_TERMS = 25

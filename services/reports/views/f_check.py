@@ -1,9 +1,9 @@
-from models_core.analyses.f_check import FCheckRequest, FCheckResult
-from models_core.domain.model import StoredModel
-from models_core.screening.f_comparison import CheckedResponse
-from services.reports.charts import AMBER, INK, axis, chart, line, rules
-from services.reports.view import Chart, Figure, Section, View
-from services.reports.wording import percent
+from setpoint.models_core.analyses.f_check import FCheckRequest, FCheckResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.screening.f_check import CheckedResponse
+from setpoint.services.reports.charts import AMBER, INK, axis, chart, line, rules
+from setpoint.services.reports.view import Chart, Figure, Section, View
+from setpoint.services.reports.wording import percent
 
 
 def view(request: FCheckRequest, result: FCheckResult, model: StoredModel | None) -> View:
@@ -27,7 +27,7 @@ def _densities(response: CheckedResponse) -> list[Chart]:
     curves = response.densities
     both = [
         line(curves.f, curves.simulated, "simulated"),
-        line(curves.f, curves.theoretical, "F law", AMBER, "dash"),
+        line(curves.f, curves.theoretical, "F distribution", AMBER, "dash"),
     ]
     observed = rules("x", [response.lack_of_fit.f], INK, "dot")
     return [

@@ -1,14 +1,14 @@
 from statistics import NormalDist
 
-from models_core.analyses.fit import FitResult
-from models_core.analyses.process_request import FitRequest
-from models_core.domain.model import StoredModel
-from models_core.inference.fit_report import ResponseFit
-from models_core.surfaces.base import Tuning
-from services.reports.charts import BLUE, GREY, INK, axis, chart, dots, line, ranked_bars, rules
-from services.reports.maps import response_maps
-from services.reports.view import Chart, Figure, Section, View
-from services.reports.wording import number, percent
+from setpoint.models_core.analyses.fit import FitResult
+from setpoint.models_core.analyses.fit_report import ResponseFit
+from setpoint.models_core.analyses.process_request import FitRequest
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.surfaces.base import Tuning
+from setpoint.services.reports.charts import BLUE, GREY, INK, axis, chart, dots, line, ranked_bars, rules
+from setpoint.services.reports.maps import response_maps
+from setpoint.services.reports.view import Chart, Figure, Section, View
+from setpoint.services.reports.wording import number, percent
 
 _MOST_TERMS = 15
 _SIGNIFICANCE = 0.05

@@ -1,11 +1,11 @@
-from models_core.analyses.next_runs import NextRunsRequest, NextRunsResult
-from models_core.domain.model import StoredModel
-from services.reports.at_setting import factor_spec
-from services.reports.charts import BLUE, GREY, axis, ranked_bars
-from services.reports.maps import chance_maps
-from services.reports.planned_runs import run_maps
-from services.reports.view import Figure, Section, View
-from services.reports.wording import percent
+from setpoint.models_core.analyses.next_runs import NextRunsRequest, NextRunsResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.at_setting import factor_spec
+from setpoint.services.reports.charts import BLUE, GREY, axis, ranked_bars
+from setpoint.services.reports.maps import chance_maps
+from setpoint.services.reports.planned_runs import run_maps
+from setpoint.services.reports.view import Figure, Section, View
+from setpoint.services.reports.wording import percent
 
 
 def view(request: NextRunsRequest, result: NextRunsResult, model: StoredModel | None) -> View:

@@ -1,8 +1,13 @@
-from models_core.analyses.optimize import OptimizeRequest, OptimizeResult
-from models_core.domain.model import StoredModel
-from services.reports.at_setting import against_limits, chance_figures, setting_figures, variance_sources
-from services.reports.maps import chance_maps, response_maps
-from services.reports.view import Figure, View
+from setpoint.models_core.analyses.optimize import OptimizeRequest, OptimizeResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.at_setting import (
+    against_limits,
+    chance_figures,
+    setting_figures,
+    variance_sources,
+)
+from setpoint.services.reports.maps import chance_maps, response_maps
+from setpoint.services.reports.view import Figure, View
 
 
 def view(request: OptimizeRequest, result: OptimizeResult, model: StoredModel | None) -> View:

@@ -1,18 +1,18 @@
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from models_core.analyses.pareto import ParetoRequest, ParetoResult, TradedCriterion
-from models_core.domain.model import StoredModel
-from services.reports.at_setting import (
+from setpoint.models_core.analyses.pareto import ParetoRequest, ParetoResult, TradedCriterion
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.at_setting import (
     against_limits,
     chance_figures,
     factor_spec,
     response_spec,
     setting_figures,
 )
-from services.reports.charts import axis, chart, dots, rules, star
-from services.reports.view import Chart, Figure, Json, Section, View
-from services.reports.wording import number, with_unit
+from setpoint.services.reports.charts import axis, chart, dots, rules, star
+from setpoint.services.reports.view import Chart, Figure, Json, Section, View
+from setpoint.services.reports.wording import number, with_unit
 
 _MOST_CHARTS = 6
 _CHANCE = "chance of a good part"

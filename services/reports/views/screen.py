@@ -1,11 +1,11 @@
 import math
 
-from models_core.analyses.screen import ScreenRequest, ScreenResult
-from models_core.domain.model import StoredModel
-from models_core.screening.verdict import ScreenedResponse
-from services.reports.charts import BLUE, GREY, INK, axis, ranked_bars, rules
-from services.reports.maps import response_maps
-from services.reports.view import Chart, Figure, Section, View
+from setpoint.models_core.analyses.screen import ScreenRequest, ScreenResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.screening.results import ScreenedResponse
+from setpoint.services.reports.charts import BLUE, GREY, INK, axis, ranked_bars, rules
+from setpoint.services.reports.maps import response_maps
+from setpoint.services.reports.view import Chart, Figure, Section, View
 
 _SIGNIFICANCE = 0.05
 _SMALLEST_P_VALUE = 1e-30

@@ -1,17 +1,17 @@
 import numpy as np
 
-from models_core.analyses.simulate import Histogram, SimulateRequest, SimulateResult, Trace
-from models_core.domain.model import StoredModel
-from services.reports.at_setting import (
+from setpoint.models_core.analyses.simulate import Histogram, SimulateRequest, SimulateResult, Trace
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.services.reports.at_setting import (
     chance_figures,
     response_spec,
     setting_figures,
     variance_sources,
     within,
 )
-from services.reports.charts import BLUE, RED, axis, chart, dots, rules, trace
-from services.reports.view import Chart, Section, View
-from services.reports.wording import with_unit
+from setpoint.services.reports.charts import BLUE, RED, axis, chart, dots, rules, trace
+from setpoint.services.reports.view import Chart, Section, View
+from setpoint.services.reports.wording import with_unit
 
 _NO_OUTLINE = {"width": 0}
 

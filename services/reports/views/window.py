@@ -1,11 +1,11 @@
-from models_core.analyses.window import WindowRequest, WindowResult
-from models_core.domain.model import StoredModel
-from models_core.window.maps import ConformanceProfile
-from services.reports.at_setting import MOST_FIGURES, against_limits, factor_spec, value_of
-from services.reports.charts import GREEN, INK, axis, chart, line, rules, shade
-from services.reports.maps import Ranges, chance_maps
-from services.reports.view import Chart, Figure, Section, View
-from services.reports.wording import percent, with_unit
+from setpoint.models_core.analyses.window import WindowRequest, WindowResult
+from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.optimize.window.maps import ConformanceProfile
+from setpoint.services.reports.at_setting import MOST_FIGURES, against_limits, factor_spec, value_of
+from setpoint.services.reports.charts import GREEN, INK, axis, chart, line, rules, shade
+from setpoint.services.reports.maps import Ranges, chance_maps
+from setpoint.services.reports.view import Chart, Figure, Section, View
+from setpoint.services.reports.wording import percent, with_unit
 
 
 def view(request: WindowRequest, result: WindowResult, model: StoredModel | None) -> View:

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, chromium_path
 from benchmarks.live import eventually, live_server
-from models_core.analyses.catalogue import KIND_NAMES
-from models_core.analyses.kind import Sheet
-from services.reports import sheets_xlsx
+from setpoint.models_core.analyses.catalogue import KIND_NAMES
+from setpoint.models_core.analyses.kind import Sheet
+from setpoint.services.reports import sheets_xlsx
 from tests.e2e.fixtures import POINT, polymer_request
 from tests.e2e.fixtures import embedded as embedded
 from tests.support import EXAMPLES, clean_table, unavailable

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-import models_core.analyses
-from models_core.analyses import catalogue
+from setpoint.models_core import analyses
+from setpoint.models_core.analyses import catalogue
 
-models_core.analyses.__path__.append(str(Path(__file__).parent))
+analyses.__path__.append(str(Path(__file__).parent))
 catalogue.KIND_NAMES = ("fit", "optimize", "trial", "trial-long")

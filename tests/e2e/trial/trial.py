@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from models_core.analyses.kind import Kind, Outcome, Result, Sheet, TableRequest
-from models_core.domain.model import StoredModel, new_model_id
-from models_core.domain.notices import InputError
+from setpoint.models_core.analyses.kind import Kind, Outcome, Result, Sheet, TableRequest
+from setpoint.models_core.domain.model import StoredModel, new_model_id
+from setpoint.models_core.domain.notices import InputError
 
 
 class TrialRequest(TableRequest):

@@ -1,5 +1,5 @@
 from dataclasses import replace
 
-from models_core.analyses import trial
+from setpoint.models_core.analyses import trial
 
 KIND = replace(trial.KIND, name="trial-long", long=True)

@@ -11,8 +11,8 @@ from scipy import stats
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from benchmarks.processes import latin_hypercube, table_of
-from models_core.domain.notices import InputError
-from models_core.domain.table import Table
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.table import Table
 from tests.support import analyse, codes, named
 
 
@@ -91,7 +91,7 @@ def test_the_spread_by_any_method_is_unbiased(method):
         table_of(u, y=sd * rng.standard_normal(len(u))), ["x1"], {"spread": {"model": method}}, model="linear"
     )
     [model] = outcome.models.values()
-    assert np.mean(model.law.at(model.space.to_coded(u)).sd[0] / sd) == pytest.approx(1, abs=0.12)
+    assert np.mean(model.predictive.at(model.space.to_coded(u)).sd[0] / sd) == pytest.approx(1, abs=0.12)
 
 
 def test_box_cox_finds_the_logarithm():

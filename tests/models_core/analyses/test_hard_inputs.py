@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from models_core.domain.model import PredictRequest
-from models_core.domain.notices import InputError
-from models_core.domain.table import Table
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.table import Table
 from tests.support import EXAMPLES, analyse, clean_table, codes, message, named
 
 POLYMER = clean_table(EXAMPLES / "polymer.csv")

@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks.processes import central_composite, dome, latin_hypercube, table_of
 from benchmarks.studies.weak_effects import honesty
-from models_core.domain.model import PredictRequest
-from models_core.domain.notices import InputError
-from models_core.domain.parallel import FEW_SETTINGS, using_cores
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.parallel import FEW_SETTINGS, using_cores
 from tests.support import EXAMPLES, analyse, clean_table, codes, message, named
 
 POLYMER = clean_table(EXAMPLES / "polymer.csv")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models_core.designs.fractions import least_aberration
+from setpoint.models_core.linear.fractions import least_aberration
 from tests.models_core.designs.planning import coded, design, ranges
 from tests.support import codes, message
 

@@ -5,8 +5,8 @@ import pytest
 from pydantic import ValidationError
 from scipy import stats
 
-from models_core.domain.notices import InputError
-from models_core.domain.table import Table
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.table import Table
 from tests.models_core.designs.planning import coded, design, ranges
 from tests.support import EXAMPLES, analyse, codes
 

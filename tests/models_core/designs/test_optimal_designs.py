@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models_core.designs.exchange import Criterion, _Starts
+from setpoint.models_core.designs.exchange import Criterion, _Starts
 from tests.models_core.designs.planning import coded, design, ranges
 from tests.support import codes
 

@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from benchmarks.processes import table_of
-from models_core.domain.notices import InputError
-from models_core.optimize.region import Region
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.optimize.region import Region
 from tests.support import EXAMPLES, analyse, clean_table, codes, named
 
 POLYMER = clean_table(EXAMPLES / "polymer.csv")
@@ -67,7 +67,7 @@ def test_no_sampled_setting_beats_a_point_of_the_polymer_front():
     outcome = analyse("pareto", POLYMER, **REQUEST)
     (model,) = outcome.models.values()
     region = Region(model.space, model.factors, shape="tested", tested=model.tested)
-    conversion, activity = model.law.at(region.sample(100_000, np.random.default_rng(0))).mean
+    conversion, activity = model.predictive.at(region.sample(100_000, np.random.default_rng(0))).mean
     for best, level in values(outcome.result):
         assert conversion[np.abs(activity - 57.5) <= abs(level - 57.5) + 0.01].max() < best + 0.03
 

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
 
 from benchmarks.tight_window import FACTORS, TightWindow
-from models_core.domain.constraints import Constraint
-from models_core.domain.factors import FactorSpec
-from models_core.domain.notices import InputError
-from models_core.domain.space import Factor, FactorSpace
-from models_core.inference.tested import tested_ellipsoid as ellipsoid_of
-from models_core.optimize.region import Region
-from models_core.optimize.search import maximise
+from setpoint.models_core.domain.constraints import Constraint
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.domain.tested_region import tested_ellipsoid as ellipsoid_of
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.optimize.search import maximise
 from tests.support import analyse
 
 SPACE = FactorSpace(factors=tuple(Factor.spanning(name, 0, 10) for name in "abc"))

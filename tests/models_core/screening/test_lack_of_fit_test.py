@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.processes import factor_names, table_of
-from models_core.domain.notices import InputError
-from models_core.kernels.runs import Runs
-from models_core.screening.f_simulation import simulate_f
-from models_core.screening.lack_of_fit import tuned_test
-from models_core.surfaces.lssvr import LssvrOptions
-from tests.models_core.kernels.plain import averaging, lssvr_hat, lssvr_kernel, replicated_sample
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.screening.f_check import simulate_f
+from setpoint.models_core.screening.lack_of_fit import tuned_test
+from setpoint.models_core.surfaces.lssvr import LssvrOptions
+from tests.models_core.gp.plain import averaging, lssvr_hat, lssvr_kernel, replicated_sample
 from tests.support import analyse, codes, named
 
 KERNELS = ["gaussian", "matern", "polynomial"]
@@ -87,14 +87,14 @@ def test_f_check_agrees_with_refits(given_truth):
     sd = 0.3 if given_truth else np.sqrt(sample.points.pure_error_ss / sample.points.pure_error_df)
     (around, dfs), (null, _) = (refitted_f(sample, each, sd, 20_000) for each in (means, 0 * means))
     noncentrality = np.sum((means - hat @ means) ** 2) / sd**2
-    law, critical = stats.ncf(*dfs, noncentrality), stats.f.isf(0.05, *dfs)
+    predictive, critical = stats.ncf(*dfs, noncentrality), stats.f.isf(0.05, *dfs)
     assert checked.noncentrality == pytest.approx(noncentrality)
     assert checked.rejection_rate == pytest.approx(np.mean(null > critical), abs=0.006)
     assert checked.rejection_rate_at_means == pytest.approx(np.mean(around > critical), abs=0.015)
     assert checked.simulated_p_value == pytest.approx(np.mean(null > checked.lack_of_fit.f), abs=0.015)
-    assert checked.ks_distance == pytest.approx(stats.kstest(around, law.cdf).statistic, abs=0.015)
+    assert checked.ks_distance == pytest.approx(stats.kstest(around, predictive.cdf).statistic, abs=0.015)
     curves = checked.densities
-    assert curves.theoretical == pytest.approx(law.pdf(curves.f), abs=0.01)
+    assert curves.theoretical == pytest.approx(predictive.pdf(curves.f), abs=0.01)
     assert np.trapezoid(curves.simulated, curves.f) == pytest.approx(0.99, abs=0.01)
     assert curves.running_gap[-1] == pytest.approx(
         np.mean(np.subtract(curves.simulated, curves.theoretical) ** 2)

@@ -7,13 +7,13 @@ import statsmodels.api as sm
 from benchmarks.processes import camel, factor_names, latin_hypercube, table_of
 from benchmarks.samples import sample_of
 from benchmarks.studies.screening import OTHER_CASES, PAPER_GRID, kept_by
-from models_core.domain.notices import InputError
-from models_core.domain.parallel import using_cores
-from models_core.domain.table import Table
-from models_core.screening import rules
-from models_core.screening.candidates import Candidates
-from models_core.screening.f_tests import factor_p_values
-from models_core.screening.stepwise import stepwise_columns
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.parallel import using_cores
+from setpoint.models_core.domain.table import Table
+from setpoint.models_core.screening import rules
+from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.f_tests import factor_p_values
+from setpoint.models_core.screening.stepwise import stepwise_columns
 from tests.support import EXAMPLES, analyse, clean_table, codes, message, named
 
 both_rules = pytest.mark.parametrize("rule", ["evidence", "lack_of_fit"])

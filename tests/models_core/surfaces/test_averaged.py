@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from benchmarks.processes import central_composite, dome, latin_hypercube
 from benchmarks.samples import mean_at, sample_of
-from models_core.surfaces import submodels
-from models_core.surfaces.averaged import AveragedSpec, averaged_polynomial
-from models_core.surfaces.submodels import G_RATIOS
-from models_core.surfaces.terms import Basis, terms_of_order
+from setpoint.models_core.linear import submodels
+from setpoint.models_core.linear.submodels import G_RATIOS
+from setpoint.models_core.linear.terms import Basis, terms_of_order
+from setpoint.models_core.surfaces.averaged import AveragedSpec, averaged_polynomial
 
 
 def noisy_dome(seed, runs, factors):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from benchmarks.processes import latin_hypercube
-from models_core.domain.experiment import read_experiment
-from models_core.domain.factors import FactorSpec
-from models_core.domain.table import Table
-from models_core.ensembles.methods import ModelSpec
-from models_core.inference.fitting import fit_process
-from models_core.inference.response import ModelledResponse
-from models_core.stored import load_model
+from setpoint.models_core.domain.experiment import read_experiment
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.table import Table
+from setpoint.models_core.model.response import ModelledResponse
+from setpoint.models_core.predictive.fitting import fit_process
+from setpoint.models_core.stored import load_model
+from setpoint.models_core.surfaces.methods import ModelSpec
 from tests.support import analyse, named
 
 METHODS = [spec.model_fields["method"].default for spec in get_args(get_args(ModelSpec)[0])]
@@ -38,7 +38,7 @@ def fitted(method, columns, order=("a", "b")):
 
 def intervals(model, **columns):
     points = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    forecast = model.law.at(model.space.encode(points))
+    forecast = model.predictive.at(model.space.encode(points))
     return np.vstack([forecast.mean, *forecast.intervals()])
 
 
@@ -73,7 +73,7 @@ def test_replicates_set_the_noise(method):
     u = np.repeat(U, 3, axis=0)
     y = truth(u) + 0.5 * np.random.default_rng(2).standard_normal(len(u))
     model = fitted(method, {"a": u[:, 0], "b": u[:, 1], "y": y})
-    assert model.law.at(model.runs).sd.mean() == pytest.approx(0.5, rel=0.25)
+    assert model.predictive.at(model.runs).sd.mean() == pytest.approx(0.5, rel=0.25)
 
 
 def test_uncertainty_grows_away_from_the_data(plain):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from benchmarks.processes import latin_hypercube
 from benchmarks.samples import sample_of
-from models_core.surfaces.local_linear import LocalLinearSpec
-from models_core.surfaces.mrr1 import Mrr1Spec
-from models_core.surfaces.mrr2 import Mrr2Spec
+from setpoint.models_core.surfaces.local_linear import LocalLinearSpec
+from setpoint.models_core.surfaces.mrr1 import Mrr1Spec
+from setpoint.models_core.surfaces.mrr2 import Mrr2Spec
 
 seeds = st.integers(0, 10**6)
 

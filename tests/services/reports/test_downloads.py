@@ -4,9 +4,9 @@ import io
 import openpyxl
 import pytest
 
-from models_core.analyses.kind import Sheet
-from services.reports import sheet_csv, sheets_xlsx
-from services.tables import ReadOptions, TableLimits, read_table
+from setpoint.models_core.analyses.kind import Sheet
+from setpoint.services.reports import sheet_csv, sheets_xlsx
+from setpoint.services.tables import ReadOptions, TableLimits, read_table
 from tests.support import analyse, named
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "{=1+1}", "http://example.com"]

@@ -5,14 +5,14 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from models_core.analyses.catalogue import load_kind
-from models_core.analyses.kind import Sheet
-from models_core.domain.model import PredictRequest
-from models_core.domain.table import Table
-from services.reports import render_report, sheet_csv
-from services.reports.charts import INK, RED
-from services.reports.printed_tables import printed
-from services.reports.wording import percent, setting_value
+from setpoint.models_core.analyses.catalogue import load_kind
+from setpoint.models_core.analyses.kind import Sheet
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.table import Table
+from setpoint.services.reports import render_report, sheet_csv
+from setpoint.services.reports.charts import INK, RED
+from setpoint.services.reports.printed_tables import printed
+from setpoint.services.reports.wording import percent, setting_value
 from tests.support import EXAMPLES, analyse, clean_table, named
 
 POLYMER = json.loads((EXAMPLES / "polymer.json").read_text())

@@ -8,15 +8,14 @@ from alembic.migration import MigrationContext
 from sqlalchemy import delete, exc, select, text, update
 
 from benchmarks.stack import postgres_server
-from models_core.analyses.kind import Request
-from services.errors import SetupError
-from services.records import Provenance
-from services.settings import Settings
-from services.store import analyses, jobs, schema, webhooks
-from services.store.audit import Caller
-from services.store.database import Database, Now
-from services.store.rehearsal import rehearse
-from services.store.upgrade import open_database, upgrade
+from setpoint.models_core.analyses.kind import Request
+from setpoint.services.errors import SetupError
+from setpoint.services.records import Provenance
+from setpoint.services.settings import Settings
+from setpoint.services.store import analyses, jobs, schema, webhooks
+from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Database, Now
+from setpoint.services.store.upgrade import open_database, upgrade
 from tests.e2e.fixtures import require_stack
 
 PROVENANCE = Provenance(data_sha256=None, model_id=None, seed=0, versions={})
@@ -59,16 +58,6 @@ def queue_job(connection, id, age=0):
 def test_the_migrations_give_the_schema_of_the_code(connection):
     context = MigrationContext.configure(connection, opts={"compare_type": True})
     assert compare_metadata(context, schema.metadata) == []
-
-
-def test_a_rehearsal_leaves_nothing_behind(database):
-    def rows():
-        with database.reading() as connection:
-            return [connection.execute(select(table)).all() for table in schema.metadata.tables.values()]
-
-    before = rows()
-    rehearse(database)
-    assert rows() == before
 
 
 def test_a_newer_database_is_refused(settings, database):

@@ -3,8 +3,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from models_core.domain.notices import InputError
-from services.tables import ReadOptions, TableLimits, append_rows, read_table, to_table
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.tables import ReadOptions, TableLimits, append_rows, read_table, to_table
 from tests.support import codes, message
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from models_core.domain.notices import InputError
-from services.tables import ReadOptions, TableLimits, append_rows, read_table, regular_csv
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.tables import ReadOptions, TableLimits, append_rows, read_table, regular_csv
 from tests.support import EXAMPLES, clean_table, codes, message
 
 POLYMER = (EXAMPLES / "polymer.csv").read_text()

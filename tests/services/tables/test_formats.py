@@ -9,8 +9,8 @@ import pytest
 import statsmodels.formula.api as smf
 import xlsxwriter
 
-from models_core.domain.notices import InputError
-from services.tables import ReadOptions, TableLimits, read_table
+from setpoint.models_core.domain.notices import InputError
+from setpoint.services.tables import ReadOptions, TableLimits, read_table
 from tests.support import EXAMPLES, message
 
 

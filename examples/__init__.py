@@ -1,0 +1,1 @@
+"""The example data and requests, which ship in the wheel."""

@@ -1,0 +1,127 @@
+"""A table read as parts: their measurements, outcome, lot and time."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from setpoint.models_core.ctq.folds import FEWEST_FOLDS, most_folds
+from setpoint.models_core.ctq.measurements import MOST_LEVELS, Candidate, Measurement
+from setpoint.models_core.ctq.options import CtqOptions
+from setpoint.models_core.ctq.outcomes import PartOutcome
+from setpoint.models_core.ctq.results import DroppedColumn
+from setpoint.models_core.ctq.roles import Roles, check_size, read_roles
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.coding import level_indices
+from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.sample import group_rows
+from setpoint.models_core.domain.table import Table
+
+# With fewer columns, different parts can read alike.
+FEWEST_COLUMNS_OF_A_COPY = 10
+
+_WHY_DROPPED = {
+    "missing": "too many values are missing (see `max_missing`)",
+    "constant": "the value never changes",
+    "identifier": "a serial or lot number cannot be a cause (if it gives the order of making or the lots, "
+    "name it in `time` or `group`; if it is a measurement, in `keep`)",
+    "restates_outcome": "it restates the outcome (if it is known beforehand, name it in `keep`)",
+    "not_numeric": f"it holds times, or text with more than {MOST_LEVELS} levels (it may suit `time` or `group`)",
+}
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Columns are sorted by name, and rows by time, lot and value, so the table's order does not count.
+
+    `lots` counts up from 0; a part without a lot is its own. `times` holds the start of each part's lot.
+    """
+
+    measurements: list[Measurement]
+    x: Floats
+    outcome: PartOutcome
+    lots: Ints
+    times: Floats | None
+    roles: Roles
+    dropped: list[DroppedColumn]
+    notices: list[Notice]
+
+
+def read_parts(table: Table, options: CtqOptions) -> Parts:
+    roles = read_roles(table, options)
+    usable, dropped, notices = _screen(table, roles, options)
+    check_size(len(roles.rows), sum(candidate.width for candidate in usable))
+    measurements, columns = zip(*(pair for one in usable for pair in one.measurements()), strict=True)
+    x = np.column_stack(columns)
+    order = np.lexsort([roles.outcome.y, *columns[::-1]])
+    lots = np.empty(len(x), dtype=np.intp)
+    lots[order] = _lots(table, roles, x, order, notices)
+    starts = _lot_starts(table, roles, lots)
+    order = order[np.lexsort([lots[order], starts[order]])]
+    lots = np.cumsum(np.r_[0, np.diff(lots[order]) != 0])
+    times = None if roles.time is None else starts[order]
+    notices = [*roles.notices, *notices]
+    return Parts(
+        list(measurements), x[order], roles.outcome.rows(order), lots, times, roles, dropped, notices
+    )
+
+
+def _screen(
+    table: Table, roles: Roles, options: CtqOptions
+) -> tuple[list[Candidate], list[DroppedColumn], list[Notice]]:
+    usable, decisive, reasons = [], [], dict.fromkeys(roles.excluded, "excluded")
+    for name in roles.candidates:
+        candidate = Candidate.read(table, name, roles.rows)
+        trusted = name in roles.kept
+        fault = candidate.fault(options, trusted)
+        restates, decides = (False, False) if fault or trusted else candidate.resemblance(roles.outcome)
+        if fault or restates:
+            reasons[name] = fault or "restates_outcome"
+        else:
+            usable.append(candidate)
+            decisive += [name] * bool(decides)
+    notices = _dropped_notices(reasons)
+    if not usable:
+        why = " ".join(notice.message for notice in notices)
+        raise InputError(
+            "no_usable_columns", f"No column is left that could explain the outcome. {why}".strip()
+        )
+    if decisive:
+        message = (
+            f"{quoted(decisive)} alone all but decides the outcome. "
+            "If it is measured afterwards, or the outcome is computed from it, name it in `exclude`."
+        )
+        notices.append(Notice(code="decides_outcome", message=message))
+    return usable, [DroppedColumn(name=name, reason=reasons[name]) for name in sorted(reasons)], notices
+
+
+def _dropped_notices(reasons: dict[str, str]) -> list[Notice]:
+    return [
+        Notice(code=f"dropped_{reason}", message=f"Dropped {quoted(names)}: {why}.")
+        for reason, why in _WHY_DROPPED.items()
+        if (names := [name for name, found in reasons.items() if found == reason])
+    ]
+
+
+def _lots(table: Table, roles: Roles, x: Floats, order: Ints, notices: list[Notice]) -> Ints:
+    """In `order`. Copies of a row count as a lot, as one in training would give away the other."""
+    if roles.group is not None:
+        return level_indices(table.labels(roles.group))[1][roles.rows[order]].astype(np.intp)
+    copies = group_rows(np.nan_to_num(x[order], copy=False, nan=np.inf))[1]
+    repeated = [lot for lot, count in Counter(copies.tolist()).items() if count > 1]
+    enough = most_folds(roles.outcome.rows(order), copies) >= FEWEST_FOLDS
+    if not (repeated and enough and x.shape[1] >= FEWEST_COLUMNS_OF_A_COPY):
+        return np.arange(len(x))
+    rows = listing(np.sort(roles.rows[order][np.isin(copies, repeated)]) + 1)
+    message = f"Rows {rows} have copies with the same measurements. Copies stay in one fold and count once."
+    notices.append(Notice(code="repeated_rows", message=message))
+    return copies
+
+
+def _lot_starts(table: Table, roles: Roles, lots: Ints) -> Floats:
+    if roles.time is None:
+        return np.zeros(len(lots))
+    ranks = np.unique(table.values[roles.time][roles.rows], return_inverse=True)[1]
+    starts = np.full(lots.max() + 1, np.inf)
+    np.minimum.at(starts, lots, ranks)
+    return starts[lots]

@@ -1,0 +1,67 @@
+"""An ordinary regression on a few columns, and the evidence for every other column given those.
+
+The Lasso shrinks strong causes, and their correlated neighbours take up what is left. Without the shrinkage
+the neighbours fall back, and weak causes stand out from less noise.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from setpoint.models_core.ctq.lasso import Singles
+from setpoint.models_core.ctq.outcomes import PartOutcome
+from setpoint.models_core.ctq.regression import with_intercept
+from setpoint.models_core.ctq.scaling import fit_scale
+from setpoint.models_core.domain.arrays import Floats, Ints
+
+SHORTLIST = 40
+# The number of idle columns that are expected to reach the entry threshold.
+CHANCE_ENTRIES = 0.5
+
+
+class Refit:
+    """With `times`, every regression has a trend in it: two things that both rise with time prove nothing."""
+
+    def __init__(self, x: Singles, outcome: PartOutcome, times: Floats | None = None) -> None:
+        self.x = x.astype(float)
+        self.outcome = outcome
+        self.entry = -NormalDist().inv_cdf(CHANCE_ENTRIES / 2 / x.shape[1])
+        self.most_leaders = min(SHORTLIST, x.shape[1], max(1, outcome.rarest // 3))
+        self._trend = [] if times is None else [fit_scale(times, "zscore").apply(times)]
+        self._squares = self.x**2
+
+    def evidence(self, leaders: list[int]) -> tuple[Floats, Floats]:
+        """Each column's |z| in the score test for adding it to `leaders`, and their model's residuals."""
+        design = with_intercept(np.column_stack([self.x[:, leaders], *self._trend]))
+        residuals, variances = self.outcome.regress(design)
+        weighted = design.T * variances
+        shared = weighted @ self.x
+        explained = np.linalg.lstsq(weighted @ design, shared)[0]
+        scores = residuals @ self.x - residuals @ design @ explained
+        information = variances @ self._squares
+        # The floor keeps a copy of a leader, which has nothing left to add, from dividing 0 by 0.
+        left = np.maximum(information - (shared * explained).sum(axis=0), 1e-6 * information + 1e-12)
+        return np.abs(scores) / np.sqrt(left), residuals
+
+    def forward(self, shortlist: Ints) -> tuple[list[int], Floats]:
+        """The columns that enter one by one, and the evidence for the rest."""
+        leaders: list[int] = []
+        while True:
+            z = self.evidence(leaders)[0]
+            best = strongest(z, shortlist)
+            if z[best] < self.entry or len(leaders) == self.most_leaders:
+                return leaders, z
+            leaders.append(best)
+
+    def contests(self, leaders: list[int]) -> dict[int, Floats]:
+        """Every column's evidence for each leader's place. A leader that later ones made idle is left out."""
+        found = {one: self.evidence([other for other in leaders if other != one])[0] for one in leaders}
+        ordered = sorted(leaders, key=lambda leader: -found[leader][leader])
+        if len(ordered) > 1 and found[ordered[-1]][ordered[-1]] < self.entry:
+            return self.contests(ordered[:-1])
+        return {leader: found[leader] for leader in ordered}
+
+
+def strongest(z: Floats, shortlist: Ints) -> int:
+    """Equal columns differ by rounding alone; the first of them wins."""
+    return int(shortlist[z[shortlist].round(6).argmax()])

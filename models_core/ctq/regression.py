@@ -1,0 +1,35 @@
+"""Small regressions on a design whose first column is ones."""
+
+import numpy as np
+
+from setpoint.models_core.domain.arrays import Floats
+
+
+def with_intercept(x: Floats) -> Floats:
+    return np.column_stack([np.ones(len(x)), x])
+
+
+def logistic(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(log_odds, -35, 35)))
+
+
+def fit_logistic(design: Floats, y: Floats, ridge: float) -> Floats:
+    """Newton's method with halved steps. The ridge keeps the slopes finite where the classes separate."""
+    penalties = np.r_[0, np.full(design.shape[1] - 1, ridge)]
+
+    def loss(coefficients: Floats) -> float:
+        log_odds = design @ coefficients
+        return np.logaddexp(0, log_odds).sum() - y @ log_odds + penalties @ coefficients**2 / 2
+
+    coefficients = np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(design.shape[1] - 1)]
+    least = loss(coefficients)
+    for _ in range(50):
+        risk = logistic(design @ coefficients)
+        gradient = design.T @ (y - risk) - penalties * coefficients
+        step = np.linalg.solve((design.T * (risk * (1 - risk))) @ design + np.diag(penalties), gradient)
+        if gradient @ step < 1e-8:
+            break
+        while (reached := loss(coefficients + step)) > least:
+            step /= 2
+        coefficients, least = coefficients + step, reached
+    return coefficients

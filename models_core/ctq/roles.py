@@ -1,0 +1,177 @@
+"""The role of each column, the usable rows and their outcome: what can be checked before computing."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from setpoint.models_core.ctq.folds import FEWEST_FOLDS, most_folds
+from setpoint.models_core.ctq.names import names_lot, names_own_lot
+from setpoint.models_core.ctq.options import MAX_COLUMNS, CtqOptions, OutcomeSpec
+from setpoint.models_core.ctq.outcomes import MeasuredOutcome, PartOutcome, PassFail
+from setpoint.models_core.domain.arrays import Ints
+from setpoint.models_core.domain.coding import is_constant, level_indices
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, quoted
+from setpoint.models_core.domain.table import Table
+
+MAX_ROWS = 100_000
+MAX_CELLS = 20_000_000
+FEWEST_OF_A_CLASS = 4
+FEWEST_MEASURED = 20
+# The share of each outcome that may be left out for want of a time or a lot that the request did not name.
+MOST_GAPS = 0.1
+
+
+@dataclass(frozen=True)
+class Roles:
+    rows: Ints
+    outcome: PartOutcome
+    time: str | None
+    group: str | None
+    candidates: list[str]
+    excluded: list[str]
+    kept: set[str]
+    notices: list[Notice]
+
+
+def read_roles(table: Table, options: CtqOptions) -> Roles:
+    name = table.find(options.outcome.name)
+    time, group = (None if given is None else table.find(given) for given in (options.time, options.group))
+    if name in (time, group):
+        raise InputError("duplicate_name", f"'{name}' is the outcome, so it cannot be `time` or `group` too.")
+    if time is not None and table.types[time] == "text":
+        raise InputError("not_a_time", f"Column '{time}' holds text; `time` needs times or numbers.")
+    excluded = set(map(table.find, options.exclude)) - {name, time, group}
+    kept = set(map(table.find, options.keep))
+    free = sorted(set(table.names) - excluded - {name, time, group})
+    check_size(table.row_count, len(free))
+
+    rows, notices = _complete_rows(table, [name, time, group])
+    outcome = _read_outcome(table, options.outcome, rows, notices)
+    if group is not None and most_folds(outcome, _codes(table, group, rows)) < FEWEST_FOLDS:
+        raise InputError(
+            "too_few_lots",
+            f"To keep lots apart, every kind of outcome must occur in at least {FEWEST_FOLDS} lots of "
+            f"'{group}'. Add lots, or leave out `group`.",
+        )
+    open_to_a_role = [column for column in free if column not in kept]
+    assumed: list[Notice] = []
+    time = time or _evident_time(table, open_to_a_role, rows, outcome, assumed)
+    group = group or _evident_lots(table, open_to_a_role, rows, outcome, assumed)
+    if assumed:
+        rows, notices = _complete_rows(table, [name, time, group])
+        outcome = _read_outcome(table, options.outcome, rows, notices)
+    candidates = [column for column in free if column not in (time, group)]
+    return Roles(rows, outcome, time, group, candidates, sorted(excluded), kept, [*assumed, *notices])
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            "table_too_large",
+            f"The table has {rows:,} rows and {columns:,} candidates; the limits are {MAX_ROWS:,} rows, "
+            f"{MAX_COLUMNS:,} candidates and {MAX_CELLS:,} cells. Use fewer rows, or `exclude` columns.",
+        )
+
+
+def _complete_rows(table: Table, columns: list[str | None]) -> tuple[Ints, list[Notice]]:
+    complete = np.ones(table.row_count, dtype=bool)
+    notices = []
+    for name in filter(None, columns):
+        missing = np.array([label is None for label in table.labels(name)], dtype=bool)
+        complete &= ~missing
+        if missing.any():
+            message = (
+                f"'{name}' is missing in row {listing(np.flatnonzero(missing) + 1)}; those rows are left out."
+            )
+            notices.append(Notice(code="rows_left_out", message=message))
+    return np.flatnonzero(complete), notices
+
+
+def _codes(table: Table, name: str, rows: Ints) -> Ints:
+    """A number for each label; −1 where missing."""
+    return np.nan_to_num(level_indices(table.labels(name))[1][rows], nan=-1).astype(np.intp)
+
+
+def _evident_time(
+    table: Table, free: list[str], rows: Ints, outcome: PartOutcome, notices: list[Notice]
+) -> str | None:
+    name = _finest(table, [one for one in free if table.types[one] == "time"], rows, outcome, len(rows))
+    if name is not None:
+        message = f"'{name}' is taken as the time of each part. To ignore it, name it in `exclude`."
+        notices.append(Notice(code="time_assumed", message=message))
+    return name
+
+
+def _evident_lots(
+    table: Table, free: list[str], rows: Ints, outcome: PartOutcome, notices: list[Notice]
+) -> str | None:
+    """Parts of a lot resemble each other, so folds that split lots flatter the model."""
+    lots = [one for one in free if names_lot(one) and table.types[one] != "time"]
+    for named in (list(filter(names_own_lot, lots)), lots):
+        if name := _finest(table, named, rows, outcome, len(rows) - 1):
+            message = f"'{name}' is taken as the lot of each part. To ignore it, name it in `exclude`."
+            notices.append(Notice(code="group_assumed", message=message))
+            return name
+    return None
+
+
+def _finest(table: Table, names: list[str], rows: Ints, outcome: PartOutcome, most_values: int) -> str | None:
+    """Of the columns of labels that have few gaps, the one with the most values."""
+    counts = {}
+    for name in names:
+        codes = _codes(table, name, rows)
+        count = len(np.unique(codes[codes >= 0]))
+        few_gaps = all(np.mean(codes[members] < 0) <= MOST_GAPS for members in outcome.members)
+        measured = table.types[name] == "number" and np.nansum(table.numbers(name) % 1) > 0
+        if few_gaps and not measured and 1 < count <= most_values:
+            counts[name] = count
+    return max(counts, key=counts.__getitem__, default=None)
+
+
+def _read_outcome(table: Table, spec: OutcomeSpec, rows: Ints, notices: list[Notice]) -> PartOutcome:
+    name = table.find(spec.name)
+    every = table.labels(name)
+    labels = [str(every[row]) for row in rows]
+    counts = Counter(labels)
+    tally = listing(f"'{label}' ({count})" for label, count in sorted(counts.items())) or "no value"
+    numeric = table.types[name] == "number"
+    if len(counts) < 2:
+        raise InputError("one_class", f"'{name}' holds only {tally}. Both good and bad parts are needed.")
+    if len(counts) == 2:
+        if min(counts.values()) < FEWEST_OF_A_CLASS:
+            detail = f"'{name}' holds {tally}: too few, as at least {FEWEST_OF_A_CLASS} of each are needed."
+            raise InputError("too_few_parts", detail)
+        fail = _failing_label(spec, counts, numeric)
+        return PassFail(name, np.array([label == fail for label in labels], dtype=float), fail)
+    if spec.fail is not None or not numeric:
+        detail = f"'{name}' holds {tally}, but pass or fail needs exactly two labels. Correct or merge them."
+        raise InputError("too_many_labels", detail)
+    if len(counts) <= 5:
+        message = (
+            f"'{name}' holds {tally}, and is treated as a measured number. Pass or fail needs two labels."
+        )
+        notices.append(Notice(code="few_outcome_values", message=message))
+    return _measured(name, table, rows)
+
+
+def _failing_label(spec: OutcomeSpec, counts: Counter[str], numeric: bool) -> str:
+    labels = sorted(counts, key=float if numeric else str, reverse=True)
+    if spec.fail is not None:
+        return labels[find_name(spec.fail.removesuffix(".0") if numeric else spec.fail, labels, "label")]
+    if not numeric and counts[labels[0]] == counts[labels[1]]:
+        detail = f"{quoted(labels)} are equally common. Name the failing one in `outcome.fail`."
+        raise InputError("fail_label_required", detail)
+    return min(labels, key=counts.__getitem__)
+
+
+def _measured(name: str, table: Table, rows: Ints) -> MeasuredOutcome:
+    y = table.numbers(name)[rows]
+    if len(y) < FEWEST_MEASURED:
+        detail = f"'{name}' has {len(y)} values: too few, as at least {FEWEST_MEASURED} are needed."
+        raise InputError("too_few_parts", detail)
+    if is_constant(y):
+        raise InputError(
+            "constant_response", f"'{name}' is {y[0]:g} in every row, so there is nothing to explain."
+        )
+    return MeasuredOutcome(name, y)

@@ -1,0 +1,89 @@
+"""The result in words: the summary, and what the validation warns of."""
+
+from setpoint.models_core.ctq.options import CtqOptions
+from setpoint.models_core.ctq.outcomes import SMOTE_NEIGHBOURS
+from setpoint.models_core.ctq.parts import Parts
+from setpoint.models_core.ctq.results import (
+    CtqValidation,
+    HeldOutPerformance,
+    OutcomeDescription,
+    RankedColumn,
+)
+from setpoint.models_core.domain.notices import Notice, listing, quoted
+
+FEW_OF_A_CLASS = 30
+# Less than this share of a measured outcome's variance is of no use, and about what noise can reach.
+LEAST_USEFUL_R2 = 0.05
+
+
+def summarise(
+    outcome: OutcomeDescription, columns: int, selected: list[str], validation: CtqValidation
+) -> str:
+    subject = f"'{outcome.name}' in {outcome.rows} parts"
+    if outcome.fail is not None:
+        subject = f"'{outcome.name}' = '{outcome.fail}' ({outcome.failures} of {outcome.rows} parts)"
+    found = f"None of {columns} measurements is tied to {subject} more than chance allows."
+    if selected:
+        found = f"Tied to {subject} beyond chance, out of {columns} measurements: {quoted(selected, 12)}."
+    unseen = "parts" if validation.group is None else "lots"
+    tested = f"On unseen {unseen}, a model of the top {validation.feature_count} has {_figures(validation)}."
+    later = "" if validation.future is None else f" From past to future it has {_figures(validation.future)}."
+    return f"{found} {tested}{later}"
+
+
+def _figures(performance: HeldOutPerformance) -> str:
+    if performance.auc is None:
+        return f"R² {performance.r2:.2f} and RMSE {performance.rmse:.3g}"
+    auc = f"AUC {performance.auc:.2f} ± {performance.auc_std_error:.2f}"
+    return f"{auc} and a balanced error of {performance.balanced_error:.0%}"
+
+
+def cautions(
+    parts: Parts, selected: list[RankedColumn], validation: CtqValidation, options: CtqOptions
+) -> list[Notice]:
+    outcome, group = parts.outcome, parts.roles.group
+    turning = [f"'{one.name}' (about {one.centre:.6g})" for one in selected if one.centre is not None]
+    pass_fail, future = validation.auc is not None, validation.future
+    in_training = outcome.rarest * (validation.folds - 1) // validation.folds
+    messages = {
+        "fewer_folds": validation.folds < options.folds
+        and f"There are {validation.folds} folds, not {options.folds}: too few parts or lots of one outcome.",
+        "fewer_neighbours": (pass_fail and options.balance == "smote" and in_training <= SMOTE_NEIGHBOURS)
+        and f"SMOTE uses fewer than {SMOTE_NEIGHBOURS} neighbours, as a fold trains on about {in_training} "
+        "parts of the rarer outcome.",
+        "lots_split": validation.group != group
+        and f"An outcome occurs in too few lots of '{group}' to hold lots out. The figures are for other parts "
+        "of the same lots, and the model may only be recognising those lots. Do not use it on new ones.",
+        "two_sided": bool(turning)
+        and f"Low and high values act alike for {listing(turning)}. The coefficient is for the distance from "
+        "that value; a designed experiment can place it better.",
+        "few_parts": outcome.rarest < FEW_OF_A_CLASS
+        and f"The figures rest on only {outcome.rarest} parts{' of the rarer outcome' * pass_fail}, so they "
+        "are rough, and only a very strong cause can be found.",
+        "nothing_selected": not selected
+        and "No single column stands out from shuffled outcomes. Chance alone gives some columns a high "
+        "frequency, and a cause that changes only between lots or slowly in time is hard to prove, so treat "
+        "the ranking as a list of things to test.",
+        "no_predictive_power": not _beats_chance(validation)
+        and "On unseen parts the model is not clearly better than chance. Do not sort parts with it.",
+        "measured_outcome": not pass_fail
+        and "The outcome is a measured number, so R² and RMSE stand in for AUC, balanced error and curves.",
+        "no_future_test": (validation.time is not None and future is None)
+        and f"By '{validation.time}', no period has enough parts of each outcome, in it and before it, to test on.",
+        "worse_in_future": (future is not None and _falls_short(future, validation))
+        and "The model does clearly worse on later parts than on random ones: the process drifts. Expect the "
+        "past-to-future figures in use, and refit often.",
+    }
+    return [Notice(code=code, message=message) for code, message in messages.items() if message]
+
+
+def _beats_chance(performance: HeldOutPerformance) -> bool:
+    if performance.auc is None:
+        return (performance.r2 or 0) > LEAST_USEFUL_R2
+    return performance.auc - 2 * (performance.auc_std_error or 0) > 0.5
+
+
+def _falls_short(future: HeldOutPerformance, overall: HeldOutPerformance) -> bool:
+    if future.auc is None:
+        return (future.rmse or 0) > 1.25 * (overall.rmse or 0)
+    return future.auc + 2 * (future.auc_std_error or 0) < (overall.auc or 0)

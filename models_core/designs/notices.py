@@ -1,0 +1,71 @@
+"""What the user must be told about a design."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from setpoint.models_core.designs.evaluation import Aliasing, PlannedTerm
+from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.domain.notices import Notice, listing, quoted
+from setpoint.models_core.linear.terms import term_label
+
+LOW_POWER = 0.5
+
+
+def design_notices(plan: Plan, aliases: Aliasing, terms: list[PlannedTerm]) -> list[Notice]:
+    return [*plan.layout.notices, *_settings(plan), *_aliases(plan, aliases), *_power(plan, terms)]
+
+
+def _settings(plan: Plan) -> Iterator[Notice]:
+    space, box = plan.problem.space, plan.problem.region.box
+    if (outside := np.abs(box.clip(plan.x) - plan.x) > 1e-9).any():
+        lows, highs = space.decode(plan.x.min(axis=0)), space.decode(plan.x.max(axis=0))
+        names = [space.names[index] for index in np.flatnonzero(outside.any(axis=0))]
+        spans = listing(f"'{name}' from {lows[name]:g} to {highs[name]:g}" for name in names)
+        yield Notice(
+            code="outside_ranges",
+            message=f"{outside.any(axis=1).sum()} runs lie outside the stated ranges, taking {spans}. If the "
+            "process cannot go there, use `axial: face_centred` or `axial: inscribed`.",
+        )
+    if (moved := np.abs(plan.ideal - plan.x).max(axis=0) > 0.02).any():
+        yield Notice(
+            code="rounded_to_steps",
+            message=f"Runs were moved onto the steps of {quoted(space.names[i] for i in np.flatnonzero(moved))}, "
+            "so the design is not quite the textbook's. The figures are for the runs as listed.",
+        )
+
+
+def _aliases(plan: Plan, aliases: Aliasing) -> Iterator[Notice]:
+    space = plan.problem.space
+    if plan.model.lost:
+        message = (
+            f"These runs cannot estimate {plan.lost_terms}. Allow more runs or fewer blocks to get them."
+        )
+        yield Notice(code="aliased_terms", message=message)
+    if plan.model.impossible:
+        names = listing(term_label(space, term) for term in plan.model.impossible)
+        message = (
+            f"The constraints or steps tie {names} to the other terms, so no runs could estimate them apart."
+        )
+        yield Notice(code="tied_terms", message=message)
+    elif mixed := [group for group in aliases.groups if group[0] in space.names]:
+        yield Notice(
+            code="aliased_main_effects",
+            message=f"Main effects are aliased, such as {' = '.join(mixed[0][:3])}: an interaction would pass for "
+            "a main effect. Allow more runs unless interactions can be ruled out.",
+        )
+
+
+def _power(plan: Plan, terms: list[PlannedTerm]) -> Iterator[Notice]:
+    if not plan.model.error_df:
+        yield Notice(
+            code="saturated",
+            message="The design has as many coefficients as runs, so nothing is left to estimate the noise from. "
+            "Add runs, replicates or centre points.",
+        )
+    elif weak := [each.term for each in terms if (each.power or 0) < LOW_POWER]:
+        yield Notice(
+            code="low_power",
+            message=f"An effect of {plan.problem.options.effect_size:g} standard deviations would more likely be "
+            f"missed than found in {listing(weak)}. Add runs or replicates if one that small matters.",
+        )

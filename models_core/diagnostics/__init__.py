@@ -1,1 +1,0 @@
-"""The statistics that a quality engineer reads a fit by."""

@@ -1,1 +1,0 @@
-"""Methods that validate single surfaces out of fold, and combine them."""

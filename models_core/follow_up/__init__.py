@@ -1,1 +1,0 @@
-"""What comes after a fit: checking it against new runs, and choosing more."""

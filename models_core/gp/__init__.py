@@ -1,0 +1,1 @@
+"""Gaussian processes: the algebra that Kriging, RBF, LS-SVR and factor screening share."""

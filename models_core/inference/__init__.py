@@ -1,1 +1,0 @@
-"""The fitted process and the law of a future part."""

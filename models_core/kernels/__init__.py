@@ -1,1 +1,0 @@
-"""Kernel regression: the algebra that Kriging, RBF, LS-SVR and factor screening share."""

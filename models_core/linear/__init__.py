@@ -1,0 +1,1 @@
+"""Linear models: terms, least squares, priors and averaging, and the analysis of variance."""

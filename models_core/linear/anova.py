@@ -1,0 +1,138 @@
+"""The analysis of variance of a least-squares fit: adjusted (type III) sums of squares, lack of fit, curvature."""
+
+import numpy as np
+from pydantic import Field
+from scipy.special import fdtrc
+
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.linear.least_squares import LeastSquares, model_matrix
+from setpoint.models_core.linear.terms import Term, term_label
+
+
+class LackOfFit(Record):
+    """Does the surface miss the runs by more than their replicates differ?"""
+
+    f: float | None
+    p_value: float | None
+    sum_of_squares: float
+    df: float
+    pure_error_ss: float
+    pure_error_df: int
+    reason: str | None = Field(description="Why there is no test, when `f` is null.")
+
+
+def lack_of_fit(sample: Sample, error_ss: float, model_df: float) -> LackOfFit:
+    points = sample.points_within_blocks
+    squares, df = max(error_ss - points.pure_error_ss, 0), max(round(len(points) - model_df, 9), 0)
+    reason = f = p_value = None
+    if points.pure_error_df == 0:
+        reason = "no setting was replicated"
+    elif points.pure_error_ss == 0:
+        reason = "the replicates are identical, which gives zero pure error"
+    elif df < 0.5:
+        reason = "the model has as many terms as there are distinct settings"
+    else:
+        f = squares / df / (points.pure_error_ss / points.pure_error_df)
+        p_value = fdtrc(df, points.pure_error_df, f)
+    return LackOfFit(
+        f=f,
+        p_value=p_value,
+        sum_of_squares=squares,
+        df=df,
+        pure_error_ss=points.pure_error_ss,
+        pure_error_df=points.pure_error_df,
+        reason=reason,
+    )
+
+
+def surface_lack_of_fit(sample: Sample, fitted: Floats, model_df: float) -> LackOfFit:
+    return lack_of_fit(sample, float(sample.weights @ (sample.y - fitted) ** 2), model_df)
+
+
+class AnovaSource(Record):
+    source: str
+    depth: int
+    df: float
+    sum_of_squares: float
+    mean_square: float | None = None
+    f: float | None = None
+    p_value: float | None = None
+
+
+def anova_table(fit: LeastSquares) -> list[AnovaSource]:
+    """The model; under it the blocks and each family of terms; under those the terms; then the error."""
+    basis, everything = fit.basis, np.arange(len(fit.coefficients))
+    rows = [_tested(fit, "Model", 0, everything[1:]), _tested(fit, "Blocks", 1, everything[len(basis) :])]
+    families = [_family(term) for term in basis.terms]
+    for family in dict.fromkeys(families[1:]):
+        members = [index for index, name in enumerate(families) if index and name == family]
+        rows.append(_tested(fit, family, 1, np.flatnonzero(np.isin(basis.owners, members))))
+        rows += [
+            _tested(
+                fit, term_label(basis.space, basis.terms[index]), 2, np.flatnonzero(basis.owners == index)
+            )
+            for index in members
+        ]
+    rows.append(_untested("Error", 0, fit.df, fit.error_ss))
+    misfit = lack_of_fit(fit.sample, fit.error_ss, len(fit.coefficients))
+    if misfit.pure_error_df and misfit.df:
+        rows.append(
+            _untested("Lack of fit", 1, misfit.df, misfit.sum_of_squares).replace(
+                f=misfit.f, p_value=misfit.p_value
+            )
+        )
+        rows.append(_untested("Pure error", 1, misfit.pure_error_df, misfit.pure_error_ss))
+    rows.append(
+        AnovaSource(source="Total", depth=0, df=len(fit.sample) - 1, sum_of_squares=fit.sample.total_ss)
+    )
+    return [row for row in rows if row.df or row.source == "Error"]
+
+
+def _family(term: Term) -> str:
+    if len(term) == 1:
+        return "Linear"
+    if len(set(term)) == len(term):
+        return f"{len(term)}-way interactions"
+    return "Squares" if len(term) == 2 else "Higher powers"
+
+
+def _untested(source: str, depth: int, df: float, squares: float) -> AnovaSource:
+    return AnovaSource(
+        source=source, depth=depth, df=df, sum_of_squares=squares, mean_square=squares / df if df else None
+    )
+
+
+def _tested(fit: LeastSquares, source: str, depth: int, columns: Ints) -> AnovaSource:
+    row = _untested(source, depth, len(columns), fit.extra_squares(columns))
+    if row.mean_square is None or not fit.error_ss:
+        return row
+    f = max(row.mean_square, 0) / fit.error_variance
+    return row.replace(f=f, p_value=fdtrc(len(columns), fit.df, f))
+
+
+class Curvature(Record):
+    """How far the centre points lie above the surface through the other runs."""
+
+    offset: float
+    f: float | None
+    p_value: float | None
+
+
+def centre_point_curvature(fit: LeastSquares) -> Curvature | None:
+    sample = fit.sample
+    numeric = sample.x[:, ~sample.space.categorical]
+    if not numeric.size or any(len(term) > len(set(term)) for term in fit.basis.terms):
+        return None
+    at_centre = (np.abs(numeric) < 0.1).all(axis=1) * np.sqrt(sample.weights)
+    matrix = model_matrix(sample, fit.basis)
+    unexplained = at_centre - matrix @ (fit.dispersion @ (matrix.T @ at_centre))
+    if (size := unexplained @ unexplained) < 1e-9:
+        return None
+    offset = unexplained @ fit.errors / size
+    remaining = fit.error_ss - offset**2 * size
+    if fit.df < 2 or remaining <= 1e-12 * fit.error_ss:
+        return Curvature(offset=offset, f=None, p_value=None)
+    f = offset**2 * size / (remaining / (fit.df - 1))
+    return Curvature(offset=offset, f=f, p_value=fdtrc(1, fit.df - 1, f))

@@ -1,0 +1,1 @@
+"""The response model: a scale, a surface and an error structure."""

@@ -1,0 +1,1 @@
+"""New parts, checked against a fitted model."""

@@ -1,0 +1,1 @@
+"""The runs that will most improve the choice of setting."""

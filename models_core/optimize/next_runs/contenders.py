@@ -1,0 +1,120 @@
+"""Plausible true surfaces, and what a setting would be worth under each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.predictive.model_error import ModelError
+from setpoint.models_core.predictive.moments import Moments
+from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.predictive.quadrature import Effort
+
+# From means and variances by (response, ...), on the models' scales. It ranks runs and is never reported.
+Utility = Callable[[Floats, Floats], Floats]
+
+POOL = 300
+DRAWS = 256
+MOST_CONTENDERS = 100
+
+
+def conformance_utility(model: ProcessModel) -> Utility:
+    """Conformance as if the responses were normal and independent, which is quick enough to compare runs by."""
+    predictive = model.predictive
+
+    def utility(means: Floats, variances: Floats) -> Floats:
+        chance = np.ones(1)
+        for index, lower, upper in zip(
+            predictive.limited, predictive.lower.ravel(), predictive.upper.ravel(), strict=True
+        ):
+            mean, sd = means[index], np.sqrt(variances[index])
+            below = ndtr((lower - mean) / sd) if np.isfinite(lower) else 0
+            chance = chance * ((ndtr((upper - mean) / sd) if np.isfinite(upper) else 1) - below)
+        return chance
+
+    return utility
+
+
+def desirability_utility(goals: Goals) -> Utility:
+    def utility(means: Floats, variances: Floats) -> Floats:
+        transforms = [response.transform for response in goals.model.responses]
+        natural = [each.inverse(mean) if each else mean for each, mean in zip(transforms, means, strict=True)]
+        return goals.desirability(np.reshape(natural, (len(means), -1))).reshape(means.shape[1:])
+
+    return utility
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """The responses' mean surfaces at the settings `x`, as one normal distribution each."""
+
+    x: Floats
+    moments: Moments
+    covariances: Floats
+
+    @classmethod
+    def at(cls, model: ProcessModel, errors: list[ModelError], x: Floats) -> "Beliefs":
+        moments = Moments.of(model.predictive, x, Effort.ROUGH)
+        covariances = [
+            each.covariance(x, row) for each, row in zip(errors, moments.model_variance, strict=True)
+        ]
+        return cls(x, moments, np.array(covariances))
+
+
+def draw_errors(covariances: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """By (response, draw, setting), in opposite pairs."""
+    values, vectors = np.linalg.eigh(covariances)
+    roots = vectors * np.sqrt(values.clip(min=0))[:, None]
+    # The symmetric root, unlike the eigenvectors, does not turn on rounding error.
+    half = rng.standard_normal((len(roots), count // 2, roots.shape[1])) @ vectors @ roots.mT
+    return np.hstack([half, -half])
+
+
+def contenders(
+    model: ProcessModel,
+    errors: list[ModelError],
+    region: Region,
+    peaks: Floats,
+    utility: Utility,
+    rng: np.random.Generator,
+) -> Floats:
+    """Settings that are the best under some plausible truth. The first is the best of `peaks`."""
+    found = _hopeful(model, _allowed(region, region.sample(8 * POOL, rng)), utility)
+    for reach in (0.4, 0.2, 0.1):
+        parents = np.vstack([np.repeat(peaks, 8, axis=0), found])
+        parents = parents[rng.integers(len(parents), size=POOL - 2 * MOST_CONTENDERS + len(found))]
+        steps = reach * rng.random((len(parents), 1)) * rng.standard_normal(parents.shape) @ region.extent
+        pool = np.vstack([peaks, found, _allowed(region, region.repair(parents + steps))])
+        found = pool[_winners(Beliefs.at(model, errors, pool), utility, rng)]
+    return np.vstack([peaks[:1], found])
+
+
+def _allowed(region: Region, x: Floats) -> Floats:
+    return x[region.contains(x)]
+
+
+def _hopeful(model: ProcessModel, x: Floats, utility: Utility) -> Floats:
+    """Those that would be best if each mean erred by up to 2.5 standard errors in the kind direction."""
+    if not len(x):
+        return x
+    moments = Moments.of(model.predictive, x, Effort.ROUGH)
+    means = moments.mean.copy()
+    for index, reach in enumerate(2.5 * np.sqrt(moments.model_variance)):
+        trials = np.repeat(means[:, None], 5, axis=1)
+        trials[index] += np.array([[0], [-0.5], [0.5], [-1], [1]]) * reach
+        # Widened, so that another response's poor showing leaves this one a slope.
+        best = utility(trials, (moments.scatter + moments.model_variance)[:, None]).argmax(axis=0)
+        means[index] = trials[index, best, np.arange(len(x))]
+    return x[np.argsort(-utility(means, moments.scatter), kind="stable")[: 2 * MOST_CONTENDERS]]
+
+
+def _winners(beliefs: Beliefs, utility: Utility, rng: np.random.Generator) -> Ints:
+    """Ranked by how much they beat the first setting by, over all the truths that they win."""
+    truths = beliefs.moments.mean[:, None] + draw_errors(beliefs.covariances, DRAWS, rng)
+    values = utility(truths, beliefs.moments.scatter[:, None])
+    gains = np.bincount(values.argmax(axis=1), values.max(axis=1) - values[:, 0] + 1e-12)
+    return np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), MOST_CONTENDERS)]

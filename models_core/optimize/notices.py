@@ -1,0 +1,116 @@
+"""What the user must be told about an optimum."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.notices import Notice, quoted
+from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.objectives import NO_LOSS, DualResponseObjective, Objective
+from setpoint.models_core.predictive.assessment import Assessment, percent
+from setpoint.models_core.predictive.process_model import ProcessModel, extrapolation_notice
+from setpoint.models_core.predictive.quadrature import Effort
+from setpoint.models_core.surfaces.averaged import averaged_polynomial
+from setpoint.models_core.surfaces.polynomial import PolynomialSpec
+
+POOR = 0.5
+OPTIMISM = 0.05
+
+
+def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: Assessment) -> list[Notice]:
+    notices = [
+        *_shortfalls(goals, objective, found),
+        *_edges(goals, objective, point),
+        *_optimism(goals.model, point, found),
+    ]
+    if found.extrapolated:
+        notices.append(extrapolation_notice("The setting"))
+    if not goals.has_loss:
+        notices.append(Notice(code="loss_undefined", message=NO_LOSS))
+    return notices
+
+
+def _shortfalls(goals: Goals, objective: Objective, found: Assessment) -> Iterator[Notice]:
+    yield from _unreachable(goals, found)
+    if isinstance(objective, DualResponseObjective) and objective.criterion == "on_target":
+        gaps = np.abs([each.mean for each in found.responses] - goals.targets) / goals.observed_sd
+        if off := [spec.name for spec, gap in zip(goals.specs, gaps, strict=True) if gap > 0.01]:
+            yield Notice(
+                code="off_target", message=f"No setting puts {quoted(off)} on target; this comes nearest."
+            )
+    if found.probability is None:
+        return
+    chance = (
+        f"the chance of a good part is {percent(found.probability)}, limited by '{found.limiting_response}'"
+    )
+    if objective.min_probability and found.probability < objective.min_probability:
+        message = (
+            f"No setting reaches `min_probability` {objective.min_probability:g}. At the nearest, {chance}."
+        )
+        yield Notice(code="min_probability_not_met", message=message)
+    elif found.probability < POOR:
+        yield Notice(
+            code="low_probability", message=f"Most parts will miss their limits: at this setting {chance}."
+        )
+
+
+def _unreachable(goals: Goals, found: Assessment) -> Iterator[Notice]:
+    for index, (spec, predicted) in enumerate(zip(goals.specs, found.responses, strict=True)):
+        for sign, limit, word in ((1, spec.lower, "highest"), (-1, spec.upper, "lowest")):
+            if (
+                limit is not None
+                and sign * predicted.mean < sign * limit
+                and sign * goals.extreme(index, sign) < sign * limit
+            ):
+                yield Notice(
+                    code="unreachable_limit",
+                    message=f"No setting in the region reaches the limit {limit:g} on '{spec.name}': its {word} "
+                    f"predicted mean is {goals.extreme(index, sign):.4g}.",
+                )
+
+
+def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice]:
+    """Looks one small step beyond the setting, in each factor and straight out of the region."""
+    region, box = goals.region, goals.region.box
+    moving = box.free & ~region.space.categorical
+    axes = np.diag(np.maximum(0.01 * box.width, box.step))[moving]
+    probes = point + np.vstack([np.zeros_like(point), axes, -axes, 0.02 * (point - region.anchor) * moving])
+    scores = objective.score(goals, goals.model.predictive.at(probes, Effort.SEARCH))
+    better = probes[(scores > scores[0] + 1e-5) & (region.constraint_violation(probes) == 0)]
+    beyond_box = np.abs(box.clip(better) - better) > 1e-9
+    if (region.violation(better[~beyond_box.any(axis=1)]) > 0).any():
+        yield Notice(
+            code="held_by_region",
+            message=f"The region `{region.shape}` held the optimum back: the model improves beyond it. "
+            "Add runs in that direction, or use `region: box` and confirm the result.",
+        )
+    if beyond_box.any():
+        names = [region.space.names[index] for index in np.flatnonzero(beyond_box.any(axis=0))]
+        message = (
+            f"The setting is at the end of the range of {quoted(names)}, and the model improves beyond it."
+        )
+        yield Notice(code="at_bound", message=message)
+
+
+def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator[Notice]:
+    """Plain least squares lets the search chase noise; the average over sub-models shows by how much."""
+    plain = [index for index, each in enumerate(model.responses) if isinstance(each.model, PolynomialSpec)]
+    if not plain or found.probability is None:
+        return
+    responses = list(model.responses)
+    for index in plain:
+        responses[index] = responses[index].replace(
+            surface=averaged_polynomial(model.sample(index), rough=True)
+        )
+    predictive = model.replace(responses=tuple(responses), prior="independent").predictive
+    if (
+        predictive.has_probability
+        and (averaged := predictive.at(point[None], Effort.SEARCH).probability[0])
+        < found.probability - OPTIMISM
+    ):
+        yield Notice(
+            code="optimistic_probability",
+            message=f"Plain least squares is optimistic at its own optimum: it gives {percent(found.probability)}, "
+            f"where `auto`, which allows for terms that may be noise, gives {percent(averaged)}.",
+        )

@@ -1,0 +1,94 @@
+"""What must hold throughout a window, and the points of it that are watched.
+
+A window's `edges` are a row of lows and a row of highs, in coded units, over the factors that can move.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.predictive.distribution import PosteriorPredictive
+from setpoint.models_core.predictive.quadrature import Effort
+
+# In log-odds. Edges are placed this far on the safe side, for what the search of the window cannot resolve.
+SAFETY = 2e-3
+
+
+def movable(region: Region) -> Flags:
+    return region.box.free & ~region.space.categorical
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """Conformance has at least the log-odds `threshold`. Factors that cannot move stay at `base`."""
+
+    predictive: PosteriorPredictive
+    region: Region
+    threshold: float
+    base: Floats
+
+    @cached_property
+    def moving(self) -> Flags:
+        return movable(self.region)
+
+    @cached_property
+    def widest(self) -> Floats:
+        return np.array([self.region.box.low, self.region.box.high])[:, self.moving]
+
+    @cached_property
+    def ranges(self) -> Floats:
+        return self.region.box.width[self.moving]
+
+    @cached_property
+    def steps(self) -> Floats:
+        return self.region.box.step[self.moving]
+
+    def settings(self, points: Floats) -> Floats:
+        x = np.tile(self.base, (len(points), 1))
+        x[:, self.moving] = points
+        return x
+
+    def surplus(self, points: Floats, effort: Effort = Effort.SEARCH) -> Floats:
+        """Log-odds above the threshold."""
+        forecasts = self.predictive.in_batches(self.settings(points), effort)
+        return np.concatenate([forecast.log_odds for forecast in forecasts]) - self.threshold
+
+    def depth(self, points: Floats) -> Floats:
+        """How far inside the region's ellipsoid."""
+        ellipsoid = self.region.ellipsoid
+        return np.ones(len(points)) if ellipsoid is None else 1 - ellipsoid.reach(self.settings(points))
+
+    @cached_property
+    def walls(self) -> tuple[Floats, Floats]:
+        """The linear constraints on a window's worst corners, as `weights @ edges.ravel() ≤ bounds`."""
+        region = self.region
+        rows, bounds = np.vstack([region.rows, -region.rows]), np.r_[region.upper, -region.lower]
+        bounds = bounds - rows[:, ~self.moving] @ self.base[~self.moving]
+        rows, kept = rows[:, self.moving], np.isfinite(bounds)
+        return np.hstack([np.minimum(rows, 0), np.maximum(rows, 0)])[kept], bounds[kept]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Trouble spots. A window answers for its own nearest point to each, so ±∞ names a face or a corner.
+
+    `corrections` take the search's coarse log-odds there to the reported ones, less the safety margin.
+    """
+
+    spots: Floats
+    corrections: Floats
+
+    @classmethod
+    def of(cls, spots: Floats) -> "Watch":
+        return cls(spots, np.full(len(spots), -SAFETY))
+
+    def points(self, edges: Floats) -> Floats:
+        return np.minimum(np.maximum(self.spots, edges[0]), edges[1])
+
+    def sides(self, edges: Floats) -> Floats:
+        """By (spot, edge): 1 where the watched point moves with that edge."""
+        high = self.spots >= edges[1]
+        return np.hstack([(self.spots <= edges[0]) & ~high, high]).astype(float)

@@ -1,0 +1,84 @@
+"""Chooses where to grow windows from, and keeps the best."""
+
+import numpy as np
+from scipy.special import logit
+
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.progress import Progress, stages
+from setpoint.models_core.optimize.region import Region
+from setpoint.models_core.optimize.search import Peaks
+from setpoint.models_core.optimize.window.demands import Demands
+from setpoint.models_core.optimize.window.largest import Window, window_around
+from setpoint.models_core.optimize.window.requirement import Requirement, movable
+from setpoint.models_core.predictive.distribution import PosteriorPredictive
+from setpoint.models_core.predictive.quadrature import Effort
+
+SURVEY = 1000
+# Seeds × factors. With many factors a seed costs far more, and the survey is too sparse to tell seeds apart.
+SEED_WORK = 50
+
+
+def find_window(
+    predictive: PosteriorPredictive,
+    region: Region,
+    least: float,
+    demands: Demands,
+    peaks: Peaks,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Window | None:
+    """The largest that holds; failing that, the safest of the least widths, if there is room for one."""
+    seeds = (
+        _seeds(predictive, region, logit(least), peaks, rng) if demands.contain is None else [demands.contain]
+    )
+    windows: list[Window] = []
+    largest = None
+    for seed, _ in stages(seeds, progress):
+        if window := window_around(
+            Requirement(predictive, region, logit(least), seed), demands, largest, rng
+        ):
+            windows.append(window)
+        largest = max(
+            (each for each in windows if each.audit.holds), key=lambda each: each.merit, default=None
+        )
+    return largest or max(windows, key=lambda each: each.audit.surplus, default=None)
+
+
+def _seeds(
+    predictive: PosteriorPredictive, region: Region, threshold: float, peaks: Peaks, rng: np.random.Generator
+) -> list[Floats]:
+    """Good settings far from any bad one and from each other, since a plateau may beat the peak; then the peak."""
+    survey = region.sample(SURVEY, rng)
+    survey = np.vstack([peaks.x[1:], survey[region.contains(survey)]])
+    if not len(survey):
+        return [peaks.best]
+    good = (
+        np.concatenate([each.log_odds for each in predictive.in_batches(survey, Effort.SEARCH)]) > threshold
+    )
+    candidates = survey[good]
+    boxes = _empty_boxes(region, candidates, survey[~good])
+    left = np.argsort(-(boxes[1] - boxes[0])[:, movable(region)].prod(axis=1), kind="stable")
+    seeds: list[Floats] = []
+    most = SEED_WORK // movable(region).sum()
+    while len(left) and len(seeds) < most - 1:
+        seeds.append(candidates[left[0]])
+        low, high = boxes[:, left[0]]
+        left = left[((candidates[left] < low) | (candidates[left] > high)).any(axis=1)]
+    return [*seeds, peaks.best]
+
+
+def _empty_boxes(region: Region, centres: Floats, bad: Floats) -> Floats:
+    """Lows and highs of the largest box around each centre that holds no bad setting: a cube, or one drawn out."""
+    from scipy.spatial.distance import cdist
+
+    box, moving = region.box, movable(region)
+    shapes = (1 + 2 * np.eye(len(moving) + 1, len(moving))[np.r_[moving, True]]) * box.width * moving
+    boxes = []
+    for shape in shapes:
+        # Another level of a category is no obstacle.
+        per_shape = 1 / np.where(moving, shape, 1e-3)
+        clearance = cdist(centres * per_shape, bad * per_shape, "chebyshev").min(axis=1, initial=1)[:, None]
+        boxes.append([box.clip(centres - clearance * shape), box.clip(centres + clearance * shape)])
+    lows, highs = np.array(boxes).swapaxes(0, 1)
+    best, each = (highs - lows)[..., moving].prod(axis=2).argmax(axis=0), np.arange(len(centres))
+    return np.array([lows[best, each], highs[best, each]])

@@ -1,0 +1,1 @@
+"""The posterior predictive distribution of a future part, and the stored model that gives it."""

@@ -1,0 +1,54 @@
+"""One setting, as every kind reports it."""
+
+import numpy as np
+from pydantic import Field
+
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.model import ResponsePrediction
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Record, Setting
+from setpoint.models_core.predictive.distribution import Forecast
+from setpoint.models_core.predictive.process_model import ProcessModel
+
+
+class Assessment(Record):
+    setting: Setting = Field(description="Each factor's value, in its own units.")
+    probability: float | None = Field(description="Chance that every response is within its limits.")
+    ppm: float | None = Field(
+        description="Parts per million expected out of limits, model uncertainty included."
+    )
+    limiting_response: str | None = Field(description="The response most likely to miss its limits.")
+    extrapolated: bool = Field(description="The setting lies outside what the runs covered.")
+    responses: list[ResponsePrediction]
+
+
+def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
+    """For a forecast at one setting."""
+    predictive, probability = model.predictive, forecast.probabilities()[0]
+    return Assessment(
+        setting=model.space.decode(forecast.x[0]),
+        probability=probability,
+        ppm=None if probability is None else 1e6 * (1 - probability),
+        limiting_response=None
+        if probability is None
+        else predictive.names[predictive.limited[forecast.weakest[0]]],
+        extrapolated=bool(model.extrapolated(forecast.x)[0]),
+        responses=forecast.records()[0],
+    )
+
+
+def setting_in_words(space: FactorSpace, point: Floats) -> str:
+    """Each value to about a thousandth of its factor's range."""
+    words = []
+    for factor, value in zip(space.factors, space.decode(point).values(), strict=True):
+        if not isinstance(value, str):
+            value = f"{round(value, 3 - int(np.floor(np.log10(factor.high - factor.low)))) + 0.0:.12g}"
+        words.append(" ".join(filter(None, [factor.name, value, factor.unit])))
+    return ", ".join(words)
+
+
+def percent(probability: float) -> str:
+    """Never rounds to a certainty."""
+    if 0.001 <= probability <= 0.999:
+        return f"{probability:.1%}"
+    return "below 0.1%" if probability < 0.5 else "above 99.9%"

@@ -1,0 +1,357 @@
+"""The posterior predictive distribution of a future part. Every probability, loss, interval and draw comes from it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import expit, logit, stdtrit
+
+from setpoint.models_core.domain.arrays import Floats, Ints, batches
+from setpoint.models_core.domain.lazy import lazy
+from setpoint.models_core.domain.model import ResponsePrediction
+from setpoint.models_core.domain.notices import InputError, Notice, quoted
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import finite
+from setpoint.models_core.model.correlation import CorrelationSurface
+from setpoint.models_core.model.response import ResponseModel
+from setpoint.models_core.predictive.conformance import (
+    joint_probability,
+    marginal_probabilities,
+    rough_log_odds,
+)
+from setpoint.models_core.predictive.intervals import mixture_interval
+from setpoint.models_core.predictive.quadrature import Effort, Nodes, make_nodes
+
+Prior = Literal["independent", "jeffreys"]
+
+
+class PosteriorPredictive:
+    """Each response is Student's t on its transformed scale; the factors' wander mixes over nearby settings.
+
+    `limited` indexes the responses that have limits, and `lower` and `upper` are theirs.
+    """
+
+    def __init__(
+        self,
+        space: FactorSpace,
+        responses: Sequence[ResponseModel],
+        correlation: Floats,
+        correlation_surface: CorrelationSurface | None,
+        prior: Prior,
+        input_noise: Floats,
+    ) -> None:
+        self.space, self.responses, self.input_noise = space, responses, input_noise
+        self.names = [response.spec.name for response in responses]
+        self._correlation, self._correlation_surface = correlation, correlation_surface
+        self._prior = prior
+        own_df = np.array([response.df for response in responses])
+        self.has_noise = own_df > 0
+        self.df = np.where(self.has_noise, own_df, 1.0)
+        self.inflation = np.ones((len(responses), 1, 1))
+        if prior == "jeffreys":
+            self.df = _jeffreys_df(own_df, self.names)
+            self.inflation = (own_df / self.df)[:, None, None]
+        # A noise-free fit still needs a scale to divide by.
+        self.least_variance = np.array([(1e-10 * np.ptp(each.y)) ** 2 + 1e-200 for each in responses])[
+            :, None, None
+        ]
+        self.limited = np.flatnonzero([response.spec.limited for response in responses])
+        limits = np.array([_transformed_limits(each) for each in responses if each.spec.limited]).reshape(
+            -1, 2
+        )
+        self.lower, self.upper = limits.T[:, :, None, None]
+        self.has_probability = bool(len(self.limited) and self.has_noise[self.limited].all())
+        self._nodes: dict[Effort, Nodes] = {}
+
+    def at(self, x: Floats, effort: Effort = Effort.FINE) -> "Forecast":
+        return Forecast(self, x, effort)
+
+    def in_batches(self, x: Floats, effort: Effort = Effort.FINE) -> Iterator["Forecast"]:
+        """For many settings, in bounded memory."""
+        width = len(self.nodes(effort).weights) * (len(self.responses) + len(self.space))
+        return (self.at(x[part], effort) for part in batches(len(x), width))
+
+    def probability(self, x: Floats, effort: Effort = Effort.FINE) -> Floats:
+        """Conformance at any number of settings. Needs `has_probability`."""
+        return np.concatenate([forecast.probability for forecast in self.in_batches(x, effort)])
+
+    @cached_property
+    def held_still(self) -> "PosteriorPredictive":
+        """The distribution without wander."""
+        still = np.zeros_like(self.input_noise)
+        return PosteriorPredictive(
+            self.space, self.responses, self._correlation, self._correlation_surface, self._prior, still
+        )
+
+    def alone(self, index: int) -> "PosteriorPredictive":
+        """One response's distribution, for its mean."""
+        return PosteriorPredictive(
+            self.space, [self.responses[index]], np.ones((1, 1)), None, "independent", self.input_noise
+        )
+
+    def nodes(self, effort: Effort) -> Nodes:
+        if effort not in self._nodes:
+            entangled = (
+                self._correlation_surface is not None
+                or np.diag(self._constant_cholesky[..., 0, 0]).min(initial=1) < 0.45
+            )
+            self._nodes[effort] = make_nodes(self.df[self.limited], self.input_noise, effort, entangled)
+        return self._nodes[effort]
+
+    def correlation(self, x: Floats) -> Floats:
+        """One matrix for each setting, or a single one for them all."""
+        if self._correlation_surface is None:
+            return self._correlation[None]
+        return self._correlation_surface.at(self.space.to_unit(x))
+
+    def limited_cholesky(self, x: Floats) -> Floats:
+        return (
+            self._constant_cholesky
+            if self._correlation_surface is None
+            else self._cholesky(self.correlation(x))
+        )
+
+    @cached_property
+    def _constant_cholesky(self) -> Floats:
+        return self._cholesky(self._correlation[None])
+
+    def _cholesky(self, correlations: Floats) -> Floats:
+        factors: Floats = np.linalg.cholesky(correlations[:, self.limited][:, :, self.limited]).astype(float)
+        return factors.transpose(1, 2, 0)[..., None]
+
+    @cached_property
+    def critical_t(self) -> Floats:
+        return stdtrit(self.df, 0.975)[:, None]
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        saturated = [name for name, known in zip(self.names, self.has_noise, strict=True) if not known]
+        message = (
+            f"The model of {quoted(saturated)} has as many terms as runs, so nothing is left to estimate the noise "
+            "from: there are no p-values, intervals or probabilities. Add runs, or fit fewer terms."
+        )
+        return [Notice(code="saturated", message=message)] if saturated else []
+
+
+def _jeffreys_df(df: Floats, names: list[str]) -> Floats:
+    if df.min() < len(df):
+        raise InputError(
+            "too_few_runs",
+            f"The Jeffreys prior needs at least as many residual degrees of freedom as responses ({len(df)}), but "
+            f"'{names[df.argmin()]}' has {df.min():.3g}. Add runs, or use `prior: independent`.",
+        )
+    return df - len(df) + 1
+
+
+def _transformed_limits(response: ResponseModel) -> tuple[float, float]:
+    spec, transform = response.spec, response.transform
+    lower = -np.inf if spec.lower is None else spec.lower
+    upper = np.inf if spec.upper is None else spec.upper
+    if transform is None:
+        return lower, upper
+    # A transformed response is never negative.
+    return (
+        float(transform.forward(lower)) if lower > 0 else -np.inf,
+        np.inf
+        if spec.upper is None
+        else max(float(transform.forward(upper)), -1e100)
+        if upper >= 0
+        else -1e100,
+    )
+
+
+# Nearer to 0 or 1 than this, the integral has no slope left to search on.
+RESOLUTION = 1e-7
+_NORMALS, _NORMAL_WEIGHTS = hermegauss(9)
+_NORMAL_WEIGHTS = _NORMAL_WEIGHTS / _NORMAL_WEIGHTS.sum()
+
+
+class Forecast:
+    """`centre`, `model_variance` and `noise_variance` are (response, setting, wander node), on the model's scale.
+
+    Everything else is in the responses' own units, by (response, setting) or by setting.
+    """
+
+    def __init__(self, predictive: PosteriorPredictive, x: Floats, effort: Effort) -> None:
+        self.predictive, self.x, self.effort, self.nodes = predictive, x, effort, predictive.nodes(effort)
+        offsets = self.nodes.offsets
+        self._reached = x if len(offsets) == 1 else (x[:, None] + offsets).reshape(-1, x.shape[1])
+        self._shape = (len(predictive.responses), len(x), len(offsets))
+
+    @lazy
+    def _moments(self) -> Floats:
+        moments = np.empty((3, len(self.predictive.responses), len(self._reached)))
+        for index, response in enumerate(self.predictive.responses):
+            moments[0, index], moments[1, index] = response.estimate(self._reached)
+            moments[2, index] = response.noise_variance(self._reached)
+        return moments.reshape(3, *self._shape)
+
+    @property
+    def centre(self) -> Floats:
+        return self._moments[0]
+
+    @property
+    def model_variance(self) -> Floats:
+        return self._moments[1]
+
+    @property
+    def noise_variance(self) -> Floats:
+        return self._moments[2]
+
+    def supposing(self, centre: Floats, model_variance: Floats) -> "Forecast":
+        """The same settings under other beliefs about the surfaces, such as after more runs."""
+        other = Forecast(self.predictive, self.x, self.effort)
+        other._moments = np.array([centre, model_variance, self.noise_variance])
+        return other
+
+    @lazy
+    def scale(self) -> Floats:
+        return np.sqrt(
+            (self.model_variance + self.noise_variance) * self.predictive.inflation
+            + self.predictive.least_variance
+        )
+
+    @lazy
+    def _limits(self) -> tuple[Floats, Floats]:
+        centre, scale = self.centre[self.predictive.limited], self.scale[self.predictive.limited]
+        return (self.predictive.lower - centre) / scale, (self.predictive.upper - centre) / scale
+
+    @lazy
+    def marginals(self) -> Floats:
+        """The chance that each limited response is within its limits."""
+        return marginal_probabilities(*self._limits, self.predictive.df[self.predictive.limited], self.nodes)
+
+    @property
+    def weakest(self) -> Ints:
+        """Which limited response is most likely to miss; the distance decides where the chances round to 0 or 1."""
+        lower, upper = self._limits
+        margins = np.minimum(-lower, upper) @ self.nodes.offset_weights
+        return np.lexsort((margins, self.marginals), axis=0)[0]
+
+    @lazy
+    def probability(self) -> Floats:
+        """Conformance: the chance that every response is within its limits."""
+        if self.effort is Effort.ROUGH:
+            return expit(self.rough_log_odds)
+        if len(self.predictive.limited) == 1:
+            return self.marginals[0]
+        joint = joint_probability(*self._limits, self.predictive.limited_cholesky(self.x), self.nodes)
+        if self.effort is Effort.SEARCH:
+            return joint
+        # The marginals bound it, and are the more exact in the tails.
+        return np.minimum(
+            np.maximum(joint, self.marginals.sum(axis=0) - len(self.marginals) + 1),
+            self.marginals.min(axis=0),
+        )
+
+    @lazy
+    def rough_log_odds(self) -> Floats:
+        lower, upper = self._limits
+        return rough_log_odds(
+            lower.clip(max=1e100),
+            upper.clip(min=-1e100),
+            self.predictive.df[self.predictive.limited],
+            self.nodes,
+        )
+
+    @lazy
+    def log_odds(self) -> Floats:
+        """Conformance as a score to search on: it has a slope however small or large the probability."""
+        if self.effort is Effort.ROUGH:
+            return self.rough_log_odds
+        edge = -logit(RESOLUTION)
+        odds = logit(self.probability.clip(RESOLUTION / 2, 1 - RESOLUTION / 2))
+        if np.abs(odds).max() < edge:
+            return odds
+        side = np.sign(odds)
+        return np.where(
+            np.abs(odds) < edge, odds, side * (edge + np.logaddexp(0, side * self.rough_log_odds - edge))
+        )
+
+    def _natural(self, variance: Floats) -> tuple[Floats, Floats]:
+        """Means and variances in the responses' own units, of normal distributions on the model's scale."""
+        if not any(response.transform for response in self.predictive.responses):
+            return self.centre, variance
+        means, variances = self.centre.copy(), variance.copy()
+        for index, response in enumerate(self.predictive.responses):
+            if response.transform:
+                spread = np.sqrt(variance[index])[..., None] * _NORMALS
+                values = response.transform.inverse(self.centre[index][..., None] + spread)
+                means[index] = values @ _NORMAL_WEIGHTS
+                variances[index] = (values - means[index][..., None]) ** 2 @ _NORMAL_WEIGHTS
+        return means, variances
+
+    @lazy
+    def process_moments(self) -> tuple[Floats, Floats]:
+        """The process's own mean and noise variance at each wander node."""
+        return self._natural(self.noise_variance)
+
+    @lazy
+    def mean(self) -> Floats:
+        return self.process_moments[0] @ self.nodes.offset_weights
+
+    @lazy
+    def mean_alone(self) -> Floats:
+        """`mean`, for callers that need nothing else: the variances cost far more."""
+        if "_moments" in vars(self) or any(response.transform for response in self.predictive.responses):
+            return self.mean
+        means = [response.surface.mean(self._reached) for response in self.predictive.responses]
+        return np.reshape(means, self._shape) @ self.nodes.offset_weights
+
+    @lazy
+    def sd(self) -> Floats:
+        """Part to part: noise and wander, without the model's uncertainty."""
+        means, variances = self.process_moments
+        return np.sqrt((variances + (means - self.mean[..., None]) ** 2) @ self.nodes.offset_weights)
+
+    def covariance(self) -> Floats:
+        """Of a future part, by setting. Needs every df above 2."""
+        df, weights = self.predictive.df[:, None, None], self.nodes.offset_weights
+        sds = np.sqrt(self._natural(self.scale**2 * df / (df - 2))[1]).transpose(1, 0, 2)
+        shifts = (self.process_moments[0] - self.mean[..., None]).transpose(1, 0, 2)
+        within = (sds * weights) @ sds.transpose(0, 2, 1) * self.predictive.correlation(self.x)
+        return within + (shifts * weights) @ shifts.transpose(0, 2, 1)
+
+    def intervals(self) -> tuple[Floats, Floats]:
+        """95% prediction intervals; an end is infinite where a negative power leaves it open."""
+        if self.centre.shape[2] == 1:
+            reach = self.predictive.critical_t * self.scale[..., 0]
+            lower, upper = self.centre[..., 0] - reach, self.centre[..., 0] + reach
+        else:
+            lower, upper = mixture_interval(
+                self.centre, self.scale, self.predictive.df, self.nodes.offset_weights
+            )
+        for index, response in enumerate(self.predictive.responses):
+            if transform := response.transform:
+                unbounded = upper[index] >= transform.forward(transform.ceiling)
+                lower[index] = transform.inverse(lower[index])
+                upper[index] = np.where(unbounded, np.inf, transform.inverse(upper[index]))
+        return lower, upper
+
+    def probabilities(self) -> list[float] | list[None]:
+        return self.probability.tolist() if self.predictive.has_probability else [None] * len(self.x)
+
+    def records(self) -> list[list[ResponsePrediction]]:
+        """Each setting's responses."""
+        table = np.full((5, *self.mean.shape), np.nan)
+        table[0], table[1], (table[2], table[3]) = self.mean, self.sd, self.intervals()
+        table[4, self.predictive.limited] = self.marginals
+        table[1:, ~self.predictive.has_noise] = np.nan
+        return [
+            [
+                ResponsePrediction(
+                    name=name,
+                    mean=mean,
+                    sd=finite(sd),
+                    prediction_lower=finite(lower),
+                    prediction_upper=finite(upper),
+                    probability=finite(probability),
+                )
+                for name, (mean, sd, lower, upper, probability) in zip(
+                    self.predictive.names, setting, strict=True
+                )
+            ]
+            for setting in table.T.tolist()
+        ]

@@ -1,0 +1,161 @@
+"""A fitted process: one surface for each response, with its limits, prior and wander."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.model import (
+    ModelDescription,
+    Prediction,
+    PredictRequest,
+    PredictResult,
+    StoredModel,
+)
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing
+from setpoint.models_core.domain.responses import Limits, ResponseSpec
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.tested_region import TOLERANCE, Ellipsoid
+from setpoint.models_core.model.correlation import CorrelationSurface
+from setpoint.models_core.model.response import ResponseModel
+from setpoint.models_core.predictive.distribution import PosteriorPredictive, Prior
+from setpoint.models_core.predictive.quadrature import Effort
+
+# With wander each point is thousands of evaluations.
+MAX_WANDERING_POINTS = 2000
+
+Named = TypeVar("Named", FactorSpec, ResponseSpec)
+
+
+class ProcessModel(StoredModel):
+    """`factors` holds what requests said of each factor; `notices` are the fit's, which stay true of it."""
+
+    type: Literal["process"] = "process"
+    space: FactorSpace
+    factors: tuple[FactorSpec, ...]
+    responses: tuple[ResponseModel, ...]
+    correlation: StoredFloats
+    correlation_surface: CorrelationSurface | None
+    prior: Prior
+    tested: Ellipsoid
+    runs: StoredFloats
+    notices: tuple[Notice, ...] = ()
+
+    @cached_property
+    def specs(self) -> list[ResponseSpec]:
+        return [response.spec for response in self.responses]
+
+    @cached_property
+    def predictive(self) -> PosteriorPredictive:
+        input_noise = input_noise_of(self.space, self.factors)
+        return PosteriorPredictive(
+            self.space, self.responses, self.correlation, self.correlation_surface, self.prior, input_noise
+        )
+
+    def sample(self, index: int) -> Sample:
+        """What a response's surface was fitted to."""
+        response = self.responses[index]
+        return Sample(response.spec.name, self.space, self.runs[response.rows], response.y, response.weights)
+
+    def extrapolated(self, x: Floats) -> Flags:
+        low, high = self.space.coded_ends
+        return (self.tested.reach(x) > 1 + TOLERANCE) | (
+            np.maximum(low - x, x - high).max(axis=1) > TOLERANCE
+        )
+
+    def amended(
+        self,
+        factors: Sequence[FactorSpec] = (),
+        responses: Sequence[ResponseSpec] = (),
+        prior: Prior | None = None,
+    ) -> Self:
+        """With the options that these specs set, in place of the stored ones. Null clears an option."""
+        specs = overlaid(self.specs, responses, "response")
+        new_factors = tuple(overlaid(self.factors, factors, "factor"))
+        unchanged = [vars(spec) for spec in (*specs, *new_factors)] == [
+            vars(spec) for spec in (*self.specs, *self.factors)
+        ]
+        if unchanged and prior in (None, self.prior):
+            return self
+        models = tuple(
+            response.replace(spec=spec) for response, spec in zip(self.responses, specs, strict=True)
+        )
+        return self.replace(factors=new_factors, responses=models, prior=prior or self.prior)
+
+    def describe(self) -> ModelDescription:
+        factors = [
+            spec.replace(type=factor.type, levels=list(factor.levels))
+            if factor.levels
+            else spec.replace(type=factor.type, low=factor.low, high=factor.high)
+            for spec, factor in zip(self.factors, self.space.factors, strict=True)
+        ]
+        return ModelDescription(type=self.type, factors=factors, responses=self.specs)
+
+    def predictions(self, x: Floats, effort: Effort = Effort.FINE) -> list[Prediction]:
+        outside = iter(self.extrapolated(x).tolist())
+        return [
+            Prediction(responses=responses, probability=probability, extrapolated=next(outside))
+            for forecast in self.predictive.in_batches(x, effort)
+            for responses, probability in zip(forecast.records(), forecast.probabilities(), strict=True)
+        ]
+
+    def predict(self, request: PredictRequest) -> PredictResult:
+        model = self
+        if request.factors or request.responses:
+            model = self.amended(
+                request.factors or (), [_only_limits(each) for each in request.responses or ()]
+            )
+        if len(request.points) > MAX_WANDERING_POINTS and model.predictive.input_noise.any():
+            raise InputError(
+                "too_many_points",
+                f"With factor wander, predict takes at most {MAX_WANDERING_POINTS:,} points a call.",
+            )
+        effort = Effort.SEARCH if request.sketch else Effort.FINE
+        predictions = model.predictions(self.space.encode(request.points), effort)
+        outside = [number for number, each in enumerate(predictions, 1) if each.extrapolated]
+        notices = [extrapolation_notice(f"Point {listing(outside)}")] if outside else []
+        return PredictResult(predictions=predictions, notices=notices + model.predictive.notices)
+
+
+def extrapolation_notice(subject: str) -> Notice:
+    message = (
+        f"{subject} lies outside the region that the runs covered, where the model is a guess. "
+        "Check the units, and confirm with runs there."
+    )
+    return Notice(code="extrapolated", message=message)
+
+
+def input_noise_of(space: FactorSpace, factors: Sequence[FactorSpec]) -> Floats:
+    """Each factor's sd in coded units."""
+    for spec, factor in zip(factors, space.factors, strict=True):
+        if spec.sd and factor.levels:
+            raise InputError("bad_option", f"Factor '{spec.name}' is categorical, so it has no `sd`.")
+        if spec.sd and spec.sd > 100 * (factor.high - factor.low):
+            raise InputError(
+                "bad_option", f"Factor '{spec.name}' has an `sd` over 100 times its tested range."
+            )
+    return np.array([spec.sd or 0.0 for spec in factors]) / space.half_ranges
+
+
+def overlaid(stored: Sequence[Named], given: Sequence[Named], what: str) -> list[Named]:
+    specs = list(stored)
+    for change in given:
+        index = find_name(change.name, [spec.name for spec in specs], what)
+        options = {name: getattr(change, name) for name in change.model_fields_set - {"name"}}
+        try:
+            specs[index] = specs[index].replace(**options)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise InputError(
+                "conflicts_with_model", f"{reason} The model stores the other value; give both."
+            ) from None
+    return specs
+
+
+def _only_limits(limits: Limits) -> ResponseSpec:
+    return ResponseSpec(name=limits.name, lower=limits.lower, upper=limits.upper, target=None)

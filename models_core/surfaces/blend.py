@@ -1,0 +1,147 @@
+"""A weighted mean of surfaces, with weights and uncertainty from their out-of-fold errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import stdtr
+
+from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.surfaces.base import AnySurface, Estimate, Surface, SurfaceSpec
+from setpoint.models_core.surfaces.validation import by_point, fit_once, out_of_fold
+
+SIGNIFICANCE = 0.05
+
+
+def equal_weights(errors: Floats) -> Floats:
+    return np.full(len(errors), 1 / len(errors))
+
+
+def stacking_weights(errors: Floats) -> Floats:
+    """The least squared error among weights that are not negative and sum to 1."""
+    from scipy.optimize import nnls
+
+    scaled = errors.T / max(np.linalg.norm(errors, axis=1).min(), 1e-9 * np.linalg.norm(errors), 1e-300)
+    # Rescaled, the solution with the sum as one more residual is exactly the constrained one.
+    weights = nnls(np.vstack([scaled, np.ones(len(errors))]), np.r_[np.zeros(len(scaled)), 1])[0]
+    weights[weights < 1e-6 * weights.max()] = 0
+    return weights / weights.sum()
+
+
+def encompassing_p_values(errors: Floats) -> Floats:
+    """For each member, the one-sided t test that it adds information to the mean of the others."""
+    others = (errors.sum(axis=0) - errors) / max(len(errors) - 1, 1)
+    gaps = others - errors
+    squares = np.sum(gaps**2, axis=1) + 1e-300
+    slopes = np.sum(gaps * others, axis=1) / squares
+    df = errors.shape[1] - 1
+    residual = np.sum((others - slopes[:, None] * gaps) ** 2, axis=1) / df
+    return stdtr(df, -slopes * np.sqrt(squares) / np.sqrt(residual + 1e-300))
+
+
+def encompassing_weights(errors: Floats) -> Floats:
+    """Equal among the members that add information; with fewer than two, all on the best."""
+    kept = encompassing_p_values(errors) < SIGNIFICANCE
+    if kept.sum() < 2:
+        kept = np.arange(len(errors)) == np.argmin(np.sum(errors**2, axis=1))
+    return kept / kept.sum()
+
+
+# A member that cannot be fitted for a larger share of the rows is left out.
+MOST_FAILURES = 1 / 3
+
+
+class Member(Record):
+    method: str
+    weight: float
+    cv_rmse: float = Field(description="Its own out-of-fold error.")
+    encompassing_p_value: float = Field(
+        description="Small when it adds information to the mean of the others."
+    )
+
+
+class BlendSurface(Surface):
+    """`surfaces` and `weights` are the members that count; `calibration` scales their variances."""
+
+    form: Literal["ensemble"] = "ensemble"
+    surfaces: tuple[AnySurface, ...]
+    weights: StoredFloats
+    calibration: float
+    members: tuple[Member, ...]
+
+    def mean(self, x: Floats) -> Floats:
+        return self.weights @ [surface.mean(x) for surface in self.surfaces]
+
+    def predict(self, x: Floats) -> Estimate:
+        estimates = [surface.predict(x) for surface in self.surfaces]
+        means = np.array([each.mean for each in estimates])
+        mean = self.weights @ means
+        variances = np.array([each.variance for each in estimates]) + (means - mean) ** 2
+        return Estimate(mean, self.calibration * (self.weights @ variances))
+
+    def residuals(self, sample: Sample) -> Residuals:
+        parts = [surface.residuals(sample) for surface in self.surfaces]
+        return Residuals(
+            self.weights @ [part.fitted for part in parts],
+            self.weights @ [part.left_out for part in parts],
+            float(self.weights @ [part.model_df for part in parts]),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Members' out-of-fold errors and variances by (member, row), on the `validated` rows that all could predict."""
+
+    specs: list[SurfaceSpec]
+    validated: Sample
+    folds: Ints
+    errors: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, specs: Sequence[SurfaceSpec], sample: Sample, folds: Ints) -> "Trial":
+        results = [(spec, out_of_fold(spec, sample, folds)) for spec in specs]
+        results = [(spec, each) for spec, each in results if np.isnan(each.errors).mean() <= MOST_FAILURES]
+        rows = sum((np.isnan(each.errors) for _, each in results), np.zeros(len(sample))) == 0
+        if not results or len(np.unique(sample.points.index[rows])) < 3:
+            raise InputError(
+                "too_few_runs",
+                f"'{sample.name}' has too few distinct settings to validate an ensemble's members. Use `auto`.",
+            )
+        errors, variances = np.array(
+            [(each.errors[rows], each.variance[rows]) for _, each in results]
+        ).swapaxes(0, 1)
+        return cls([spec for spec, _ in results], sample.rows(rows), folds[rows], errors, variances)
+
+    @property
+    def point_errors(self) -> Floats:
+        return by_point(self.validated, self.errors)
+
+    def blend(self, weights: Floats, sample: Sample, choice: str) -> BlendSurface:
+        surfaces = [
+            fit_once(spec, sample) for spec, weight in zip(self.specs, weights, strict=True) if weight
+        ]
+        used = weights[weights > 0]
+        errors = weights @ self.errors
+        claimed = weights @ (self.variances + (self.errors - errors) ** 2)
+        calibration = float(np.mean(errors**2 / (claimed + 1e-12 * claimed.mean() + 1e-300)))
+        p_values, rmses = encompassing_p_values(self.point_errors), np.sqrt(np.mean(self.errors**2, axis=1))
+        return BlendSurface(
+            space=sample.space,
+            surfaces=tuple(surfaces),
+            weights=used,
+            calibration=calibration,
+            noise_variance=calibration * used @ [surface.noise_variance for surface in surfaces],
+            df=used @ [surface.df for surface in surfaces],
+            choice=choice,
+            members=tuple(
+                Member(method=spec.label, weight=weight, cv_rmse=rmse, encompassing_p_value=p_value)
+                for spec, weight, rmse, p_value in zip(self.specs, weights, rmses, p_values, strict=True)
+            ),
+        )

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.optimize import LinearConstraint, minimize
+
+from benchmarks.processes import PROCESSES, dome, latin_hypercube, table_of
+from benchmarks.samples import sample_of
+from benchmarks.studies.surfaces import summarised, trials
+from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.surfaces.auto import AutoSpec
+from setpoint.models_core.surfaces.blend import encompassing_p_values, encompassing_weights, stacking_weights
+from setpoint.models_core.surfaces.validation import folds_of
+from tests.support import analyse, codes, named
+
+BY_NAME = {process.name: process for process in PROCESSES}
+
+
+def member_errors(seed):
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal(25) + rng.uniform(0.2, 2, (4, 1)) * rng.standard_normal((4, 25))
+
+
+@given(st.integers(0, 10**6))
+def test_the_encompassing_test_is_a_regression_through_the_origin(seed):
+    errors = member_errors(seed)
+    others = errors[1:].mean(axis=0)
+    t = sm.OLS(others, others - errors[0]).fit().tvalues[0]
+    assert encompassing_p_values(errors)[0] == pytest.approx(stats.t.sf(t, 24))
+    weights, adds = encompassing_weights(errors), encompassing_p_values(errors) < 0.05
+    assert list(weights > 0) == list(
+        adds if adds.sum() > 1 else np.arange(4) == np.sum(errors**2, axis=1).argmin()
+    )
+
+
+@given(st.integers(0, 10**6))
+def test_stacking_solves_the_constrained_problem(seed):
+    errors = member_errors(seed)
+    on_simplex = {"bounds": [(0, 1)] * 4, "constraints": LinearConstraint(np.ones(4), 1, 1)}
+    exact = minimize(
+        lambda weights: np.sum((weights @ errors) ** 2), np.full(4, 0.25), **on_simplex, tol=1e-12
+    )
+    assert stacking_weights(errors) == pytest.approx(exact.x, abs=1e-4)
+
+
+def test_replicates_share_a_fold():
+    u = np.repeat(latin_hypercube(20, 2, np.random.default_rng(0)), 3, axis=0)
+    folds = folds_of(sample_of(u, np.arange(60.0)), 5).reshape(20, 3)
+    assert (folds == folds[:, :1]).all()
+    assert list(np.bincount(folds[:, 0])) == [4] * 5
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "words"),
+    [("quadratic", "polynomial", "cannot tell"), ("ridge", "ensemble", "a clear gain")],
+)
+def test_auto_says_what_it_took(name, form, words):
+    rng = np.random.default_rng(0)
+    u = BY_NAME[name].design(rng)
+    surface = AutoSpec().fit(sample_of(u, BY_NAME[name].observe(u, rng)))
+    assert surface.form == form
+    assert words in surface.choice
+
+
+def test_auto_beats_the_quadratic_on_the_piston_and_covers():
+    quadratic, auto = summarised(trials(BY_NAME["piston"], ["quadratic", "auto"], repeats=4))
+    assert auto[0] < 0.75 * quadratic[0]
+    assert 0.9 < auto[1] < 0.99
+
+
+def replicated_dome(test_shift=0):
+    rng = np.random.default_rng(0)
+    u = np.repeat(latin_hypercube(16, 2, rng), 2, axis=0)
+    y = dome(u) + 0.2 * rng.standard_normal(32)
+    u[-4:] += test_shift
+    y[-4:] += 10 * test_shift
+    return table_of(u, y=y)
+
+
+COMPARE = {"factors": named("x1", "x2"), "responses": named("y"), "test_rows": [29, 30, 31, 32]}
+
+
+def test_test_rows_take_no_part_in_any_choice():
+    methods = ["local_linear", {"method": "ensemble", "members": ["linear", "quadratic"], "rule": "stacking"}]
+    first, second = (
+        analyse("compare", replicated_dome(shift), **COMPARE, methods=methods).result.responses[0]
+        for shift in (0, 3)
+    )
+    assert [each.out_of_fold for each in first.methods] == [each.out_of_fold for each in second.methods]
+    assert first.encompassing == second.encompassing != []
+    assert first.methods[0].test.rmse < second.methods[0].test.rmse
+
+
+def test_the_noise_study_scales_with_the_noise():
+    outcome = analyse(
+        "compare", replicated_dome(), **COMPARE, methods=["quadratic"], noise_multiples=[1, 20, 40]
+    )
+    mean, sd = outcome.result.responses
+    low, high, higher = mean.noise_study[0].rmse
+    assert low < high
+    assert higher == pytest.approx(2 * high, rel=0.15)
+    assert sd.noise_study[0].rmse[2] == pytest.approx(2 * sd.noise_study[0].rmse[1])
+    assert "test_setting_seen" not in codes(outcome)
+
+
+def test_test_rows_must_exist():
+    with pytest.raises(InputError, match="row 99, but the dataset has 32"):
+        analyse("compare", replicated_dome(), **COMPARE | {"test_rows": [99]})
