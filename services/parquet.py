@@ -6,6 +6,7 @@ from io import BytesIO
 import polars as pl
 from pydantic_core import to_json
 
+from setpoint.services.tables.bounds import has_bounds, shown
 from setpoint.services.tables.frames import type_of
 
 
@@ -19,13 +20,17 @@ def from_parquet(parquet: bytes) -> pl.DataFrame:
 
 
 def rows_of(parquet: bytes, start: int, count: int) -> pl.DataFrame:
-    return pl.scan_parquet(parquet).slice(start, count).collect()
+    """To show: a bound is text, such as '<0.05'."""
+    return shown(pl.scan_parquet(parquet).slice(start, count).collect())
 
 
 def table_hash(frame: pl.DataFrame) -> str:
     """Of the cells as they were understood, so the same table has the same hash in any file format."""
     digest = sha256(to_json([frame.height, *([cells.name, type_of(cells.dtype)] for cells in frame)]))
     for cells in frame:
-        numbers = cells.dtype.is_float()
-        digest.update(cells.to_numpy().tobytes() if numbers else cells.to_frame("cells").write_csv().encode())
+        if cells.dtype.is_float():
+            digest.update(cells.to_numpy().tobytes())
+        else:
+            fields = cells.struct.unnest() if has_bounds(cells) else cells.to_frame("cells")
+            digest.update(fields.write_csv().encode())
     return digest.hexdigest()

@@ -41,7 +41,7 @@ class Candidate:
     @classmethod
     def read(cls, table: Table, name: str, rows: Ints) -> "Candidate":
         if table.types[name] == "number":
-            numbers = table.numbers(name)[rows]
+            numbers = table.numbers_at_limits(name)[rows]
             if not (names_label(name) and _are_codes(numbers)):
                 return cls(name, "number", numbers, [])
         labels = table.labels(name)

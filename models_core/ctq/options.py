@@ -16,7 +16,9 @@ class OutcomeSpec(Spec):
 
     name: Name = Field(description="The outcome's column.", examples=["result"])
     fail: Name | None = Field(
-        None, description="The failing label, as text. Default: the rarer of the two.", examples=["fail"]
+        None,
+        description="The failing label, as text. Default: one such as FAIL or NG, else the rarer.",
+        examples=["fail"],
     )
 
 

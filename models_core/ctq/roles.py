@@ -1,6 +1,5 @@
 """The role of each column, the usable rows and their outcome: what can be checked before computing."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,8 @@ from setpoint.models_core.ctq.options import MAX_COLUMNS, CtqOptions, OutcomeSpe
 from setpoint.models_core.ctq.outcomes import MeasuredOutcome, PartOutcome, PassFail
 from setpoint.models_core.domain.arrays import Ints
 from setpoint.models_core.domain.coding import is_constant, level_indices
-from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, quoted
+from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.models_core.domain.pass_fail import label_counts, read_failures, tally
 from setpoint.models_core.domain.table import Table
 
 MAX_ROWS = 100_000
@@ -20,6 +20,8 @@ FEWEST_OF_A_CLASS = 4
 FEWEST_MEASURED = 20
 # The share of each outcome that may be left out for want of a time or a lot that the request did not name.
 MOST_GAPS = 0.1
+# A label with a larger share might as well be the good parts.
+CLEARLY_RARER = 0.2
 
 
 @dataclass(frozen=True)
@@ -132,41 +134,31 @@ def _finest(table: Table, names: list[str], rows: Ints, outcome: PartOutcome, mo
 def _read_outcome(table: Table, spec: OutcomeSpec, rows: Ints, notices: list[Notice]) -> PartOutcome:
     name = table.find(spec.name)
     every = table.labels(name)
-    labels = [str(every[row]) for row in rows]
-    counts = Counter(labels)
-    tally = listing(f"'{label}' ({count})" for label, count in sorted(counts.items())) or "no value"
-    numeric = table.types[name] == "number"
+    labels = [every[row] for row in rows]
+    counts = label_counts(labels)
+    holds = f"'{name}' holds {tally(counts)}"
     if len(counts) < 2:
-        raise InputError("one_class", f"'{name}' holds only {tally}. Both good and bad parts are needed.")
-    if len(counts) == 2:
-        if min(counts.values()) < FEWEST_OF_A_CLASS:
-            detail = f"'{name}' holds {tally}: too few, as at least {FEWEST_OF_A_CLASS} of each are needed."
-            raise InputError("too_few_parts", detail)
-        fail = _failing_label(spec, counts, numeric)
-        return PassFail(name, np.array([label == fail for label in labels], dtype=float), fail)
-    if spec.fail is not None or not numeric:
-        detail = f"'{name}' holds {tally}, but pass or fail needs exactly two labels. Correct or merge them."
-        raise InputError("too_many_labels", detail)
-    if len(counts) <= 5:
-        message = (
-            f"'{name}' holds {tally}, and is treated as a measured number. Pass or fail needs two labels."
+        raise InputError(
+            "one_class", f"'{name}' holds only {tally(counts)}. Both good and bad parts are needed."
         )
+    if len(counts) == 2 and min(counts.values()) < FEWEST_OF_A_CLASS:
+        raise InputError(
+            "too_few_parts", f"{holds}: too few, as at least {FEWEST_OF_A_CLASS} of each are needed."
+        )
+    if len(counts) == 2 or spec.fail is not None or table.types[name] != "number":
+        failed, fail, guessed = read_failures(labels, spec.fail, name)
+        if guessed and min(counts.values()) > CLEARLY_RARER * len(labels):
+            message = f"{holds}. '{fail}' is taken as the failure; if it is not, name that in `outcome.fail`."
+            notices.append(Notice(code="fail_label_assumed", message=message))
+        return PassFail(name, failed, fail)
+    if len(counts) <= 5:
+        message = f"{holds}, and is treated as a measured number. Pass or fail needs two labels."
         notices.append(Notice(code="few_outcome_values", message=message))
     return _measured(name, table, rows)
 
 
-def _failing_label(spec: OutcomeSpec, counts: Counter[str], numeric: bool) -> str:
-    labels = sorted(counts, key=float if numeric else str, reverse=True)
-    if spec.fail is not None:
-        return labels[find_name(spec.fail.removesuffix(".0") if numeric else spec.fail, labels, "label")]
-    if not numeric and counts[labels[0]] == counts[labels[1]]:
-        detail = f"{quoted(labels)} are equally common. Name the failing one in `outcome.fail`."
-        raise InputError("fail_label_required", detail)
-    return min(labels, key=counts.__getitem__)
-
-
 def _measured(name: str, table: Table, rows: Ints) -> MeasuredOutcome:
-    y = table.numbers(name)[rows]
+    y = table.numbers_at_limits(name)[rows]
     if len(y) < FEWEST_MEASURED:
         detail = f"'{name}' has {len(y)} values: too few, as at least {FEWEST_MEASURED} are needed."
         raise InputError("too_few_parts", detail)

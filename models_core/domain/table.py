@@ -1,18 +1,21 @@
 """A dataset as the core sees it: typed columns of equal length."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.notices import InputError, find_name
 from setpoint.models_core.domain.spec import LARGEST_NUMBER
 
 ColumnType = Literal["number", "text", "time"]
+
+_BOUND = re.compile(r"([<≤>≥])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
 
 
 def label_of(value: object) -> str:
@@ -20,9 +23,16 @@ def label_of(value: object) -> str:
     return f"{value + 0.0:.15g}" if isinstance(value, float | int) else str(value)
 
 
+def bound_label(sign: str, limit: float) -> str:
+    return f"{sign}{label_of(limit)}"
+
+
 @dataclass(frozen=True)
 class Table:
     """`values` may load lazily. Numbers are float64 (NaN), text is objects (None), time is datetime64 (NaT).
+
+    A number column may have bounds, such as <0.05. Its `values` then hold the limits, and `signs` holds
+    an array of '<', '≤', '>' or '≥' at those cells and None at the others.
 
     Messages count rows from 1, without the header.
     """
@@ -30,20 +40,35 @@ class Table:
     types: Mapping[str, ColumnType]
     values: Mapping[str, NDArray[Any]]
     row_count: int
+    signs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> Self:
+        """Among numbers, a string such as '<0.05' is a bound."""
         types: dict[str, ColumnType] = {}
-        values = {}
+        values, signs = {}, {}
         for name, cells in columns.items():
             array = np.asarray(cells)
+            texts = [cell for cell in cells if isinstance(cell, str)] if array.dtype.kind in "OU" else []
             if array.dtype.kind == "M":
                 types[name], values[name] = "time", array
-            elif array.dtype.kind in "OU" and any(isinstance(cell, str) for cell in array):
+            elif not all(map(_BOUND.fullmatch, texts)):
                 types[name], values[name] = "text", array.astype(object)
+            elif texts:
+                signs[name] = np.array(
+                    [cell[0] if isinstance(cell, str) else None for cell in cells], dtype=object
+                )
+                limits = [float(cell[1:]) if isinstance(cell, str) else cell for cell in cells]
+                types[name], values[name] = "number", np.array(limits, dtype=float)
             else:
                 types[name], values[name] = "number", array.astype(float)
-        return cls(types, values, len(next(iter(values.values()))))
+        return cls(types, values, len(next(iter(values.values()))), signs)
+
+    def take(self, rows: Ints | Flags) -> Self:
+        """The table of these rows, with their bounds."""
+        values = {name: self.values[name][rows] for name in self.names}
+        signs = {name: cells[rows] for name, cells in self.signs.items()}
+        return type(self)(self.types, values, len(np.arange(self.row_count)[rows]), signs)
 
     @cached_property
     def names(self) -> list[str]:
@@ -54,6 +79,20 @@ class Table:
         return name if name in self.types else self.names[find_name(name, self.names, "column")]
 
     def numbers(self, name: str) -> Floats:
+        """(n,) exact values; NaN where a cell is missing or only a bound."""
+        lower, upper = self.intervals(name)
+        return lower if lower is upper else np.where(lower == upper, lower, np.nan)
+
+    def intervals(self, name: str) -> tuple[Floats, Floats]:
+        """Each cell's (n,) lower and upper ends: equal if exact, infinite on a bound's open side, NaN if missing."""
+        numbers, signs = self.numbers_at_limits(name), self.signs.get(self.find(name))
+        if signs is None:
+            return numbers, numbers
+        below, above = (signs == "<") | (signs == "≤"), (signs == ">") | (signs == "≥")
+        return np.where(below, -np.inf, numbers), np.where(above, np.inf, numbers)
+
+    def numbers_at_limits(self, name: str) -> Floats:
+        """(n,) values, with <0.05 as 0.05: fit for ranks and plots, but not for means."""
         column = self.find(name)
         if self.types[column] != "number":
             raise InputError(
@@ -71,5 +110,9 @@ class Table:
 
     def labels(self, name: str) -> list[str | None]:
         """Any column as the names of levels; None where missing."""
-        cells = self.values[self.find(name)].tolist()
+        column = self.find(name)
+        cells = self.values[column].tolist()
+        if column in self.signs:
+            pairs = zip(self.signs[column], cells, strict=True)
+            cells = [bound_label(sign, cell) if sign else cell for sign, cell in pairs]
         return [None if cell is None or cell != cell else label_of(cell) for cell in cells]

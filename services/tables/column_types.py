@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.arrays import Flags, Ints
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.table import ColumnType
 from setpoint.services.tables.body import stacked
-from setpoint.services.tables.numbers import Readings
+from setpoint.services.tables.bounds import with_signs
+from setpoint.services.tables.numbers import Readings, signs_of
 from setpoint.services.tables.options import DateOrder, DecimalMark, ReadOptions
 from setpoint.services.tables.parsed import RawColumn, RawTable
 from setpoint.services.tables.spellings import unit_in_cell
@@ -47,7 +48,7 @@ class _Typist:
         self.notices: list[Notice] = []
         texts = [column for column in table.columns if isinstance(column.cells.dtype, pl.String)]
         self._readings = _readings(texts)
-        self._numeric = {column.name for column in texts if self._holds_numbers(column.name)}
+        self._numeric = {column.name for column in texts if self._holds_numbers(column)}
         others = [column for column in texts if column.name not in self._numeric]
         self._times = {column.name: times for column in others if (times := self._as_times(column))}
         marks = {mark for name in self._numeric for mark in self._readings[name].marks()}
@@ -59,16 +60,16 @@ class _Typist:
     def _tell(self, code: str, message: str) -> None:
         self.notices.append(Notice(code=code, message=message))
 
-    def _holds_numbers(self, name: str) -> bool:
-        if name in self._required:
-            return self._required[name] == "number"
-        cells = self._readings[name]
+    def _holds_numbers(self, column: RawColumn) -> bool:
+        if column.name in self._required:
+            return self._required[column.name] == "number"
+        cells = self._readings[column.name]
         values = cells.values(None)
         if cells.identifier.any() and not (values % 1 > 0).any():
             return False
         if not cells.numeric.any():
             return bool((cells.blank | cells.fault).all())
-        return _mostly(cells.numeric, cells)
+        return _mostly(cells.numeric, cells) and not _are_classes(column, cells)
 
     def _as_times(self, column: RawColumn) -> dict[DateOrder, pl.Series] | None:
         required = self._required.get(column.name)
@@ -101,7 +102,11 @@ class _Typist:
                 "mixed_decimals", f"Column '{column.name}' has both decimal points and commas. Check it."
             )
         self._report_unread(column, np.isnan(values), "numbers")
-        return RawColumn(pl.Series(values, nan_to_null=True), None, column.name, unit)
+        numbers = pl.Series(values, nan_to_null=True)
+        if (rows := np.flatnonzero(cells.bound & ~np.isnan(values))).size:
+            numbers = with_signs(numbers, signs_of(column.cells))
+            self._tell("bounded_cells", f"{_holding(column, rows)}. Such cells are kept as bounds.")
+        return RawColumn(numbers, None, column.name, unit)
 
     def _mark_for(self, column: RawColumn) -> DecimalMark:
         cells = self._readings[column.name]
@@ -156,12 +161,25 @@ class _Typist:
         cells = self._readings[column.name]
         rows = np.flatnonzero(empty & ~cells.blank & ~cells.missing)
         if rows.size:
-            texts = column.cells.gather(rows).unique(maintain_order=True).str.slice(0, 40)
             self._tell(
                 "unreadable_cells",
-                f"Column '{column.name}' holds {quoted(texts, 3)} in row{'s' * (rows.size > 1)} "
-                f"{listing(rows + 1)}, where {what} are expected. Such cells count as missing.",
+                f"{_holding(column, rows)}, where {what} are expected. Such cells count as missing.",
             )
+
+
+def _holding(column: RawColumn, rows: Ints) -> str:
+    texts = column.cells.gather(rows).unique(maintain_order=True).str.slice(0, 40)
+    return (
+        f"Column '{column.name}' holds {quoted(texts, 3)} in row{'s' * (rows.size > 1)} {listing(rows + 1)}"
+    )
+
+
+def _are_classes(column: RawColumn, cells: Readings) -> bool:
+    """Bounds on both sides and no exact value, as in '<50' and '≥50', name classes."""
+    if (cells.numeric & ~cells.bound).any():
+        return False
+    signs = set(signs_of(column.cells))
+    return bool(signs & {"<", "≤"} and signs & {">", "≥"})
 
 
 def _readings(columns: list[RawColumn]) -> dict[str, Readings]:

@@ -7,10 +7,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from setpoint.models_core.domain.table import ColumnType, Table
+from setpoint.services.tables.bounds import has_bounds, without_signs
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:
-    return "number" if dtype.is_float() else "time" if dtype.is_temporal() else "text"
+    return (
+        "number"
+        if dtype.is_float() or isinstance(dtype, pl.Struct)
+        else "time"
+        if dtype.is_temporal()
+        else "text"
+    )
 
 
 class _Arrays(Mapping[str, NDArray[Any]]):
@@ -23,7 +30,7 @@ class _Arrays(Mapping[str, NDArray[Any]]):
     def __getitem__(self, name: str) -> NDArray[Any]:
         array = self._arrays[name]
         if array is None:
-            array = self._arrays[name] = self._frame.get_column(name).to_numpy(writable=True)
+            array = self._arrays[name] = without_signs(self._frame.get_column(name)).to_numpy(writable=True)
         return array
 
     def __iter__(self) -> Iterator[str]:
@@ -35,4 +42,5 @@ class _Arrays(Mapping[str, NDArray[Any]]):
 
 def to_table(frame: pl.DataFrame) -> Table:
     types = {name: type_of(dtype) for name, dtype in frame.schema.items()}
-    return Table(types, _Arrays(frame), frame.height)
+    signs = {cells.name: cells.struct.field("sign").to_numpy() for cells in frame if has_bounds(cells)}
+    return Table(types, _Arrays(frame), frame.height, signs)

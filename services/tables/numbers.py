@@ -1,6 +1,6 @@
 """Numbers as they are written in any locale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,13 @@ import polars as pl
 
 from setpoint.models_core.domain.arrays import Flags, Floats, batches
 from setpoint.services.tables.options import DecimalMark
-from setpoint.services.tables.spellings import BAD_READINGS, MISSING, SPREADSHEET_ERROR
+from setpoint.services.tables.spellings import (
+    BAD_READINGS,
+    BOUND_SIGNS,
+    BOUND_START,
+    MISSING,
+    SPREADSHEET_ERROR,
+)
 
 _DASHES = "[−–—‐‑‒]"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
@@ -26,6 +32,7 @@ class Readings:
     fault: Flags
     percent: Flags
     identifier: Flags
+    bound: Flags
 
     @classmethod
     def of(cls, cells: pl.Series) -> Self:
@@ -35,7 +42,7 @@ class Readings:
         doubtful = cells.str.contains(f"{_GROUPED}|{_IDENTIFIER}").fill_null(False).to_numpy()
         odd = np.flatnonzero(~blank & (doubtful | ~np.isfinite(plain)))
         whole = plain == np.floor(plain)
-        flags = [np.zeros(len(cells), dtype=bool) for _ in range(4)]
+        flags = [np.zeros(len(cells), dtype=bool) for _ in range(5)]
         arrays = [plain, np.where(whole, plain, np.nan), *flags]
         for part in batches(len(odd), 4):
             for array, studied in zip(arrays, _study(cells.gather(odd[part])), strict=True):
@@ -49,9 +56,7 @@ class Readings:
         """A number that the file holds as a number is the same under either mark."""
         known = np.isfinite(stored)
         by_point, by_comma = (np.where(known, stored, array) for array in (self.by_point, self.by_comma))
-        return type(self)(
-            by_point, by_comma, self.blank, self.missing, self.fault, self.percent, self.identifier
-        )
+        return replace(self, by_point=by_point, by_comma=by_comma)
 
     @property
     def numeric(self) -> Flags:
@@ -72,9 +77,18 @@ class Readings:
         return np.where(np.isnan(first), second, first)
 
 
+def signs_of(cells: pl.Series) -> pl.Series:
+    """'<', '≤', '>' or '≥' where a cell starts as a bound does, and null elsewhere."""
+    return cells.str.extract(f"^({BOUND_START})").str.strip_chars().replace(BOUND_SIGNS)
+
+
 def _study(cells: pl.Series) -> pl.DataFrame:
     cell, plain, bare = pl.col("cell"), pl.col("plain"), pl.col("bare")
-    signed = plain.str.replace(r"\s*%$", "").str.replace(r"^\((.+)\)$|^([^-]+)-$", "-${1}${2}")
+    signed = (
+        plain.str.replace(f"^{BOUND_START}", "")
+        .str.replace(r"\s*%$", "")
+        .str.replace(r"^\((.+)\)$|^([^-]+)-$", "-${1}${2}")
+    )
     return (
         cells.to_frame("cell")
         .with_columns(plain=cell.str.normalize("NFKC").str.replace_all(_DASHES, "-").str.to_lowercase())
@@ -87,6 +101,7 @@ def _study(cells: pl.Series) -> pl.DataFrame:
             fault=plain.is_in(list(BAD_READINGS)) | cell.str.contains(SPREADSHEET_ERROR),
             percent=plain.str.ends_with("%"),
             identifier=cell.str.contains(_IDENTIFIER),
+            bound=cell.str.contains(f"^{BOUND_START}"),
         )
     )
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
+from setpoint.services.tables.bounds import without_signs
 from setpoint.services.tables.parsed import RawColumn
 from setpoint.services.tables.spellings import is_word
 
@@ -44,7 +45,7 @@ def unlabelled_last_row(frame: pl.DataFrame) -> str | None:
     for cells in frame:
         if (last := cells[-1]) is None:
             continue
-        above = cells.head(-1).drop_nulls().to_numpy()
+        above = without_signs(cells).head(-1).drop_nulls().to_numpy()
         if not isinstance(last, float) or not above.size:
             return None
         holds = {

@@ -23,6 +23,7 @@ class Column(Record):
     name: str
     type: ColumnType
     missing: int = Field(description="How many of its cells hold no value.")
+    bounds: int = Field(0, description="How many of its cells are bounds, such as `<0.05`.")
     role: Role = Field(description="A suggestion, from its name and the pattern of its values.")
     unit: str | None = Field(None, description="From a row of units, its name, or percent signs.")
     low: float | None = Field(None, description="Its smallest number.")
@@ -64,7 +65,7 @@ class RawTable:
 
 @dataclass(frozen=True)
 class ParsedTable:
-    """The columns of `frame` are Float64, String or Datetime; null is the only missing value."""
+    """The columns of `frame` are Float64, String, Datetime or numbers with bounds; null is the only missing value."""
 
     frame: "pl.DataFrame"
     columns: list[Column]

@@ -9,6 +9,7 @@ import polars as pl
 from setpoint.models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
 from setpoint.models_core.domain.table import ColumnType, label_of
 from setpoint.services.tables.body import data_only
+from setpoint.services.tables.bounds import joined, without_signs
 from setpoint.services.tables.column_types import typed
 from setpoint.services.tables.delimited import read_delimited
 from setpoint.services.tables.frames import type_of
@@ -54,17 +55,17 @@ def append_rows(
     )
     for old in columns:
         if new := new_columns.get(old.name):
-            _check_same_scale(old, added[old.name], new.unit)
+            _check_same_scale(old, without_signs(added[old.name]), new.unit)
     if absent := sorted(set(frame.columns) ^ set(added.columns)):
         message = (
             f"Only the earlier or only the added rows have {quoted(absent)}; the other cells are missing."
         )
         notices.append(Notice(code="columns_absent", message=message))
-    joined = pl.concat([frame, added], how="diagonal_relaxed", rechunk=True)
+    whole = joined(frame, added)
     units = {new.name: new.unit for new in table.columns} | {
         old.name: old.unit for old in columns if old.unit
     }
-    return ParsedTable(joined, describe(joined, units), table.reading, [*table.notices, *notices])
+    return ParsedTable(whole, describe(whole, units), table.reading, [*table.notices, *notices])
 
 
 def _raw(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:

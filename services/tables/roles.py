@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from setpoint.services.tables.bounds import bound_count, has_bounds, shown, without_signs
 from setpoint.services.tables.frames import type_of
 from setpoint.services.tables.parsed import Column, Role
 from setpoint.services.tables.spellings import unit_in_name
@@ -36,11 +37,11 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def _column(cells: pl.Series, role: Role, unit: str | None) -> Column:
-    kind, name = type_of(cells.dtype), cells.name
-    low, high = (cells.min(), cells.max()) if kind == "number" else (None, None)
+    kind, name, numbers = type_of(cells.dtype), cells.name, without_signs(cells)
+    low, high = (numbers.min(), numbers.max()) if kind == "number" else (None, None)
     return Column.model_validate(
         {"name": name, "type": kind, "missing": cells.null_count(), "role": role}
-        | {"unit": unit or unit_in_name(name), "low": low, "high": high}
+        | {"unit": unit or unit_in_name(name), "bounds": bound_count(cells), "low": low, "high": high}
     )
 
 
@@ -63,7 +64,7 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
 
 def _replicated(sample: pl.DataFrame, columns: list[int]) -> list[int]:
     """The first of `columns`, as far as whole runs repeat in them; none if no runs do."""
-    rows = [[row[at] for at in columns] for row in sample.rows()]
+    rows = [[row[at] for at in columns] for row in shown(sample).rows()]
     distinct = [len({tuple(row[:width]) for row in rows}) for width in range(len(columns))]
     # By chance, rounded readings repeat too; but each further column then parts more of them.
     widths = [w for w in range(2, len(columns)) if distinct[w - 1] == distinct[w] <= 0.8 * len(rows)]
@@ -82,7 +83,7 @@ def _role_by_values(cells: pl.Series) -> Role:
     """A factor is set to a few levels again and again; a response is measured, and seldom repeats."""
     values = cells.drop_nulls()
     count, levels = len(values), values.n_unique()
-    if count == 0:
+    if count == 0 or has_bounds(cells):
         return "response"
     if levels == 1 and count > 1:
         return "bookkeeping"

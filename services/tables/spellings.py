@@ -18,7 +18,18 @@ BAD_READINGS = frozenset(
 FORMULA_START = r"'*[=+\-@\t\r]"
 CONTROL_CHARACTERS = r"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\ufeff]"
 
-_VALUE = re.compile(r"[(+\-−–]?[.,]?\d[\d\s.,:/'\-+TZ年月日]*([eE][+\-]?\d+)?\s*(%|\)|[AP]M)?")
+# Each way to write the sign of a bound, and the sign that is kept. The longer come first.
+BOUND_SIGNS = {
+    **dict.fromkeys(("<=", "=<", "≤", "≦", "⩽"), "≤"),
+    **dict.fromkeys((">=", "=>", "≥", "≧", "⩾"), "≥"),
+    **dict.fromkeys("<＜", "<"),
+    **dict.fromkeys(">＞", ">"),
+}
+BOUND_START = rf"(?:{'|'.join(BOUND_SIGNS)})\s*"
+
+_VALUE = re.compile(
+    rf"(?:{BOUND_START})?[(+\-−–]?[.,]?\d[\d\s.,:/'\-+TZ年月日]*([eE][+\-]?\d+)?\s*(%|\)|[AP]M)?"
+)
 _UNIT_PART = (
     r"(?:[kMGmµμunchd]?(?:m|g|s|[lL]|Pa|bar|N|Nm|V|A|W|Wh|J|Hz|mol|M|Ω|[oO]hm|P|St|S|T)[²³23]?"
     r"|°\s?[CF]?|deg\s?[CF]?|℃|℉|K|C|F|(?:wt|vol|mol)?\.?\s?%|‰|pp[mb]|psi[ag]?|atm|[tT]orr|rpm|U|r|t|h|hrs?"
@@ -27,7 +38,9 @@ _UNIT_PART = (
 )
 _UNIT = re.compile(rf"{_UNIT_PART}(?:\s?[/·*]\s?{_UNIT_PART}){{0,3}}")
 # '12 mm' is a quantity, but '12A' may be a cavity's name.
-_QUANTITY = re.compile(rf"([$€£¥] ?)[-\d.,]+|[-−\d.,]+( (?![-1]){_UNIT.pattern}| ?(?:°[CF]?|℃|[$€£]))")
+_QUANTITY = re.compile(
+    rf"([$€£¥] ?)[-\d.,]+|(?:{BOUND_START})?[-−\d.,]+( (?![-1]){_UNIT.pattern}| ?(?:°[CF]?|℃|[$€£]))"
+)
 _BRACKETED = re.compile(r"[(\[（]([^()\[\]（）]{1,20})[)\]）]$")
 
 

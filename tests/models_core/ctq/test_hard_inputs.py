@@ -24,8 +24,8 @@ def test_twenty_good_parts_and_four_bad(ctq, line, classifier):
         ({"fail": ["pass"] * 300}, {}, "one_class", "'pass' (300)"),
         ({"fail": [np.nan] * 300}, {}, "one_class", "no value"),
         ({"fail": np.arange(300) < 3}, {}, "too_few_parts", "'1' (3)"),
-        ({"fail": ["ok", "NG", "ng"] * 100}, {}, "too_many_labels", "'ng' (100)"),
-        ({"fail": ["ok", "bad"] * 150}, {}, "fail_label_required", "outcome.fail"),
+        ({"fail": ["ok", "NG", "NG?"] * 100}, {}, "too_many_labels", "'NG?' (100)"),
+        ({"fail": ["A", "B"] * 150}, {}, "fail_label_required", "`fail`"),
         (
             {"fail": ["ok", "bad"] * 150},
             {"outcome": {"name": "fail", "fail": "badd"}},
@@ -63,6 +63,25 @@ def test_any_two_labels(ctq, line, bad, good, given, fail):
     result = ctq(line | {"fail": labels}, outcome={"name": "fail", "fail": given}).result
     assert (result.outcome.fail, result.outcome.failures) == (fail, line["fail"].sum())
     assert (result.ranking[0].name, result.ranking[0].direction) == ("s0", "raises")
+
+
+def test_a_failing_label_is_the_failure_however_common_and_however_spelt(ctq, line):
+    labels = np.where(line["fail"], "PASS", ["FAIL", "FAIL", "Fail"] * 100)
+    result = ctq(line | {"fail": labels}).result
+    assert (result.outcome.fail, result.outcome.failures) == ("FAIL", (~line["fail"]).sum())
+    assert (result.ranking[0].name, result.ranking[0].direction) == ("s0", "lowers")
+
+
+def test_a_guess_between_two_common_labels_is_told(ctq, line):
+    assert "'B'" in message(ctq(line | {"fail": np.where(line["s0"] > 0.3, "B", "A")}), "fail_label_assumed")
+
+
+def test_bounds_count_at_their_limits(ctq, line):
+    def bounded(values):
+        return [">1" if value > 1 else value for value in values]
+
+    result = ctq(line | {"s0": bounded(line["s0"]), "fail": bounded(line["s0"] + line["s1"])}).result
+    assert (set(result.selected), result.outcome.rows) == ({"s0", "s1"}, 300)
 
 
 def test_the_common_label_may_be_the_failing_one(ctq, line):

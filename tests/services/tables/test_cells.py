@@ -52,7 +52,7 @@ def test_spellings_of_missing(cell):
 
 
 @pytest.mark.parametrize(
-    "cell", ["#DIV/0!", "#WERT!", "#N/A", "inf", "1e999", "<0.5", "10³", "1-2", "1,2,3", "5 6"]
+    "cell", ["#DIV/0!", "#WERT!", "#N/A", "inf", "1e999", "<LOD", "<<5", "10³", "1-2", "1,2,3", "5 6"]
 )
 def test_what_is_no_number_is_missing_and_named(cell):
     table = column(7, cell, 9)
