@@ -5,13 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from setpoint.models_core.ctq.scaling import ScaleName
-from setpoint.models_core.domain.spec import Name, Spec
+from setpoint.models_core.domain.spec import Name, NamedSpec, Spec
 
 MethodName = Literal["bk_lasso_refit", "bk_lasso", "lasso", "k_split_lasso", "bootstrap_lasso", "t_test"]
 MAX_COLUMNS = 20_000
 
 
-class OutcomeSpec(Spec):
+class OutcomeSpec(NamedSpec):
     """The result to explain: pass or fail under any two labels, or a measured number."""
 
     name: Name = Field(description="The outcome's column.", examples=["result"])

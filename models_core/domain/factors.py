@@ -4,14 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from setpoint.models_core.domain.spec import Name, Number, Spec
+from setpoint.models_core.domain.spec import Name, NamedSpec, Number
 
 FactorType = Literal["continuous", "integer", "categorical"]
 MAX_FACTORS = 100
 MAX_LEVELS = 100
 
 
-class FactorSpec(Spec):
+class FactorSpec(NamedSpec):
     """A process setting. Every number is in the factor's own units."""
 
     name: Name = Field(description="The factor's column.", examples=["temperature"])

@@ -4,13 +4,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from setpoint.models_core.domain.spec import Name, Number, Spec
+from setpoint.models_core.domain.spec import Name, NamedSpec, Number
 
 Goal = Literal["maximize", "minimize", "target"]
 MAX_RESPONSES = 50
 
 
-class Limits(Spec):
+class Limits(NamedSpec):
     """A response's specification limits, in its own units."""
 
     name: Name = Field(description="The response's column.", examples=["conversion"])

@@ -49,6 +49,15 @@ class Spec(Frozen):
         return data
 
 
+class NamedSpec(Spec):
+    """A column and its options. Its bare name stands for `{"name": ...}`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_bare_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+
 class Record(Frozen):
     """Part of a result. An undefined statistic is None: see `finite`."""
 

@@ -9,7 +9,8 @@ from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
 from setpoint.cli import main
-from setpoint.models_core.analyses.catalogue import KIND_NAMES
+from setpoint.models_core.analyses.catalogue import KIND_NAMES, load_kind
+from setpoint.services.documents import parse
 from tests.e2e.every_kind import CASES, analysis_of
 from tests.support import EXAMPLES
 
@@ -54,3 +55,17 @@ def test_the_command_line_gives_the_same_numbers_on_more_cores(embedded, kind, t
         local = json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)
     assert local.keys() == served.keys() and local["provenance"] == served["provenance"]
     assert without_model_ids(local["result"]) == without_model_ids(served["result"])
+
+
+def bare(node):
+    """With each `{"name": ...}` as its name."""
+    if isinstance(node, dict):
+        return node["name"] if list(node) == ["name"] else {key: bare(each) for key, each in node.items()}
+    return list(map(bare, node)) if isinstance(node, list) else node
+
+
+def test_a_factor_or_response_may_be_its_bare_name(kind):
+    request, fields = load_kind(kind).request, CASES[kind].request
+    named = fields | ({"responses": [{"name": "conversion"}]} if "responses" in request.model_fields else {})
+    assert bare(named) != named
+    assert parse(request, json.dumps(bare(named)).encode()) == parse(request, json.dumps(named).encode())
