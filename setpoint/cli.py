@@ -1,6 +1,8 @@
 """The `setpoint` command."""
 
+import io
 import os
+import sys
 
 import click
 
@@ -16,3 +18,6 @@ def main() -> None:
     """Which process settings give good parts, and how sure that is."""
     # Before NumPy loads: every command must get the same numbers as a worker's child.
     os.environ.update(ONE_THREAD)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console in cp936 or cp1252 lacks some of the signs and names that are printed.
+        sys.stdout.reconfigure(errors="backslashreplace")

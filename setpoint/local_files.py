@@ -1,16 +1,14 @@
-"""The files that `setpoint run` reads."""
+"""The request file and the database that `setpoint run` reads."""
 
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from setpoint.commands.common import configured
-from setpoint.models_core.domain.model import StoredModel
+from setpoint.model import Model
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.stored import load_model
-from setpoint.services.documents import parse_json, validated
-from setpoint.services.tables import ReadOptions
+from setpoint.services.documents import parse_json
 
 
 def read_request(path: Path) -> dict[str, Any]:
@@ -26,19 +24,8 @@ def read_request(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_options(pairs: Sequence[str]) -> ReadOptions:
-    return validated(ReadOptions, dict(pair.partition("=")[::2] for pair in pairs), strict=False)
-
-
-def saved_model(path: Path) -> StoredModel:
-    try:
-        return load_model(path.read_bytes())
-    except (ValueError, KeyError, TypeError):
-        raise InputError("invalid_model", f"{path} is not a model that --save-model wrote.") from None
-
-
-def stored_model(reference: str, data_dir: Path | None) -> tuple[StoredModel, str]:
-    """The model and its id, from the service's database, by id or name."""
+def stored_model(reference: str, data_dir: Path | None) -> Model:
+    """From the service's database, by id or name."""
     from setpoint.services.store import models
     from setpoint.services.store.database import SQLITE_FILE
     from setpoint.services.store.upgrade import open_database
@@ -52,4 +39,4 @@ def stored_model(reference: str, data_dir: Path | None) -> tuple[StoredModel, st
             )
         with open_database(settings).reading() as connection:
             id = models.resolve(connection, reference)
-            return load_model(models.document(connection, id)), id
+            return Model(id, load_model(models.document(connection, id)))

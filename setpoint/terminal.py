@@ -1,9 +1,14 @@
 """Results for a person at a terminal. Users' text is never read as markup or as control codes."""
 
+import errno
+import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import click
+from pydantic_core import to_json
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
@@ -18,12 +23,36 @@ _MOST_ROWS = 40
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
+class _Output(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which here means that the analysis failed."""
+        raise BrokenPipeError(errno.EPIPE, "The output was closed")
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """Stops printing, quietly, once a reader such as `head` has had enough."""
+    try:
+        yield
+    except OSError as error:
+        # Windows reports a closed pipe as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def plain(text: str) -> str:
     return _CONTROL_CODES.sub("?", text)
 
 
 def show_line(text: str, style: str = "") -> None:
-    Console().print(Text(plain(text), style), soft_wrap=True)
+    _Output().print(Text(plain(text), style), soft_wrap=True)
+
+
+def show_json(record: object) -> None:
+    """In UTF-8, whatever the console's code page."""
+    click.echo(to_json(record, indent=2))
 
 
 def show_error(text: str) -> None:
@@ -45,7 +74,7 @@ def _show_sheet(sheet: Sheet) -> None:
     for row in rows:
         table.add_row(*(Text(_cell_text(cell)) for cell in row))
     show_line(sheet.title, "underline")
-    Console().print(table, crop=False)
+    _Output().print(table, crop=False)
     hidden = len(sheet.rows) - len(rows)
     show_line(f"and {hidden} more rows, which --tables or --json give.\n" if hidden else "")
 

@@ -28,11 +28,11 @@ def script_of(page, language="sh"):
     return "\n".join(blocks)
 
 
-def run_page(page, folder):
+def run_page(page, folder, examples=EXAMPLES):
     for program in ("bash", "curl"):
         if not shutil.which(program):
             unavailable(f"{program} is not installed")
-    shutil.copytree(EXAMPLES, folder / "examples")
+    shutil.copytree(examples, folder / "examples")
     script = script_of(page)
     with live_server() if "SETPOINT_URL" in script else nullcontext() as server:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -6,7 +6,6 @@ import re
 import pytest
 import schemathesis
 from click.testing import CliRunner
-from threadpoolctl import threadpool_limits
 
 from setpoint.cli import main
 from setpoint.models_core.analyses.catalogue import KIND_NAMES, load_kind
@@ -50,9 +49,7 @@ def test_the_command_line_gives_the_same_numbers_on_more_cores(embedded, kind, t
     (request := tmp_path / "request.json").write_text(json.dumps(case.request))
     table = [str(EXAMPLES / case.table)] if case.table else []
     arguments = ["run", kind, *table, "--request", str(request), "--json", "--cores", "3"]
-    # NumPy has loaded already, so the command's own setting comes too late.
-    with threadpool_limits(1):
-        local = json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)
+    local = json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)
     assert local.keys() == served.keys() and local["provenance"] == served["provenance"]
     assert without_model_ids(local["result"]) == without_model_ids(served["result"])
 

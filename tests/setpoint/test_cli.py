@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -148,3 +149,31 @@ def test_a_port_in_use(tmp_path):
         command = [sys.executable, "-m", "setpoint", "serve", "--port", str(taken.getsockname()[1])]
         ran = subprocess.run(command, cwd=tmp_path, env=environment_with(), capture_output=True, text=True)
     assert ran.returncode == 2 and "--port" in ran.stderr
+
+
+@pytest.mark.parametrize("options", [(), ("--json",)])
+def test_a_reader_that_leaves_loses_no_file_and_is_no_failure(tmp_path, options):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "setpoint", *OPTIMIZE, *options, "--save-model", "model.json"]
+    ran = subprocess.run(
+        command, cwd=tmp_path, env=environment_with(), stdout=writing, stderr=subprocess.PIPE
+    )
+    os.close(writing)
+    assert (ran.returncode, ran.stderr) == (0, b"") and (tmp_path / "model.json").exists()
+
+
+@pytest.mark.parametrize(("code_page", "unit"), [("cp936", "温\\xb2"), ("cp1252", "\\u6e29²")])
+def test_a_console_that_lacks_a_character(tmp_path, code_page, unit):
+    factors = [{"name": "time", "unit": "温²"}, "temperature", "catalyst"]
+    (tmp_path / "request.json").write_text(json.dumps(POLYMER | {"factors": factors}))
+    command = [sys.executable, "-m", "setpoint", "run", "optimize", TABLE, "--request", "request.json"]
+    environment = environment_with() | {"PYTHONIOENCODING": code_page}
+    assert unit in subprocess.check_output(command, cwd=tmp_path, env=environment).decode(code_page)
+
+
+def test_the_answer_is_printed_though_a_file_cannot_be_written(setpoint):
+    ran = setpoint(
+        "run", "design", "--save-model", "m.json", request={"factors": [{"name": "x", "low": 0, "high": 1}]}
+    )
+    assert ran.exit_code == 2 and "Run sheet" in ran.stdout and "made no model" in ran.stderr
