@@ -2,14 +2,20 @@
 
 from collections import Counter
 
+import numpy as np
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
 from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, run_sheet
 from setpoint.models_core.designs import evaluation
-from setpoint.models_core.designs.candidates import candidate_runs
 from setpoint.models_core.designs.choice import MODELS, chosen_plan
-from setpoint.models_core.designs.evaluation import Aliasing, PlannedTerm, PredictionVariance
+from setpoint.models_core.designs.evaluation import (
+    WHOLE_PLOT,
+    Aliasing,
+    PlannedTerm,
+    PredictionVariance,
+    Stratum,
+)
 from setpoint.models_core.designs.families import FAMILIES
 from setpoint.models_core.designs.notices import design_notices
 from setpoint.models_core.designs.options import MAX_DESIGN_FACTORS, DesignOptions
@@ -48,11 +54,16 @@ class DesignRequest(Request):
 class DesignRun(PlannedRun):
     standard_order: int = Field(description="Its place before the runs were shuffled.")
     block: int
+    whole_plot: int | None = Field(
+        None, description="Set the hard-to-change factors afresh when this changes."
+    )
 
 
 class DesignProperties(Record):
     order: str = Field(description="The polynomial that power and prediction variance are worked out for.")
-    error_df: int = Field(description="Degrees of freedom left to estimate the noise.")
+    error_df: int = Field(
+        description="Degrees of freedom left to estimate the noise, within whole plots if any."
+    )
     d_efficiency: float = Field(description="|XᵀX|^(1/p) / runs: 1 for an orthogonal two-level design.")
     resolution: int | None = Field(description="Of a fractional factorial.")
     generators: list[str] = Field(description="Of a fractional factorial.")
@@ -69,24 +80,30 @@ class DesignResult(Result):
     runs: list[DesignRun] = Field(description="In the order to make them.")
     properties: DesignProperties
     terms: list[PlannedTerm]
+    strata: list[Stratum] = Field(
+        default_factory=list, description="Of a split-plot design: whole plots, then runs."
+    )
     aliasing: Aliasing
     prediction_variance: PredictionVariance
 
     def sheets(self) -> list[Sheet]:
         aliases = Sheet("Aliases", ["terms"], [[" = ".join(group)] for group in self.aliasing.groups])
+        strata = Sheet.of("Strata", self.strata, "name", "count", "error_df", "power")
+        plot, test = (["whole_plot"], ["stratum", "df"]) if self.strata else ([], [])
         return [
-            run_sheet(self.runs, self.factors, self.response_columns, "standard_order", "block"),
-            Sheet.of("Power", self.terms, "term", "standard_error", "power"),
-            *([aliases] if aliases.rows else []),
+            run_sheet(self.runs, self.factors, self.response_columns, "standard_order", "block", *plot),
+            Sheet.of("Power", self.terms, "term", "standard_error", "power", *test),
+            *(sheet for sheet in (strata, aliases) if sheet.rows),
         ]
 
 
 def check(inputs: Inputs, request: DesignRequest) -> DesignProblem:
-    columns = [*BOOKKEEPING, *(spec.name for spec in request.factors), *request.response_columns]
+    own = [*BOOKKEEPING, *([WHOLE_PLOT] if any(spec.hard_to_change for spec in request.factors) else [])]
+    columns = [*own, *(spec.name for spec in request.factors), *request.response_columns]
     if twice := [name for name, count in Counter(map(name_key, columns)).items() if count > 1]:
         raise InputError(
             "duplicate_name",
-            f"The run sheet would have two columns named {quoted(twice)}; its own are {quoted(BOOKKEEPING)}. "
+            f"The run sheet would have two columns named {quoted(twice)}; its own are {quoted(own)}. "
             "Rename one.",
         )
     problem = DesignProblem.of(request.factors, request.constraints, request.design, request.seed)
@@ -100,7 +117,6 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
     plan, reason = chosen_plan(problem) if named is None else (Plan.of(problem, named), None)
     progress(0.8)
     terms, aliasing = evaluation.planned_terms(plan), evaluation.aliasing(plan)
-    extremes = candidate_runs(problem.region, problem.levels(3), problem.rng())
     result = DesignResult(
         summary=_summary(plan, reason),
         type=plan.type,
@@ -117,32 +133,44 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
             alpha=plan.layout.alpha,
         ),
         terms=terms,
+        strata=evaluation.strata(plan, terms),
         aliasing=aliasing,
-        prediction_variance=evaluation.prediction_variance(plan, extremes),
+        prediction_variance=evaluation.prediction_variance(plan),
     )
     return Outcome(result, design_notices(plan, aliasing, terms))
 
 
 def _runs(plan: Plan, request: DesignRequest) -> list[DesignRun]:
     settings = [plan.problem.space.decode(point) | plan.problem.held for point in plan.x]
+    order = plan.run_order()
+    plots = None if plan.plots is None else np.cumsum(np.diff(plan.plots[order], prepend=-1) != 0)
     return [
         DesignRun(
             run=number,
             standard_order=index + 1,
             block=plan.blocks[index] + 1,
+            whole_plot=None if plots is None else plots[number - 1],
             setting={spec.name: settings[index][spec.name] for spec in request.factors},
         )
-        for number, index in enumerate(plan.run_order(), 1)
+        for number, index in enumerate(order, 1)
     ]
 
 
 def _summary(plan: Plan, reason: str | None) -> str:
     blocks = plan.problem.options.blocks
-    size = f"{len(plan.x)} runs" + (f" in {blocks} blocks" if blocks > 1 else "")
-    return (
-        f"{plan.title[0].upper()}{plan.title[1:]} of {size}, for {MODELS[plan.layout.order]}, with "
-        f"{plan.model.error_df} degrees of freedom left for the noise. {reason or ''}"
-    ).strip()
+    size, left = f"{len(plan.x)} runs", f"{plan.model.error_df} degrees of freedom left for the noise."
+    if plan.plots is not None:
+        hard = quoted(
+            name for name, hard in zip(plan.problem.space.names, plan.problem.hard, strict=True) if hard
+        )
+        size += f" in {plan.plots.max() + 1} whole plots"
+        left = (
+            f"{plan.model.whole_plot_df} degrees of freedom left for the noise among whole plots and "
+            f"{plan.model.error_df} within them. Set {hard} afresh for each whole plot, even to the same value."
+        )
+    size += f" in {blocks} blocks" if blocks > 1 else ""
+    title = plan.title[0].upper() + plan.title[1:]
+    return f"{title} of {size}, for {MODELS[plan.layout.order]}, with {left} {reason or ''}".strip()
 
 
 KIND = Kind(

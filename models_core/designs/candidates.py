@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.optimize.region import Region
@@ -87,11 +87,33 @@ def directions(region: Region, rng: np.random.Generator) -> Floats:
     return steps[sizes > 1e-9] / sizes[sizes > 1e-9, None]
 
 
-def slide(region: Region, x: Floats, steps: Floats, most: Floats | float = np.inf) -> Floats:
-    """Goes `most` steps, or to the wall if that is nearer, and stops short at what can be set."""
-    moves = np.minimum(room(region, x, steps), most)[..., None] * steps
+def slide(region: Region, x: Floats, steps: Floats) -> Floats:
+    """Goes to the wall, and stops short at what can be set."""
+    return _settable_move(region, x, room(region, x, steps)[..., None] * steps)
+
+
+def _settable_move(region: Region, x: Floats, move: Floats) -> Floats:
     grid = np.where(region.box.stepped, region.box.step, 1.0)
-    return x + np.where(region.box.stepped, np.trunc(moves / grid * (1 + 1e-9)) * grid, moves)
+    return x + np.where(region.box.stepped, np.trunc(move / grid * (1 + 1e-9)) * grid, move)
+
+
+def moves(region: Region, x: Floats, steps: Floats, strides: tuple[float, ...], switches: Flags) -> Floats:
+    """Where m sets of r runs, x (m, r, k), can go when each set moves as one: (m, moves, r, k).
+
+    The first move is to stay. The others are `strides` along ± each of `steps` (s, k), and each level of the
+    categorical factors that `switches` (k,) flags.
+    """
+    box, x = region.box, x[:, None]
+    both = np.vstack([steps, -steps])[:, None]
+    ahead = np.tile(room(region, x, both).min(axis=2, keepdims=True), (1, len(strides), 1))
+    along = np.tile(both, (len(strides), 1, 1))
+    lengths = np.maximum(np.repeat(strides, len(both))[:, None], np.abs(along) @ box.step)
+    found = [x, _settable_move(region, x, np.minimum(ahead, lengths)[..., None] * along)]
+    for index, levels in box.levels.items():
+        if switches[index]:
+            found.append(np.repeat(x, len(levels), axis=1))
+            found[-1][..., index] = levels[:, None]
+    return np.hstack(found)
 
 
 def candidate_runs(region: Region, levels: list[Floats], rng: np.random.Generator) -> Floats:

@@ -1,11 +1,12 @@
 """Picks a design for the factors and the budget: a classical one where it fits, else an optimal one."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from setpoint.models_core.designs.evaluation import d_efficiency
 from setpoint.models_core.designs.optimal import richest_order
-from setpoint.models_core.designs.options import DesignType
+from setpoint.models_core.designs.options import MAX_WHOLE_PLOTS, DesignType
 from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.domain.notices import InputError
@@ -73,6 +74,9 @@ MODELS: dict[Order, str] = {
 def chosen_plan(problem: DesignProblem) -> tuple[Plan, str]:
     """The plan, and why it was chosen."""
     order, why = _order(problem)
+    if problem.hard.any():
+        split, merit = _split_plot(problem.with_options(order=order), OPTIMAL[order])
+        return split, f"{why} With factors that are hard to change, the {split.title} {merit}."
     for choice in CLASSICAL[order]:
         with suppress(InputError):
             if plan := _classical(problem.with_options(type=choice.type, **choice.options), choice, order):
@@ -83,6 +87,20 @@ def chosen_plan(problem: DesignProblem) -> tuple[Plan, str]:
     return plan, f"{why} No classical design {obstacle}; the {plan.title} {choice.merit}."
 
 
+def _split_plot(problem: DesignProblem, choice: Choice) -> tuple[Plan, str]:
+    """An optimal design, unless a regular fraction of its size is as good: the search can just miss one."""
+    plan = Plan.of(problem, choice.type)
+    if plan.plots is not None and choice is _D_OPTIMAL:
+        plots = min(int(plan.plots.max()) + 1, MAX_WHOLE_PLOTS)
+        with suppress(InputError):
+            regular = Plan.of(
+                problem.with_options(runs=len(plan.x), whole_plots=plots), "fractional_factorial"
+            )
+            if len(regular.x) == len(plan.x) and d_efficiency(regular) > d_efficiency(plan) - 1e-9:
+                plan = regular if regular.layout.resolution else replace(regular, type="full_factorial")
+    return plan, choice.merit
+
+
 def _order(problem: DesignProblem) -> tuple[Order, str]:
     options = problem.options
     if options.order is not None:
@@ -90,6 +108,8 @@ def _order(problem: DesignProblem) -> tuple[Order, str]:
     if options.runs is None and len(problem.space) > MOST_FOR_QUADRATIC:
         return "linear", f"With {len(problem.space)} factors, it is cheaper to find first which ones matter."
     order = richest_order(problem, SPARE_RUNS)
+    if options.whole_plots is not None:
+        return order, f"{options.whole_plots} whole plots and their runs are enough for {MODELS[order]}."
     if options.runs is None:
         return order, f"The factors are few enough to fit {MODELS[order]}."
     return order, f"A budget of {options.runs} runs is enough for {MODELS[order]}."

@@ -6,8 +6,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import fdtri, ncfdtr
 
+from setpoint.models_core.designs.candidates import candidate_runs, directions, moves
 from setpoint.models_core.designs.plan import Plan
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.designs.refinement import STRIDES
+from setpoint.models_core.domain.arrays import Floats, Ints, batches
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.linear.terms import Basis, Order, Term, contrasts, term_label
 
@@ -15,6 +17,9 @@ SIGNIFICANCE = 0.05
 # Aliasing among more columns than this is worked out for the main effects only.
 MOST_ALIAS_COLUMNS = 1500
 IDENTICAL = 1 - 1e-9
+WHOLE_PLOT, SUBPLOT = "whole plot", "subplot"
+# Work allowed for a step of the climbs to the largest prediction variance, in moves × coefficients².
+CLIMB_WORK = 3e8
 
 
 class PlannedTerm(Record):
@@ -24,6 +29,19 @@ class PlannedTerm(Record):
     )
     power: float | None = Field(
         description="Chance that the 5% test finds it, if it moves the response by `effect_size`."
+    )
+    stratum: str | None = Field(None, description="In a split-plot design: `whole plot` or `subplot`.")
+    df: float | None = Field(None, description="Error degrees of freedom of its test.")
+
+
+class Stratum(Record):
+    """The whole plots or the subplots of a split-plot design, each of which has an error of its own."""
+
+    name: str = Field(description="`whole plot` or `subplot`.")
+    count: int = Field(description="How many whole plots, or runs.")
+    error_df: int = Field(description="Degrees of freedom left to estimate its error.")
+    power: float | None = Field(
+        description="The lowest among its main effects; null if one cannot be tested."
     )
 
 
@@ -50,18 +68,48 @@ def planned_terms(plan: Plan) -> list[PlannedTerm]:
     terms = []
     for index, term in enumerate(model.basis.terms[1:], 1):
         own = np.flatnonzero(model.basis.owners == index)
-        dispersion = model.dispersion[np.ix_(own, own)]
+        dispersion, df = model.dispersion[np.ix_(own, own)], _test_df(plan, own)
         power = None
-        if model.error_df:
-            critical = fdtri(len(own), model.error_df, 1 - SIGNIFICANCE)
+        if df:
+            critical = fdtri(len(own), df, 1 - SIGNIFICANCE)
             shift = plan.problem.options.effect_size**2 / _hardest_contrast(plan, term, dispersion)
             # Far into the tail SciPy gives NaN for what is zero.
-            power = 1 - float(np.nan_to_num(ncfdtr(len(own), model.error_df, shift, critical)))
-        error = float(np.sqrt(dispersion.diagonal().max()))
+            power = 1 - float(np.nan_to_num(ncfdtr(len(own), df, shift, critical)))
+        stratum = WHOLE_PLOT if plan.problem.hard[list(term)].all() else SUBPLOT
         terms.append(
-            PlannedTerm(term=term_label(plan.problem.space, term), standard_error=error, power=power)
+            PlannedTerm(
+                term=term_label(plan.problem.space, term),
+                standard_error=float(np.sqrt(dispersion.diagonal().max())),
+                power=power,
+                stratum=None if plan.plots is None else stratum,
+                df=df,
+            )
         )
     return terms
+
+
+def _test_df(plan: Plan, columns: Ints) -> float:
+    """0 where the term cannot be tested."""
+    if plan.plots is None or not plan.model.satterthwaite.residual_df:
+        return plan.model.error_df
+    return round(float(np.nan_to_num(plan.model.satterthwaite.joint_df(columns))), 6)
+
+
+def strata(plan: Plan, terms: list[PlannedTerm]) -> list[Stratum]:
+    if plan.plots is None:
+        return []
+    sizes = {
+        WHOLE_PLOT: (plan.plots.max() + 1, plan.model.whole_plot_df),
+        SUBPLOT: (len(plan.x), plan.model.error_df),
+    }
+    mains = [each for each, term in zip(terms, plan.model.basis.terms[1:], strict=True) if len(term) == 1]
+    lowest = {
+        name: min((each.power or 0 for each in mains if each.stratum == name), default=0) for name in sizes
+    }
+    return [
+        Stratum(name=name, count=count, error_df=df, power=lowest[name] or None)
+        for name, (count, df) in sizes.items()
+    ]
 
 
 def _hardest_contrast(plan: Plan, term: Term, dispersion: Floats) -> float:
@@ -104,16 +152,42 @@ def aliasing(plan: Plan) -> Aliasing:
     )
 
 
-def prediction_variance(plan: Plan, extremes: Floats) -> PredictionVariance:
-    """`extremes` are the corners and edges, where the variance peaks and an even sample never falls."""
+def prediction_variance(plan: Plan) -> PredictionVariance:
     variances, fractions = plan.model.prediction_variance(plan.model.sample), np.linspace(0, 1, 51)
-    maximum = max(variances.max(), plan.model.prediction_variance(extremes).max())
+    maximum = max(variances.max(), _largest_variance(plan))
     return PredictionVariance(
         average=variances.mean(),
         maximum=maximum,
         fractions=fractions.round(2).tolist(),
         variances=[*np.quantile(variances, fractions[:-1]).tolist(), maximum],
     )
+
+
+def _largest_variance(plan: Plan) -> float:
+    """It peaks at corners and edges, where an even sample never falls. They are too many to list, so this climbs."""
+    problem, variance_at = plan.problem, plan.model.prediction_variance
+    region, rng = problem.region, problem.rng()
+    x = np.vstack([candidate_runs(region, problem.levels(count), rng) for count in (2, 3)])
+    steps, heights = directions(region, rng), variance_at(x)
+
+    def around(x: Floats) -> Floats:
+        return moves(region, x[:, None], steps, STRIDES, problem.space.categorical)[:, :, 0]
+
+    width = around(x[:1]).shape[1] * len(plan.model.basis)
+    highest = np.argsort(-heights)[: int(np.clip(CLIMB_WORK // (width * len(plan.model.basis)), 2, 200))]
+    x, heights, largest = x[highest], heights[highest], heights.max()
+    for _ in range(3 * len(problem.space)):
+        reached = np.empty_like(heights)
+        for part in batches(len(x), width):
+            moved = around(x[part])
+            flat = moved.reshape(-1, x.shape[1])
+            found = np.where(region.constraint_violation(flat) > 0, 0, variance_at(flat)).reshape(
+                len(moved), -1
+            )
+            x[part], reached[part] = moved[np.arange(len(moved)), found.argmax(axis=1)], found.max(axis=1)
+        largest, rose = max(largest, reached.max(initial=0)), reached > heights * (1 + 1e-9)
+        x, heights = x[rose], reached[rose]
+    return float(largest)
 
 
 def d_efficiency(plan: Plan) -> float:

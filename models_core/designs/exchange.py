@@ -32,6 +32,16 @@ class Criterion:
             return np.log(np.abs(np.trace(np.linalg.inv(guarded), axis1=-2, axis2=-1)))
         return -np.linalg.slogdet(guarded).logabsdet / size
 
+    def gains(self, new: Floats, old: Floats, inverse: Floats) -> Floats:
+        """The share by which the criterion improves when row `new` replaces row `old`, for information `inverse`⁻¹."""
+        solved_new, solved_old = new @ inverse, old @ inverse
+        variances = [np.vecdot(solved_new, new), np.vecdot(solved_old, old), np.vecdot(new, solved_old)]
+        if not self.average_variance:
+            return determinant_ratio(*variances) - 1
+        pairs = [(solved_new, solved_new), (solved_old, solved_old), (solved_new, solved_old)]
+        drop = trace_drop(variances, [np.vecdot(*pair) for pair in pairs])
+        return drop / np.trace(inverse, axis1=-2, axis2=-1)[..., None]
+
 
 def determinant_ratio(new: Floats, old: Floats, cross: Floats) -> Floats:
     """Of an exchange, from fᵀM⁻¹f at the new run, at the old one, and between them."""

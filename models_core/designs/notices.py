@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from setpoint.models_core.designs.evaluation import Aliasing, PlannedTerm
+from setpoint.models_core.designs.evaluation import WHOLE_PLOT, Aliasing, PlannedTerm
 from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 from setpoint.models_core.linear.terms import term_label
@@ -57,15 +57,24 @@ def _aliases(plan: Plan, aliases: Aliasing) -> Iterator[Notice]:
 
 
 def _power(plan: Plan, terms: list[PlannedTerm]) -> Iterator[Notice]:
-    if not plan.model.error_df:
+    untested = [each.term for each in terms if each.power is None]
+    if plan.plots is not None and untested:
+        yield Notice(
+            code="untestable_terms",
+            message=f"{plan.model.whole_plot_df} degrees of freedom are left among the whole plots and "
+            f"{plan.model.error_df} within them, so {listing(untested)} can be estimated but not tested. "
+            f"Ask for more {'`runs`' if plan.model.whole_plot_df else '`whole_plots`'}.",
+        )
+    elif untested:
         yield Notice(
             code="saturated",
             message="The design has as many coefficients as runs, so nothing is left to estimate the noise from. "
             "Add runs, replicates or centre points.",
         )
-    elif weak := [each.term for each in terms if (each.power or 0) < LOW_POWER]:
+    if weak := [each for each in terms if each.power is not None and each.power < LOW_POWER]:
+        more = "whole plots" if any(each.stratum == WHOLE_PLOT for each in weak) else "runs or replicates"
         yield Notice(
             code="low_power",
             message=f"An effect of {plan.problem.options.effect_size:g} standard deviations would more likely be "
-            f"missed than found in {listing(weak)}. Add runs or replicates if one that small matters.",
+            f"missed than found in {listing(each.term for each in weak)}. Add {more} if one that small matters.",
         )

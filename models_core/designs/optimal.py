@@ -7,9 +7,10 @@ import numpy as np
 from setpoint.models_core.designs.candidates import candidate_runs, directions, even_sample
 from setpoint.models_core.designs.exchange import Criterion, exchange
 from setpoint.models_core.designs.layout import Layout, centre_runs, split_evenly
-from setpoint.models_core.designs.options import MAX_COEFFICIENTS
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.designs.refinement import Refinement
+from setpoint.models_core.designs.split_plot import SplitPlotSearch
+from setpoint.models_core.designs.whole_plots import Sizes, grouped, whitened
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.linear.terms import Order, contrasts
@@ -43,26 +44,44 @@ def richest_order(problem: DesignProblem, spare: int) -> Order:
         needed = problem.coefficients(order) + problem.parts - 1
         over = (problem.room() - needed) * options.replicates + (options.centre_points or 0) * options.blocks
         over += (options.replicates - 1) * needed
-        if needed <= min(problem.room(), MAX_COEFFICIENTS) and over >= spare:
+        fits = needed <= min(problem.room(), problem.most_coefficients) and over >= spare
+        if fits and (not problem.hard.any() or _tests_both_strata(problem, order)):
             return order
     return "linear"
 
 
+def _tests_both_strata(problem: DesignProblem, order: Order) -> bool:
+    try:
+        sizes = Sizes.of(problem, order, problem.coefficients(order), len(set(_centres(problem)[1])))
+    except InputError:
+        return False
+    return min(sizes.whole_plot_df, sizes.subplot_df) > 0
+
+
+def _centres(problem: DesignProblem) -> tuple[Floats, Ints]:
+    """The centre runs that the request states, and their whole plots."""
+    blocks = np.repeat(np.arange(problem.options.blocks), problem.options.centre_points or 0)
+    x = centre_runs(problem, len(blocks))
+    return x, grouped(problem, x, blocks)
+
+
 def _optimal(problem: DesignProblem, criterion: Criterion) -> Layout:
     order, rng = problem.options.order or richest_order(problem, 1), problem.rng()
-    if (size := problem.coefficients(order)) > MAX_COEFFICIENTS:
+    if (size := problem.coefficients(order)) > problem.most_coefficients:
         raise InputError(
             "model_too_large",
-            f"The {order} model has {size:,} coefficients, and an optimal design takes at most "
-            f"{MAX_COEFFICIENTS}. Lower `order`, or screen the factors first.",
+            f"The {order} model has {size:,} coefficients, and this optimal design takes at most "
+            f"{problem.most_coefficients}. Lower `order`, or screen the factors first.",
         )
     candidates = candidate_runs(problem.region, problem.levels(_grid_levels(problem, order, criterion)), rng)
     over = even_sample(problem.region, rng) if criterion.average_variance else candidates
     columns = _orthonormal_columns(problem.basis(order), over)
+    if problem.hard.any():
+        return _split_plot(problem, order, criterion, candidates, columns)
     matrix = columns(candidates)
     runs = _run_count(problem, order, matrix.shape[1])
     centre_points = problem.options.centre_points or 0
-    centres = columns(centre_runs(problem, centre_points * problem.options.blocks))
+    centres = columns(_centres(problem)[0])
     known = centres.T @ centres / problem.options.replicates
 
     starts = int(np.clip(START_WORK // (matrix.size * runs), 2, MOST_STARTS))
@@ -87,6 +106,25 @@ def _optimal(problem: DesignProblem, criterion: Criterion) -> Layout:
     )
     standard = np.lexsort(x.round(9).T)
     return Layout(x[standard], order, centre_points, parts[standard])
+
+
+def _split_plot(
+    problem: DesignProblem,
+    order: Order,
+    criterion: Criterion,
+    candidates: Floats,
+    columns: Callable[[Floats], Floats],
+) -> Layout:
+    options, (centres, centre_plots) = problem.options, _centres(problem)
+    rows = whitened(columns(centres), centre_plots, options.variance_ratio)
+    known = np.pad(rows.T @ rows / options.replicates, (0, problem.parts - 1))
+    sizes = Sizes.of(problem, order, rows.shape[1], len(set(centre_plots)))
+    plots = np.arange(sizes.runs) % sizes.plots
+    parts = plots % problem.parts
+    search = SplitPlotSearch(problem, columns, plots, contrasts(parts, problem.parts), known, criterion)
+    x = search.best(candidates, problem.rng())
+    standard = np.lexsort([*x.round(9).T, plots, *x[:, problem.hard].round(9).T])
+    return Layout(x[standard], order, options.centre_points or 0, parts[standard], plots=plots[standard])
 
 
 def _grid_levels(problem: DesignProblem, order: Order, criterion: Criterion) -> int:

@@ -21,6 +21,8 @@ DesignType = Literal[
 MAX_RUNS = 2000
 MAX_DESIGN_FACTORS = 50
 MAX_COEFFICIENTS = 300
+MAX_SPLIT_PLOT_COEFFICIENTS = 150
+MAX_WHOLE_PLOTS = 200
 
 OWN_OPTIONS: dict[str, DesignType] = {
     "levels": "full_factorial",
@@ -49,7 +51,16 @@ class DesignOptions(Spec):
         None, ge=0, le=100, description="Runs at the centre, in each block. Default: the textbook's number."
     )
     blocks: int = Field(1, ge=1, le=64, description="Days, lots or machines that the runs are split among.")
-    randomize: bool = Field(True, description="Shuffle the runs within each block, by `seed`.")
+    whole_plots: int | None = Field(
+        None,
+        ge=2,
+        le=MAX_WHOLE_PLOTS,
+        description="Times that the `hard_to_change` factors are set. Default: enough to test them.",
+    )
+    variance_ratio: float = Field(
+        1, ge=0, le=100, description="The variance between whole plots that you expect, over that within one."
+    )
+    randomize: bool = Field(True, description="Shuffle the runs within each block and whole plot, by `seed`.")
     levels: int | None = Field(
         None, ge=2, le=20, description="Full factorial: levels of each numeric factor. Default: 2."
     )

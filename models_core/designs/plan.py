@@ -7,9 +7,10 @@ import numpy as np
 
 from setpoint.models_core.designs.estimability import Estimability
 from setpoint.models_core.designs.families import FAMILIES
-from setpoint.models_core.designs.layout import Layout, all_runs
+from setpoint.models_core.designs.layout import Layout, all_runs, set_ups, settable_runs
 from setpoint.models_core.designs.options import MAX_RUNS, DesignType
 from setpoint.models_core.designs.problem import DesignProblem
+from setpoint.models_core.designs.whole_plots import whole_plots
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.notices import InputError, listing
 from setpoint.models_core.linear.terms import term_label
@@ -17,7 +18,10 @@ from setpoint.models_core.linear.terms import term_label
 
 @dataclass(frozen=True)
 class Plan:
-    """`x` and `blocks` are in standard order; `ideal` is `x` before it was rounded to the factors' steps."""
+    """`x`, `blocks` and `plots` are in standard order; `ideal` is `x` before it was rounded to the factors' steps.
+
+    `plots` is None unless a factor is hard to change.
+    """
 
     problem: DesignProblem
     type: DesignType
@@ -25,6 +29,7 @@ class Plan:
     ideal: Floats
     x: Floats
     blocks: Ints
+    plots: Ints | None
 
     @classmethod
     def of(cls, problem: DesignProblem, type: DesignType) -> "Plan":
@@ -35,7 +40,13 @@ class Plan:
         layout = replace(layout, order=problem.options.order or layout.order)
         _check_size(problem, layout)
         ideal, blocks = all_runs(problem, layout)
-        plan = cls(problem, type, layout, ideal, problem.region.box.snap(ideal), blocks)
+        x = settable_runs(problem, layout.order, ideal, blocks)
+        plots = (
+            whole_plots(problem, layout.order, x, blocks, set_ups(problem, layout))
+            if problem.hard.any()
+            else None
+        )
+        plan = cls(problem, type, layout, ideal, x, blocks, plots)
         plan._check_constraints()
         if problem.options.order is not None:
             plan.require_estimable()
@@ -43,11 +54,12 @@ class Plan:
 
     @property
     def title(self) -> str:
-        return FAMILIES[self.type].title
+        title = FAMILIES[self.type].title
+        return title if self.plots is None else f"{title.removesuffix(' design')} split-plot design"
 
     @cached_property
     def model(self) -> Estimability:
-        return Estimability.of(self.problem, self.layout.order, self.x, self.blocks)
+        return Estimability.of(self.problem, self.layout.order, self.x, self.blocks, self.plots)
 
     @property
     def lost_terms(self) -> str:
@@ -70,10 +82,11 @@ class Plan:
             )
 
     def run_order(self) -> Ints:
-        """Block by block."""
-        standard = np.arange(len(self.x))
-        within = self.problem.rng().permutation(standard) if self.problem.options.randomize else standard
-        return np.lexsort([within, self.blocks])
+        """Block by block, and whole plot by whole plot."""
+        shuffled = self.problem.rng().permutation if self.problem.options.randomize else np.arange
+        within = shuffled(len(self.x))
+        plots = [] if self.plots is None else [shuffled(self.plots.max() + 1)[self.plots]]
+        return np.lexsort([within, *plots, self.blocks])
 
 
 def _check_size(problem: DesignProblem, layout: Layout) -> None:

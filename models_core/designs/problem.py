@@ -9,8 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from setpoint.models_core.designs.options import MAX_RUNS, DesignOptions
-from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.designs.options import (
+    MAX_COEFFICIENTS,
+    MAX_RUNS,
+    MAX_SPLIT_PLOT_COEFFICIENTS,
+    DesignOptions,
+)
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
 from setpoint.models_core.domain.constraints import Constraint
 from setpoint.models_core.domain.factors import FactorSpec
@@ -24,10 +29,14 @@ from setpoint.models_core.optimize.region import Region
 
 @dataclass(frozen=True)
 class DesignProblem:
-    """`region` covers the factors that vary, each coded ±1 at its ends. `held` gives the others' values."""
+    """`region` covers the factors that vary, each coded ±1 at its ends. `held` gives the others' values.
+
+    `hard` flags the factors of the region that are hard to change.
+    """
 
     region: Region
     held: Setting
+    hard: Flags
     options: DesignOptions
     seed: int
 
@@ -46,8 +55,14 @@ class DesignProblem:
             )
         lows, highs = stated.space.decode(stated.box.low), stated.space.decode(stated.box.high)
         held = {name: lows[name] for name, free in zip(lows, stated.box.free, strict=True) if not free}
+        hard = np.array([spec.hard_to_change for spec in factors if spec.name not in held])
+        if options.whole_plots is not None and not hard.any():
+            raise InputError(
+                "bad_option",
+                "`whole_plots` needs a factor that varies and is `hard_to_change`. For lots, give `blocks`.",
+            )
         if not held and not any(spec.step or spec.type == "integer" for spec in factors):
-            return cls(stated, held, options, seed)
+            return cls(stated, held, hard, options, seed)
         varied = [
             spec if spec.levels else spec.replace(low=lows[spec.name], high=highs[spec.name])
             for spec in factors
@@ -55,7 +70,11 @@ class DesignProblem:
         ]
         left = [rest for each in constraints if (rest := _without(each, stated.space, held))]
         return cls(
-            Region(FactorSpace(factors=tuple(map(_stated_factor, varied))), varied, left), held, options, seed
+            Region(FactorSpace(factors=tuple(map(_stated_factor, varied))), varied, left),
+            held,
+            hard,
+            options,
+            seed,
         )
 
     def with_options(self, **changes: Any) -> "DesignProblem":
@@ -81,6 +100,17 @@ class DesignProblem:
     def numeric_count(self) -> int:
         return int((~self.space.categorical).sum())
 
+    @cached_property
+    def two_valued(self) -> Flags:
+        """The numeric factors whose steps leave them no middle, nor anything else between their ends."""
+        box = self.region.box
+        return ~self.space.categorical & (box.step > 0.75 * box.width)
+
+    @property
+    def most_coefficients(self) -> int:
+        """That the search for an optimal design takes."""
+        return MAX_SPLIT_PLOT_COEFFICIENTS if self.hard.any() else MAX_COEFFICIENTS
+
     def levels(self, numeric: int) -> list[Floats]:
         """Each factor's levels: evenly spaced, and fewer where its steps allow no more."""
         box = self.region.box
@@ -90,9 +120,12 @@ class DesignProblem:
     def basis(self, order: Order) -> Basis:
         return Basis(self.space, terms_of_order(self.space, order))
 
-    def coefficients(self, order: Order) -> int:
-        widths = np.maximum(self.level_counts - 1, 1).tolist()
-        return sum(prod(widths[index] for index in term) for term in terms_of_order(self.space, order))
+    def coefficients(self, order: Order, among: Flags | None = None) -> int:
+        """Of all the terms, or of those in the flagged factors alone. A two-valued factor has no square."""
+        widths = np.maximum(self.level_counts - 1, 1) * (1 if among is None else among)
+        squares = {(index, index) for index in np.flatnonzero(self.two_valued).tolist()}
+        terms = set(terms_of_order(self.space, order)) - squares
+        return sum(prod(int(widths[index]) for index in term) for term in terms)
 
     def centre_points(self, usual: int, runs: int = 0) -> int:
         """In each block: as stated, or else the usual total, cut down if the budget is short of it."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from setpoint.models_core.designs.candidates import slide
-from setpoint.models_core.designs.exchange import Criterion, determinant_ratio, trace_drop
+from setpoint.models_core.designs.candidates import moves
+from setpoint.models_core.designs.exchange import Criterion
 from setpoint.models_core.domain.arrays import Floats, Ints, batches
 from setpoint.models_core.optimize.region import Region
 
@@ -51,41 +51,22 @@ class Refinement:
         return float(self.criterion.loss(rows.T @ rows + self.known))
 
     def _best_moves(self, x: Floats, rows: Floats, runs: Ints, inverse: Floats) -> Floats:
-        moves = self._moves(x[runs])
-        flat = moves.reshape(-1, x.shape[1])
-        new = self.columns(flat, np.repeat(runs, moves.shape[1])).reshape(*moves.shape[:2], -1)
-        gains = self._gains(new, rows[runs, None], inverse)
+        moved = self._moves(x[runs])
+        flat = moved.reshape(-1, x.shape[1])
+        new = self.columns(flat, np.repeat(runs, moved.shape[1])).reshape(*moved.shape[:2], -1)
+        gains = self.criterion.gains(new, rows[runs, None], inverse)
         gains[self.region.constraint_violation(flat).reshape(gains.shape) > 0] = -np.inf
-        return moves[np.arange(len(runs)), gains.argmax(axis=1)]
+        return moved[np.arange(len(runs)), gains.argmax(axis=1)]
 
     def _moves(self, x: Floats) -> Floats:
         """By (run, move, factor). The first move is to stay."""
-        box = self.region.box
-        steps = np.tile(np.vstack([self.steps, -self.steps]), (len(STRIDES), 1))
-        strides = np.repeat(STRIDES, 2 * len(self.steps))
-        moves = [
-            x[:, None],
-            slide(self.region, x[:, None], steps, np.maximum(strides, np.abs(steps) @ box.step)),
-        ]
-        for index, levels in box.levels.items():
-            moves.append(np.repeat(x[:, None], len(levels), axis=1))
-            moves[-1][:, :, index] = levels
-        return np.hstack(moves)
-
-    def _gains(self, new: Floats, old: Floats, inverse: Floats) -> Floats:
-        """Positive where `new` is a better run than `old`."""
-        solved_new, solved_old = (new.reshape(-1, len(inverse)) @ inverse).reshape(new.shape), old @ inverse
-        variances = [np.vecdot(solved_new, new), np.vecdot(solved_old, old), np.vecdot(new, solved_old)]
-        if not self.criterion.average_variance:
-            return determinant_ratio(*variances) - 1
-        pairs = [(solved_new, solved_new), (solved_old, solved_old), (solved_new, solved_old)]
-        return trace_drop(variances, [np.vecdot(*pair) for pair in pairs]) / np.trace(inverse)
+        return moves(self.region, x[:, None], self.steps, STRIDES, self.region.space.categorical)[:, :, 0]
 
     def _take_those_that_help(self, x: Floats, rows: Floats, proposed: Floats, inverse: Floats) -> None:
         """In place. Each move was judged alone, so it is judged again after those before it."""
         new_rows = self.columns(proposed, np.arange(len(x)))
         for run in np.flatnonzero((proposed != x).any(axis=1)):
-            if self._gains(new_rows[run], rows[run], inverse) > 1e-7:
+            if self.criterion.gains(new_rows[run], rows[run], inverse) > 1e-7:
                 for row, sign in ((new_rows[run], 1), (rows[run], -1)):
                     solved = inverse @ row
                     inverse = inverse - solved[:, None] * (solved / (sign + solved @ row))

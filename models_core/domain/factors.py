@@ -24,6 +24,7 @@ class FactorSpec(NamedSpec):
     step: Number | None = Field(None, gt=0, description="The machine can be set to multiples of this.")
     fixed: Number | Name | None = Field(None, description="Hold the factor at this value or level.")
     sd: Number | None = Field(None, ge=0, description="Standard deviation of its wander in production.")
+    hard_to_change: bool = Field(False, description="In `design`: set only once for each whole plot.")
     unit: str | None = Field(None, max_length=50, description="Shown beside its values.", examples=["°C"])
 
     @model_validator(mode="after")

@@ -11,6 +11,12 @@ from setpoint.models_core.domain.arrays import Floats, Ints
 MAX_BASE_FACTORS = 10
 # Work allowed for restarts of the search for least aberration, in cells of the table of contrasts.
 SEARCH_CELLS = 4_000_000
+# By base factors, the added columns of crowded fractions of resolution V, which random starts do not reach: 17 factors
+# in 256 runs from the quadratic residue code, and 32 in 1,024 from a Goppa code.
+CROWDED = {
+    8: (46, 85, 154, 165, 179, 214, 217, 235, 236),
+    10: (39, 121, 142, 182, 220, 424, 454, 461, 474, 555, 582, 605, 627, 696, 748, 783, 793, 842, 871, 888, 946, 1023),
+}  # fmt: skip
 
 
 def corners(factors: int) -> Floats:
@@ -118,6 +124,8 @@ def least_aberration(factors: int, base: int) -> Fraction:
         rng.choice(odd if start % 3 == 0 and len(odd) >= added else spare, added, replace=False)
         for start in range(int(np.clip(SEARCH_CELLS // (table.size * added), 3, 60)))
     ]
+    if added <= len(CROWDED.get(base, ())):
+        starts.append(np.array(CROWDED[base][:added]))
     _, masks = min(_exchange_columns(table, spare, start) for start in starts)
     return Fraction(base, (*Fraction.full(base).masks, *masks))
 

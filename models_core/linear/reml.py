@@ -32,7 +32,7 @@ class Satterthwaite:
     """How uncertain a contrast's estimated variance is.
 
     `slopes` (k, p, p) are the covariance's derivatives along independent directions of the ratios, each scaled to a
-    standard error of √2. `unknown` (p, p) is its derivative by the components that cannot be estimated.
+    standard error of √2. `unknown` (p, p) is its derivative along those that cannot be estimated.
     """
 
     covariance: Floats
@@ -44,8 +44,16 @@ class Satterthwaite:
         """(m,) for contrasts (m, p). NaN where the variance rests on a component that cannot be estimated."""
         variances = np.vecdot(contrasts @ self.covariance, contrasts)
         shares = np.vecdot(contrasts @ self.slopes, contrasts) / variances
-        known = np.vecdot(contrasts @ self.unknown, contrasts) < 1e-8 * variances
+        known = np.abs(np.vecdot(contrasts @ self.unknown, contrasts)) < 1e-8 * variances
         return np.where(known, 1 / (1 / self.residual_df + np.square(shares).sum(axis=0)), np.nan)
+
+    def joint_df(self, columns: Ints) -> float:
+        """Of the F test of these coefficients. As in lmerTest, it matches the mean of independent squared t's."""
+        rows = np.eye(len(self.covariance))[columns]
+        each = self.df(np.linalg.eigh(rows @ self.covariance @ rows.T).eigenvectors.T @ rows)
+        if not np.ptp(each) > 1e-4 * each.max():
+            return float(each.mean())
+        return 2.0 if each.min() <= 2 else float(2 + len(each) / (1 / (each - 2)).sum())
 
 
 @dataclass(frozen=True)
@@ -65,21 +73,10 @@ class MixedFit:
 
     def f_test(self, columns: Sequence[int] | Ints) -> tuple[float, int, float, float]:
         """F, its numerator and denominator df, and p, for the hypothesis that these coefficients are all zero."""
-        rows = np.eye(len(self.coefficients))[np.asarray(columns)]
-        variances, vectors = np.linalg.eigh(rows @ self.covariance @ rows.T)
-        contrasts = vectors.T @ rows
-        f = float(np.mean(np.square(contrasts @ self.coefficients) / variances))
-        df = _pooled_df(self.satterthwaite.df(contrasts))
-        return f, len(rows), df, float(fdtrc(len(rows), df, f))
-
-
-def _pooled_df(each: Floats) -> float:
-    """Of the F with the same mean as the average of these squared t's (Fai and Cornelius), as in lmerTest."""
-    if not np.ptp(each) > 1e-4 * each.max():
-        return float(each.mean())
-    if each.min() <= 2:
-        return 2.0
-    return float(2 + len(each) / (1 / (each - 2)).sum())
+        own = np.asarray(columns)
+        estimates, df = self.coefficients[own], self.satterthwaite.joint_df(own)
+        f = float(estimates @ np.linalg.solve(self.covariance[np.ix_(own, own)], estimates)) / len(own)
+        return f, len(own), df, float(fdtrc(len(own), df, f))
 
 
 def reml(matrix: Floats, y: Floats, groups: Sequence[Ints]) -> MixedFit:

@@ -11,11 +11,7 @@ _MOST_TERMS = 25
 
 def view(request: DesignRequest, result: DesignResult, model: StoredModel | None) -> View:
     tested = [(term.term, term.power) for term in result.terms if term.power is not None]
-    figures = [
-        Figure("Runs", str(len(result.runs))),
-        Figure("Left to estimate the noise", str(result.properties.error_df), "df"),
-        *([Figure("Lowest power", percent(min(power for _, power in tested)))] if tested else []),
-    ]
+    figures = [Figure("Runs", str(len(result.runs))), *(_strata_figures(result) or _figures(result, tested))]
     variance = result.prediction_variance
     charts = [
         chart(
@@ -33,5 +29,26 @@ def view(request: DesignRequest, result: DesignResult, model: StoredModel | None
         f"Power is the chance of finding an effect of {number(request.design.effect_size)} standard deviations of "
         "the noise; 80% is the usual aim. A low, flat variance curve means even predictions everywhere."
     )
+    if result.strata:
+        reading += (
+            " The noise is that within a whole plot, and the variance between whole plots is taken to be "
+            f"{number(request.design.variance_ratio)} times as large. Only more whole plots raise their power much."
+        )
     sections = [run_maps(result.runs, request.factors), Section("What the runs can show", reading, charts)]
     return View("Plan of the experiment", figures, sections, run_sheet=True)
+
+
+def _figures(result: DesignResult, tested: list[tuple[str, float]]) -> list[Figure]:
+    return [
+        Figure("Left to estimate the noise", str(result.properties.error_df), "df"),
+        *([Figure("Lowest power", percent(min(power for _, power in tested)))] if tested else []),
+    ]
+
+
+def _strata_figures(result: DesignResult) -> list[Figure]:
+    powers = [
+        Figure(f"{each.name.capitalize()} power", percent(each.power), f"main effects, on {each.error_df} df")
+        for each in result.strata
+        if each.power is not None
+    ]
+    return [Figure("Whole plots", str(result.strata[0].count)), *powers] if result.strata else []

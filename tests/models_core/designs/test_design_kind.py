@@ -7,6 +7,7 @@ from scipy import stats
 
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.table import Table
+from setpoint.models_core.linear.fractions import corners, smallest_fraction
 from tests.models_core.designs.planning import coded, design, ranges
 from tests.support import EXAMPLES, analyse, codes
 
@@ -162,3 +163,39 @@ def test_bad_input_names_its_cause(factors, options, code, words):
 def test_an_option_of_another_type_is_refused():
     with pytest.raises(ValidationError, match="central_composite"):
         design(3, type="box_behnken", axial="rotatable")
+
+
+@pytest.mark.parametrize(
+    ("count", "runs", "seed"), [(12, 15, 0), (10, 11, 1), (14, 18, 2), (17, 19, 3), (17, 22, 4)]
+)
+def test_the_largest_variance_is_that_of_the_worst_corner(count, runs, seed):
+    outcome = design(count, type="d_optimal", runs=runs, order="linear", seed=seed)
+    matrix, every = (np.column_stack([np.ones(len(x)), x]) for x in (coded(outcome), corners(count)))
+    variances = np.vecdot(every @ np.linalg.inv(matrix.T @ matrix), every)
+    assert outcome.result.prediction_variance.maximum == pytest.approx(variances.max())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"type": "box_behnken"},
+        {"type": "definitive_screening"},
+        {"type": "full_factorial", "centre_points": 4},
+    ],
+)
+@pytest.mark.parametrize(
+    "steps", [{"type": "integer", "low": 1, "high": 2}, {"step": 5, "low": 8, "high": 17}]
+)
+def test_a_factor_of_two_values_is_run_equally_at_each(steps, options):
+    outcome = design([*ranges(2), {"name": "n"} | steps], **options)
+    low, high = np.unique(coded(outcome)[:, 2], return_counts=True)[1]
+    assert abs(low - high) <= 1 and "aliased_terms" not in codes(outcome)
+
+
+@pytest.mark.parametrize(("count", "runs"), [(17, 256), (22, 512), (32, 1024)])
+def test_crowded_fractions_of_resolution_five(count, runs):
+    x = smallest_fraction(count, 5).runs
+    first, second = np.triu_indices(count, 1)
+    matrix = np.column_stack([np.ones(len(x)), x, x[:, first] * x[:, second]])
+    assert np.array_equal(matrix.T @ matrix, runs * np.eye(matrix.shape[1]))
