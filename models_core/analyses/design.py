@@ -1,9 +1,10 @@
 """The `design` kind: which runs to make."""
 
 from collections import Counter
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
 from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, run_sheet
@@ -19,7 +20,9 @@ from setpoint.models_core.designs.evaluation import (
 from setpoint.models_core.designs.families import FAMILIES
 from setpoint.models_core.designs.notices import design_notices
 from setpoint.models_core.designs.options import MAX_DESIGN_FACTORS, DesignOptions
+from setpoint.models_core.designs.pass_fail_power import PassFailPlan, PassFailPower
 from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.designs.power import term_tests
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
 from setpoint.models_core.domain.factors import FactorSpec
@@ -27,6 +30,8 @@ from setpoint.models_core.domain.notices import InputError, name_key, quoted
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
 from setpoint.models_core.domain.spec import Record
+
+PARTS = "parts"
 
 
 class DesignRequest(Request):
@@ -50,6 +55,21 @@ class DesignRequest(Request):
     def response_columns(self) -> list[str]:
         return [column for spec in self.responses for column in spec.columns or [spec.name]]
 
+    @property
+    def has_pass_fail(self) -> bool:
+        return any(spec.type == "pass_fail" for spec in self.responses)
+
+    @property
+    def has_measurement(self) -> bool:
+        return not self.responses or any(spec.type != "pass_fail" for spec in self.responses)
+
+    @model_validator(mode="after")
+    def _check_pass_fail_options(self) -> Self:
+        for option in ("failure_rate", "failure_change", "parts_per_run"):
+            if getattr(self.design, option) is not None and not self.has_pass_fail:
+                raise ValueError(f"The option '{option}' needs a response of type 'pass_fail'.")
+        return self
+
 
 class DesignRun(PlannedRun):
     standard_order: int = Field(description="Its place before the runs were shuffled.")
@@ -57,6 +77,7 @@ class DesignRun(PlannedRun):
     whole_plot: int | None = Field(
         None, description="Set the hard-to-change factors afresh when this changes."
     )
+    parts: int | None = Field(None, description="How many to pass or fail, with such a response.")
 
 
 class DesignProperties(Record):
@@ -83,6 +104,7 @@ class DesignResult(Result):
     strata: list[Stratum] = Field(
         default_factory=list, description="Of a split-plot design: whole plots, then runs."
     )
+    pass_fail: PassFailPlan | None = Field(None, description="With a response of that type.")
     aliasing: Aliasing
     prediction_variance: PredictionVariance
 
@@ -90,15 +112,21 @@ class DesignResult(Result):
         aliases = Sheet("Aliases", ["terms"], [[" = ".join(group)] for group in self.aliasing.groups])
         strata = Sheet.of("Strata", self.strata, "name", "count", "error_df", "power")
         plot, test = (["whole_plot"], ["stratum", "df"]) if self.strata else ([], [])
+        parts = [PARTS] if self.pass_fail else []
+        both = self.pass_fail and any(term.power != term.pass_fail_power for term in self.terms)
+        powers = ["power", "pass_fail_power"] if both else ["power"]
         return [
-            run_sheet(self.runs, self.factors, self.response_columns, "standard_order", "block", *plot),
-            Sheet.of("Power", self.terms, "term", "standard_error", "power", *test),
+            run_sheet(
+                self.runs, self.factors, self.response_columns, "standard_order", "block", *plot, *parts
+            ),
+            Sheet.of("Power", self.terms, "term", "standard_error", *powers, *test),
             *(sheet for sheet in (strata, aliases) if sheet.rows),
         ]
 
 
 def check(inputs: Inputs, request: DesignRequest) -> DesignProblem:
     own = [*BOOKKEEPING, *([WHOLE_PLOT] if any(spec.hard_to_change for spec in request.factors) else [])]
+    own += [PARTS] if request.has_pass_fail else []
     columns = [*own, *(spec.name for spec in request.factors), *request.response_columns]
     if twice := [name for name, count in Counter(map(name_key, columns)).items() if count > 1]:
         raise InputError(
@@ -116,14 +144,19 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
     problem, named = check(inputs, request), request.design.type
     plan, reason = chosen_plan(problem) if named is None else (Plan.of(problem, named), None)
     progress(0.8)
-    terms, aliasing = evaluation.planned_terms(plan), evaluation.aliasing(plan)
+    tests, aliasing = term_tests(plan), evaluation.aliasing(plan)
+    pass_fail = PassFailPower(plan, tests) if request.has_pass_fail else None
+    assumed, powers = (pass_fail.assumed, pass_fail.powers()) if pass_fail else (None, None)
+    terms = evaluation.planned_terms(plan, tests, powers, request.has_measurement)
     result = DesignResult(
-        summary=_summary(plan, reason),
+        summary=" ".join(
+            filter(None, [_summary(plan), _parts_sentence(assumed) if assumed else None, reason])
+        ),
         type=plan.type,
         reason=reason,
         factors=[spec.name for spec in request.factors],
         response_columns=request.response_columns,
-        runs=_runs(plan, request),
+        runs=_runs(plan, request, assumed.parts_per_run if assumed else None),
         properties=DesignProperties(
             order=plan.layout.order,
             error_df=plan.model.error_df,
@@ -134,13 +167,14 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
         ),
         terms=terms,
         strata=evaluation.strata(plan, terms),
+        pass_fail=assumed,
         aliasing=aliasing,
         prediction_variance=evaluation.prediction_variance(plan),
     )
-    return Outcome(result, design_notices(plan, aliasing, terms))
+    return Outcome(result, design_notices(plan, aliasing, terms, assumed, request.has_measurement))
 
 
-def _runs(plan: Plan, request: DesignRequest) -> list[DesignRun]:
+def _runs(plan: Plan, request: DesignRequest, parts: int | None) -> list[DesignRun]:
     settings = [plan.problem.space.decode(point) | plan.problem.held for point in plan.x]
     order = plan.run_order()
     plots = None if plan.plots is None else np.cumsum(np.diff(plan.plots[order], prepend=-1) != 0)
@@ -150,13 +184,14 @@ def _runs(plan: Plan, request: DesignRequest) -> list[DesignRun]:
             standard_order=index + 1,
             block=plan.blocks[index] + 1,
             whole_plot=None if plots is None else plots[number - 1],
+            parts=parts,
             setting={spec.name: settings[index][spec.name] for spec in request.factors},
         )
         for number, index in enumerate(order, 1)
     ]
 
 
-def _summary(plan: Plan, reason: str | None) -> str:
+def _summary(plan: Plan) -> str:
     blocks = plan.problem.options.blocks
     size, left = f"{len(plan.x)} runs", f"{plan.model.error_df} degrees of freedom left for the noise."
     if plan.plots is not None:
@@ -170,7 +205,15 @@ def _summary(plan: Plan, reason: str | None) -> str:
         )
     size += f" in {blocks} blocks" if blocks > 1 else ""
     title = plan.title[0].upper() + plan.title[1:]
-    return f"{title} of {size}, for {MODELS[plan.layout.order]}, with {left} {reason or ''}".strip()
+    return f"{title} of {size}, for {MODELS[plan.layout.order]}, with {left}"
+
+
+def _parts_sentence(assumed: PassFailPlan) -> str:
+    low, high = (100 * (assumed.failure_rate + side * assumed.failure_change / 2) for side in (-1, 1))
+    return (
+        f"Count the failures among {assumed.parts_per_run:,} part{'s' * (assumed.parts_per_run > 1)} in each run; "
+        f"the power is for telling {low:.4g}% of failures from {high:.4g}%."
+    )
 
 
 KIND = Kind(

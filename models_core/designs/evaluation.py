@@ -1,19 +1,16 @@
 """What a design will be able to tell, before any run is made: aliasing, power and prediction variance."""
 
-from itertools import product
-
 import numpy as np
 from pydantic import Field
-from scipy.special import fdtri, ncfdtr
 
 from setpoint.models_core.designs.candidates import candidate_runs, directions, moves
 from setpoint.models_core.designs.plan import Plan
+from setpoint.models_core.designs.power import TermTest
 from setpoint.models_core.designs.refinement import STRIDES
-from setpoint.models_core.domain.arrays import Floats, Ints, batches
+from setpoint.models_core.domain.arrays import Floats, batches
 from setpoint.models_core.domain.spec import Record
-from setpoint.models_core.linear.terms import Basis, Order, Term, contrasts, term_label
+from setpoint.models_core.linear.terms import Order, contrasts, term_label
 
-SIGNIFICANCE = 0.05
 # Aliasing among more columns than this is worked out for the main effects only.
 MOST_ALIAS_COLUMNS = 1500
 IDENTICAL = 1 - 1e-9
@@ -28,7 +25,12 @@ class PlannedTerm(Record):
         description="Of its coded coefficient, in standard deviations of the noise."
     )
     power: float | None = Field(
-        description="Chance that the 5% test finds it, if it moves the response by `effect_size`."
+        description="Chance that the 5% test finds it, if it moves the response by `effect_size`. "
+        "Where every response is pass/fail, it is `pass_fail_power`."
+    )
+    pass_fail_power: float | None = Field(
+        None,
+        description="The same chance for a pass/fail response, if it moves the rate by `failure_change`.",
     )
     stratum: str | None = Field(None, description="In a split-plot design: `whole plot` or `subplot`.")
     df: float | None = Field(None, description="Error degrees of freedom of its test.")
@@ -63,36 +65,25 @@ class PredictionVariance(Record):
     variances: list[float] = Field(description="That share has a variance no higher than this.")
 
 
-def planned_terms(plan: Plan) -> list[PlannedTerm]:
-    model = plan.model
+def planned_terms(
+    plan: Plan, tests: list[TermTest], pass_fail: list[float | None] | None, measured: bool
+) -> list[PlannedTerm]:
+    """`pass_fail` are the powers for such a response, if there is one, and `measured` says whether there is another."""
     terms = []
-    for index, term in enumerate(model.basis.terms[1:], 1):
-        own = np.flatnonzero(model.basis.owners == index)
-        dispersion, df = model.dispersion[np.ix_(own, own)], _test_df(plan, own)
-        power = None
-        if df:
-            critical = fdtri(len(own), df, 1 - SIGNIFICANCE)
-            shift = plan.problem.options.effect_size**2 / _hardest_contrast(plan, term, dispersion)
-            # Far into the tail SciPy gives NaN for what is zero.
-            power = 1 - float(np.nan_to_num(ncfdtr(len(own), df, shift, critical)))
-        stratum = WHOLE_PLOT if plan.problem.hard[list(term)].all() else SUBPLOT
+    for test, for_failures in zip(tests, pass_fail or [None] * len(tests), strict=True):
+        for_measurements = test.power(plan.problem.options.effect_size, test.df) if test.df else None
+        stratum = WHOLE_PLOT if plan.problem.hard[list(test.term)].all() else SUBPLOT
         terms.append(
             PlannedTerm(
-                term=term_label(plan.problem.space, term),
-                standard_error=float(np.sqrt(dispersion.diagonal().max())),
-                power=power,
+                term=term_label(plan.problem.space, test.term),
+                standard_error=float(np.sqrt(plan.model.dispersion.diagonal()[test.columns].max())),
+                power=for_measurements if measured else for_failures,
+                pass_fail_power=for_failures,
                 stratum=None if plan.plots is None else stratum,
-                df=df,
+                df=test.df,
             )
         )
     return terms
-
-
-def _test_df(plan: Plan, columns: Ints) -> float:
-    """0 where the term cannot be tested."""
-    if plan.plots is None or not plan.model.satterthwaite.residual_df:
-        return plan.model.error_df
-    return round(float(np.nan_to_num(plan.model.satterthwaite.joint_df(columns))), 6)
 
 
 def strata(plan: Plan, terms: list[PlannedTerm]) -> list[Stratum]:
@@ -110,16 +101,6 @@ def strata(plan: Plan, terms: list[PlannedTerm]) -> list[Stratum]:
         Stratum(name=name, count=count, error_df=df, power=lowest[name] or None)
         for name, (count, df) in sizes.items()
     ]
-
-
-def _hardest_contrast(plan: Plan, term: Term, dispersion: Floats) -> float:
-    """The largest variance of the term's change between two settings: the least favourable effect's."""
-    factors = sorted(set(term))
-    space, levels = plan.problem.space.subset(factors), plan.problem.levels(3)
-    cells = np.array(list(product(*(levels[index] for index in factors))))
-    rows = Basis(space, [tuple(factors.index(index) for index in term)])(cells)
-    products = rows @ dispersion @ rows.T
-    return float((products.diagonal()[:, None] + products.diagonal() - 2 * products).max())
 
 
 def aliasing(plan: Plan) -> Aliasing:

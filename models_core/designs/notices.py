@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from setpoint.models_core.designs.evaluation import WHOLE_PLOT, Aliasing, PlannedTerm
+from setpoint.models_core.designs.pass_fail_power import PassFailPlan
 from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 from setpoint.models_core.linear.terms import term_label
@@ -12,8 +13,17 @@ from setpoint.models_core.linear.terms import term_label
 LOW_POWER = 0.5
 
 
-def design_notices(plan: Plan, aliases: Aliasing, terms: list[PlannedTerm]) -> list[Notice]:
-    return [*plan.layout.notices, *_settings(plan), *_aliases(plan, aliases), *_power(plan, terms)]
+def design_notices(
+    plan: Plan, aliases: Aliasing, terms: list[PlannedTerm], pass_fail: PassFailPlan | None, measured: bool
+) -> list[Notice]:
+    return [
+        *plan.layout.notices,
+        *_settings(plan),
+        *_aliases(plan, aliases),
+        *_testability(plan, terms, measured),
+        *(_power(plan, terms) if measured else []),
+        *(_pass_fail_power(pass_fail, terms) if pass_fail else []),
+    ]
 
 
 def _settings(plan: Plan) -> Iterator[Notice]:
@@ -56,8 +66,8 @@ def _aliases(plan: Plan, aliases: Aliasing) -> Iterator[Notice]:
         )
 
 
-def _power(plan: Plan, terms: list[PlannedTerm]) -> Iterator[Notice]:
-    untested = [each.term for each in terms if each.power is None]
+def _testability(plan: Plan, terms: list[PlannedTerm], measured: bool) -> Iterator[Notice]:
+    untested = [each.term for each in terms if not each.df]
     if plan.plots is not None and untested:
         yield Notice(
             code="untestable_terms",
@@ -65,16 +75,30 @@ def _power(plan: Plan, terms: list[PlannedTerm]) -> Iterator[Notice]:
             f"{plan.model.error_df} within them, so {listing(untested)} can be estimated but not tested. "
             f"Ask for more {'`runs`' if plan.model.whole_plot_df else '`whole_plots`'}.",
         )
-    elif untested:
+    elif untested and measured:
         yield Notice(
             code="saturated",
             message="The design has as many coefficients as runs, so nothing is left to estimate the noise from. "
             "Add runs, replicates or centre points.",
         )
+
+
+def _power(plan: Plan, terms: list[PlannedTerm]) -> Iterator[Notice]:
     if weak := [each for each in terms if each.power is not None and each.power < LOW_POWER]:
         more = "whole plots" if any(each.stratum == WHOLE_PLOT for each in weak) else "runs or replicates"
         yield Notice(
             code="low_power",
             message=f"An effect of {plan.problem.options.effect_size:g} standard deviations would more likely be "
             f"missed than found in {listing(each.term for each in weak)}. Add {more} if one that small matters.",
+        )
+
+
+def _pass_fail_power(assumed: PassFailPlan, terms: list[PlannedTerm]) -> Iterator[Notice]:
+    weak = [each.term for each in terms if (each.pass_fail_power or 0) < LOW_POWER]
+    if weak and assumed.parts_per_run < assumed.parts_needed:
+        yield Notice(
+            code="too_few_parts",
+            message=f"With `parts_per_run` at {assumed.parts_per_run:,}, too few parts will fail to be likely to show "
+            f"a change of {assumed.failure_change:g} in the failure rate from {listing(weak)}. The main effects need "
+            f"{assumed.parts_needed:,}. A measurement, if one can be had, needs far fewer.",
         )

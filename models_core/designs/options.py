@@ -23,6 +23,8 @@ MAX_DESIGN_FACTORS = 50
 MAX_COEFFICIENTS = 300
 MAX_SPLIT_PLOT_COEFFICIENTS = 150
 MAX_WHOLE_PLOTS = 200
+MAX_PARTS_PER_RUN = 10_000_000
+USUAL_FAILURE_RATE = 0.1
 
 OWN_OPTIONS: dict[str, DesignType] = {
     "levels": "full_factorial",
@@ -81,6 +83,37 @@ class DesignOptions(Spec):
         le=100,
         description="For power: the change worth finding, in standard deviations of noise.",
     )
+    failure_rate: float | None = Field(
+        None,
+        ge=1e-6,
+        le=0.999999,
+        description="For a pass/fail response: the share that you expect to fail. Default: 0.1.",
+    )
+    failure_change: float | None = Field(
+        None,
+        ge=1e-6,
+        lt=1,
+        description="The change in that share worth finding, half on each side of it. Default: as large as the share.",
+    )
+    parts_per_run: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_PARTS_PER_RUN,
+        description="Parts passed or failed in each run. Default: enough for 80% power.",
+    )
+
+    @property
+    def failure_rates(self) -> tuple[float, float]:
+        """The expected rate and the change worth finding, defaults filled in."""
+        rate = self.failure_rate or USUAL_FAILURE_RATE
+        return rate, self.failure_change or min(rate, 1 - rate)
+
+    @model_validator(mode="after")
+    def _check_failure_rates(self) -> Self:
+        rate, change = self.failure_rates
+        if change >= (most := 2 * min(rate, 1 - rate)) - 1e-12:
+            raise ValueError(f"About a failure rate of {rate:g}, 'failure_change' must be below {most:g}.")
+        return self
 
     @model_validator(mode="after")
     def _check_options_apply(self) -> Self:

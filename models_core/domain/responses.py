@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from setpoint.models_core.domain.spec import Name, NamedSpec, Number
 
 Goal = Literal["maximize", "minimize", "target"]
+ResponseType = Literal["measurement", "pass_fail", "count"]
 MAX_RESPONSES = 50
 
 
@@ -33,6 +34,7 @@ class Limits(NamedSpec):
 class ResponseSpec(Limits):
     """A measured characteristic, and what is wanted of it."""
 
+    type: ResponseType | None = Field(None, description="What the column records. Default: found.")
     columns: list[Name] | None = Field(
         None, min_length=1, max_length=200, description="Replicates side by side; `name` is then a label."
     )
