@@ -51,7 +51,7 @@ def run() -> Iterator[Row]:
     table, name = (public, "SECOM") if public else (production(0, 1567, 442).table(), "simulated 1,567 × 442")
     options = CtqOptions(outcome={"name": "fail"}, scale="zscore", balance="smote")
     parts = read_parts(table, options)
-    training = Training(parts.x, parts.outcome, options, seed=0)
+    training = Training(parts.scaled, parts.outcome, options, seed=0)
     x, outcome = training.balanced_x, training.balanced
     y = outcome.standard("zscore")
 
@@ -72,7 +72,9 @@ def run() -> Iterator[Row]:
             yield Row(job, seconds, f"scikit-learn {peer} loop", peer_seconds, agreement(ours, theirs))
 
     alone, first = best_time(partial(run_ctq, table), 1)
-    note = f"5 folds × 4 repeats; as long as {alone / loops[0]:.1f} of the first peer loop"
+    note = (
+        f"{first.result.validation.repeats} repeats; as long as {alone / loops[0]:.1f} of the first peer loop"
+    )
     yield Row(f"ctq with defaults, {name}", alone, note=note)
     with using_cores(2):
         seconds, second = best_time(partial(run_ctq, table), 1)

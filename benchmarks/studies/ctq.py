@@ -87,6 +87,21 @@ def trend_noise(seed: int) -> Table:
     return unrelated(np.outer(np.linspace(-1, 1, 600), slopes) + random.standard_normal(SHAPE), made=HOURS)
 
 
+def drifting_twin_noise(seed: int) -> Table:
+    """Sensors come in close pairs, whose differences drift too."""
+    values = wandering(seed)
+    values[:, 2::2] = values[:, 1::2] + 0.25 * values[:, 2::2]
+    return unrelated(values, made=HOURS)
+
+
+def outage_noise(seed: int) -> Table:
+    """Each sensor is blank for a spell, and the failures come in a spell of their own."""
+    random = np.random.default_rng([1, seed])
+    spells = (np.arange(600)[:, None] - random.integers(600, size=101)) % 600 < 60
+    failed = random.random(600) < np.where(spells[:, 0], 0.5, 0.04)
+    return unrelated(np.where(spells, np.nan, random.standard_normal(SHAPE)), failed, made=HOURS)
+
+
 def noise(name: str, make, runs: int = 100, validated: int = 30) -> list[str]:
     found = np.mean([study(make(seed), seed).findings.selected.any() for seed in range(runs)])
     quick = {"repeats": 1, "comparison_repeats": 0, "trees": 100}
@@ -110,7 +125,9 @@ def planted(action: str, runs: int) -> Iterator[tuple[Production, Study]]:
 
 def tally(data: Production, found: Study) -> list[int]:
     """Columns selected; those that are a cause or in its reported group; in its family; causes named."""
-    selected = np.flatnonzero(found.findings.selected)
+    selected = np.array(
+        [data.names.index(one.name) for one in found.ranked_columns() if one.selected], dtype=int
+    )
     groups = [group for group in found.findings.groups if np.isin(group, data.causes).any()]
     grouped = np.isin(selected, np.concatenate([data.causes, *groups]))
     related = np.isin(data.families[selected], data.families[data.causes])
@@ -173,6 +190,8 @@ def main() -> None:
         ("600 × 100 that drift", drift_noise),
         ("600 × 100 that drift, in 60 lots", drifting_lot_noise),
         ("600 × 100 with steady trends", trend_noise),
+        ("600 × 100 that drift, in close pairs", drifting_twin_noise),
+        ("600 × 100 with outages", outage_noise),
     ]
     print_table(["No cause", "Anything selected", "Reported"], (noise(*case) for case in cases))
     print()

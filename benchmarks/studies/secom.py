@@ -15,7 +15,14 @@ from setpoint.models_core.domain.table import Table
 
 COMPARED = {"repeats": 2, "comparison_repeats": 2, "baselines": list(get_args(MethodName))}
 # The paper gives no penalty or forest size. This penalty keeps about 150 columns, as the paper did.
-PAPER = {"method": "bk_lasso", "scale": "zscore", "balance": "smote", "penalty": 0.01, "max_features": 150}
+PAPER = {
+    "method": "bk_lasso",
+    "scale": "zscore",
+    "balance": "smote",
+    "penalty": 0.01,
+    "max_features": 150,
+    "validation_effort": 1,
+}
 SETTINGS = {
     "defaults": {"sweep": True},
     "`forest`": {"classifier": "forest"},
@@ -33,7 +40,7 @@ def figures(test: HeldOutPerformance) -> list[str]:
 def after_one_cut(table: Table, share: float = 0.7) -> list[str]:
     """The stored model of the earlier parts scores all the later ones, and is never refitted."""
     past, later = np.split(np.argsort(table.values["time"], kind="stable"), [int(share * table.row_count)])
-    earlier = Table.of({name: table.values[name][past] for name in table.names})
+    earlier = table.take(past)
     (model,) = run_ctq(earlier, comparison_repeats=0).models.values()
     names = [one.column for one in model.inputs]
     x = np.column_stack([table.numbers(name)[later] for name in names])
@@ -53,7 +60,10 @@ def print_aucs(field: str, comparisons: dict[str, list[CtqComparison]]) -> None:
 def main(table: Table) -> None:
     result = run_ctq(table).result
     print(result.summary, end="\n\n")
-    tests = {"5 folds × 4 repeats": result.validation, "past to future": result.validation.future}
+    tests = {
+        f"5 folds × {result.validation.repeats} repeats": result.validation,
+        "past to future": result.validation.future,
+    }
     print_table(
         ["Test", "AUC", "Balanced error", "Average precision", "Recall"],
         [*([name, *figures(test)] for name, test in tests.items()), after_one_cut(table)],

@@ -51,8 +51,11 @@ class CtqResult(Result):
             ["test", *(name.replace("_", " ") for name in self._figures)],
             [[name, *(getattr(test, one) for one in self._figures)] for name, test in tests.items() if test],
         )
+        twins = ["twin"] * any(one.twin for one in top)
         sheets = [
-            Sheet.of("Top of the ranking", top, "name", "selected", "direction", "frequency", "coefficient"),
+            Sheet.of(
+                "Top of the ranking", top, "name", "selected", "direction", "frequency", "coefficient", *twins
+            ),
             held_out,
             groups,
             self._compared("Methods, on shared folds", validation.by_method, "method"),
@@ -80,8 +83,7 @@ def run(inputs: Inputs, request: CtqRequest, progress: Progress) -> Outcome[CtqR
     study = Study.of(parts, request, request.seed)
     progress(0.97)
     ranking, outcome = study.ranked_columns(), parts.outcome.describe()
-    found = [column for column in ranking if column.selected]
-    selected = [column.name for column in found]
+    selected = [column.name for column in ranking if column.selected]
     result = CtqResult(
         summary=summarise(outcome, len(ranking), selected, validation),
         model_id=new_model_id(),
@@ -93,7 +95,7 @@ def run(inputs: Inputs, request: CtqRequest, progress: Progress) -> Outcome[CtqR
         penalty=study.training.penalty,
         validation=validation,
     )
-    notices = [*parts.notices, *cautions(parts, found, validation, request)]
+    notices = [*parts.notices, *cautions(study, validation)]
     return Outcome(result, notices, {result.model_id: study.model(calibration)})
 
 

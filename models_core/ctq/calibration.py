@@ -1,6 +1,7 @@
 """From a scorer's output to a risk, or to a value with its interval, as learnt from held-out scores."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal, Self
 
 import numpy as np
@@ -59,10 +60,14 @@ class RiskCalibration(ScoreLine):
 
 
 class ValueCalibration(ScoreLine):
-    """The line gives the value, and quantiles of the held-out errors give its distribution."""
+    """The line gives the value, and quantiles of the held-out errors give its distribution.
+
+    What missing measurements add is bell-shaped, so the quantiles move towards `normal_errors` as they widen.
+    """
 
     type: Literal["value"] = "value"
     errors: StoredFloats
+    normal_errors: StoredFloats | None = None
     rmse: float
 
     @classmethod
@@ -71,7 +76,8 @@ class ValueCalibration(ScoreLine):
         centred = scores - scores.mean()
         slope = max(np.mean(centred * (y - y.mean())), 0) / (centred.var() or 1)
         errors = y - y.mean() - slope * centred
-        quantiles = np.quantile(errors, _levels(min(len(y), ERROR_QUANTILES)), axis=1, method="weibull")
+        levels, rmse = _levels(min(len(y), ERROR_QUANTILES)), max(errors.std(), 1e-9 * y.std(), 1e-100)
+        quantiles = np.quantile(errors, levels, axis=1, method="weibull")
         return cls(
             name=name,
             centre=scores.mean(),
@@ -79,7 +85,8 @@ class ValueCalibration(ScoreLine):
             slope=slope,
             spread=slope * scores.std(),
             errors=quantiles.mean(axis=1),
-            rmse=max(errors.std(), 1e-9 * y.std(), 1e-100),
+            normal_errors=np.array(list(map(NormalDist(0, rmse).inv_cdf, levels))),
+            rmse=rmse,
         )
 
     def estimate(self, scores: Floats) -> Floats:
@@ -90,23 +97,28 @@ class ValueCalibration(ScoreLine):
     ) -> list[Prediction]:
         means = self.line(scores)
         widths = np.sqrt(1 + unknown * (self.spread / self.rmse) ** 2)
-        low, high = np.interp([0.025, 0.975], _levels(len(self.errors)), self.errors)
+        levels = _levels(len(self.errors))
+        ends = [np.interp([0.025, 0.975], levels, self._errors_at(width)) for width in widths]
         chances = self._chances(means, widths, limits)
         responses = [
             ResponsePrediction(
                 name=self.name,
                 mean=mean,
                 sd=width * self.rmse,
-                prediction_lower=mean + width * low,
-                prediction_upper=mean + width * high,
+                prediction_lower=mean + low,
+                prediction_upper=mean + high,
                 probability=chance,
             )
-            for mean, width, chance in zip(means, widths, chances, strict=True)
+            for mean, width, (low, high), chance in zip(means, widths, ends, chances, strict=True)
         ]
         return [
             Prediction(responses=[response], probability=response.probability, extrapolated=out)
             for response, out in zip(responses, outside, strict=True)
         ]
+
+    def _errors_at(self, width: float) -> Floats:
+        normal = self.errors if self.normal_errors is None else self.normal_errors
+        return width * (normal + (self.errors - normal) / width**2)
 
     def _chances(self, means: Floats, widths: Floats, limits: Sequence[Limits]) -> list[float | None]:
         for given in limits:
@@ -117,7 +129,10 @@ class ValueCalibration(ScoreLine):
         def share_below(limit: float | None, otherwise: float) -> Floats:
             if limit is None:
                 return np.full(len(means), otherwise)
-            return np.interp((limit - means) / widths, self.errors, _levels(len(self.errors)))
+            levels, pairs = _levels(len(self.errors)), zip(means, widths, strict=True)
+            return np.array(
+                [np.interp(limit - mean, self._errors_at(width), levels) for mean, width in pairs]
+            )
 
         return (share_below(limits[-1].upper, 1) - share_below(limits[-1].lower, 0)).tolist()
 

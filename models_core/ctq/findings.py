@@ -1,6 +1,5 @@
 """Which of the ranked columns are more than chance, and which cannot be told apart."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +7,17 @@ import numpy as np
 from setpoint.models_core.ctq.lasso import Singles
 from setpoint.models_core.ctq.options import CtqOptions
 from setpoint.models_core.ctq.parts import Parts
-from setpoint.models_core.ctq.permutation_test import PermutationTest, unit_length
+from setpoint.models_core.ctq.patterns import apply_patterns
+from setpoint.models_core.ctq.permutation_test import PermutationTest, unit_length, weigh
 from setpoint.models_core.ctq.ranking import Ranking
 from setpoint.models_core.ctq.refit import SHORTLIST, Refit, strongest
 from setpoint.models_core.ctq.training import Training
-from setpoint.models_core.domain.arrays import Flags, Ints
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 
 # A correlated column is selected with its leader if its z² is this close: a likelihood ratio under about 7.
 STAND_IN_MARGIN = 4
-# The outcome had a say in which columns are two-sided, which the shuffles do not repeat.
-TWO_SIDED_HANDICAP = 5
+# The outcome had a say in which columns are two-sided and which patterns are searched. The shuffles have none.
+HANDICAP = 5
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,8 @@ class Findings:
 
 def find(parts: Parts, training: Training, ranking: Ranking, options: CtqOptions) -> Findings:
     refit = Refit(training.x, training.outcome, parts.times)
-    chance = PermutationTest(parts, training.x, options.shuffles, training.seed)
     directions = unit_length(training.scores.T)
-    leaders = _beyond_chance(
-        refit, ranking.order[:SHORTLIST], chance, training.centres, options.false_discovery_rate
-    )
+    leaders = _beyond_chance(parts, training, refit, ranking.order[:SHORTLIST], options)
     selected = np.zeros(len(directions), dtype=bool)
     for leader, z in refit.contests(leaders).items():
         as_good = z**2 >= z[leader] ** 2 - STAND_IN_MARGIN
@@ -43,27 +40,40 @@ def find(parts: Parts, training: Training, ranking: Ranking, options: CtqOptions
 
 
 def _beyond_chance(
-    refit: Refit,
-    shortlist: Ints,
-    chance: PermutationTest,
-    two_sided: Container[int],
-    false_discovery_rate: float,
+    parts: Parts, training: Training, refit: Refit, shortlist: Ints, options: CtqOptions
 ) -> list[int]:
     """Columns enter while the number that chance would bring as far is a small share of those found."""
+    chance = PermutationTest(parts, options.shuffles, training.seed)
+    columns = chance.views(training.x)
+    # The patterns in the search are the best of many, so they must beat the best of all those in the shuffles.
+    scaled, every_pattern = training.scaled, []
+    if training.patterns:
+        blanks = apply_patterns(scaled.blanks, scaled.scores, scaled.missing)
+        every_pattern = chance.views(np.hstack([scaled.difference_scores, blanks]))
+    plain = len(scaled.scales)
     leaders: list[int] = []
     while len(leaders) < refit.most_leaders:
         z, residuals = refit.evidence(leaders)
-        evidence, best_by_chance = chance.weigh(z, residuals)
-        best = strongest(np.where(z < refit.entry, 0, evidence), shortlist)
-        as_strong = np.count_nonzero(best_by_chance >= evidence[best])
-        p_value = (as_strong * (TWO_SIDED_HANDICAP if best in two_sided else 1) + 1) / (
-            len(best_by_chance) + 1
-        )
+        evidence, by_chance = weigh(columns, residuals, z)
+        evidence[z < refit.entry] = 0
         # A Poisson count with mean m is above 0 with chance 1 − exp(−m).
-        if z[best] < refit.entry or p_value > 1 - np.exp(-false_discovery_rate * (len(leaders) + 1)):
+        level = 1 - np.exp(-options.false_discovery_rate * (len(leaders) + 1))
+        best, bar = strongest(evidence, shortlist), by_chance[:, :plain].max(axis=1)
+        if best >= plain:
+            bar_for_patterns = np.maximum(bar, weigh(every_pattern, residuals)[1].max(axis=1))
+            if _p_value(evidence[best], bar_for_patterns, HANDICAP) <= level:
+                leaders.append(best)
+                continue
+            evidence[plain:] = 0
+            best = strongest(evidence, shortlist)
+        if _p_value(evidence[best], bar, HANDICAP if best in training.centres else 1) > level:
             break
         leaders.append(best)
     return leaders
+
+
+def _p_value(evidence: float, best_by_chance: Floats, handicap: int) -> float:
+    return (handicap * int(np.count_nonzero(best_by_chance >= evidence)) + 1) / (len(best_by_chance) + 1)
 
 
 def _move_with(leader: int, directions: Singles, options: CtqOptions) -> Flags:

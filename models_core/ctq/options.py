@@ -9,6 +9,7 @@ from setpoint.models_core.domain.spec import Name, NamedSpec, Spec
 
 MethodName = Literal["bk_lasso_refit", "bk_lasso", "lasso", "k_split_lasso", "bootstrap_lasso", "t_test"]
 MAX_COLUMNS = 20_000
+USUAL_MAX_MISSING = 0.2
 
 
 class OutcomeSpec(NamedSpec):
@@ -39,7 +40,9 @@ class CtqOptions(Spec):
         None,
         description="Each part's lot, which stays in one fold. Default: a column named as a lot or batch.",
     )
-    max_missing: float = Field(0.2, ge=0, le=0.9, description="Drop columns with a larger share missing.")
+    max_missing: float = Field(
+        USUAL_MAX_MISSING, ge=0, le=0.9, description="Drop columns with a larger share missing."
+    )
     scale: ScaleName = Field("ranks", description="Normal scores of the ranks, or z-scores.")
     balance: Literal["weights", "smote"] = Field("weights", description="How the classes are made equal.")
     method: MethodName = Field("bk_lasso_refit", description="How the columns are ranked.")
@@ -49,12 +52,21 @@ class CtqOptions(Spec):
         None, ge=0.005, le=1, description="The Lasso's penalty, as a correlation. Default: from the data."
     )
     max_features: int = Field(40, ge=1, le=200, description="How many of the top columns the model uses.")
-    classifier: Literal["extra_trees", "forest", "svm", "linear"] = Field(
-        "extra_trees", description="What scores the parts; `extra_trees` is a forest with random cuts."
+    classifier: Literal["blend", "extra_trees", "forest", "svm", "linear"] = Field(
+        "blend",
+        description="What scores the parts. `extra_trees` is a forest with random cuts; `blend` adds a regression.",
     )
     trees: int = Field(400, ge=10, le=1000, description="Trees in a forest.")
     folds: int = Field(5, ge=3, le=10, description="Folds of the cross-validation.")
-    repeats: int = Field(4, ge=1, le=10, description="Repeats of the cross-validation, on new folds.")
+    repeats: int | None = Field(
+        None,
+        ge=1,
+        le=10,
+        description="Repeats of the cross-validation. Default: 4, or fewer with many failures.",
+    )
+    validation_effort: float = Field(
+        0.2, gt=0, le=1, description="The share of `bootstrap_samples` and `trees` that each fold uses."
+    )
     false_alarm_rate: float = Field(0.1, gt=0, lt=1, description="The rate at which `recall` is stated.")
     baselines: list[MethodName] = Field(
         ["t_test"], max_length=6, description="Other methods to validate on the same folds."

@@ -62,6 +62,14 @@ class PartOutcome(ABC):
         """Each row's residual and variance."""
 
     @abstractmethod
+    def score_line(self, design: Floats) -> tuple[Floats, bool]:
+        """The coefficients of a regression that scores parts, and whether it gives log-odds."""
+
+    @abstractmethod
+    def flag_evidence(self, flags: Flags) -> Floats:
+        """For each column of (n, m) flags, the |z| that its parts differ from the others in outcome."""
+
+    @abstractmethod
     def oversample(self, x: Singles, seed: int) -> tuple[Singles, Self]: ...
 
     @abstractmethod
@@ -109,6 +117,21 @@ class PassFail(PartOutcome):
         risk = logistic(design @ fit_logistic(design, self.y, ridge=1))
         return self.y - risk, risk * (1 - risk)
 
+    def score_line(self, design: Floats) -> tuple[Floats, bool]:
+        coefficients = fit_logistic(design, self.y, ridge=1)
+        # Scores are as if the classes were equally common.
+        coefficients[0] -= np.log(self.y.mean() / (1 - self.y.mean()))
+        return coefficients, True
+
+    def flag_evidence(self, flags: Flags) -> Floats:
+        """The root of the G statistic: a score test overstates a few failures among a few parts."""
+        flagged = np.array([flags[self.y == label].sum(axis=0, dtype=np.int32) for label in (0, 1)])
+        sizes = np.bincount(self.classes, minlength=2)[:, None]
+        counts = np.array([flagged, sizes - flagged])
+        expected = counts.sum(axis=1, keepdims=True) * (sizes / len(self.y))
+        terms = counts * np.log(np.maximum(counts, 1e-12) / np.maximum(expected, 1e-12))
+        return np.sqrt(np.maximum(2 * terms.sum(axis=(0, 1)), 0))
+
     def oversample(self, x: Singles, seed: int) -> tuple[Singles, Self]:
         from imblearn.over_sampling import SMOTE
 
@@ -138,12 +161,13 @@ class PassFail(PartOutcome):
         return OutcomeDescription(name=self.name, fail=self.fail, failure_rate=self.y.mean(), **counts)
 
     def resemblance(self, column: Floats) -> tuple[bool, bool]:
-        if not self.varies:
+        if not 2 <= self.y.sum() <= len(self.y) - 2:
             return False, False
-        low, high = sorted((column[rows] for rows in self.members), key=np.mean)
+        failed, passed = np.sort(column[self.y == 1]), np.sort(column[self.y == 0])
+        low, high = (passed, failed) if passed.mean() <= failed.mean() else (failed, passed)
         # A count of defects is 0 for every good part; a limit on a measurement leaves spread on both sides.
-        counts_defects = low.max() < high.min() and min(np.ptp(low), np.ptp(high)) == 0
-        apart = np.quantile(low, 0.98) < np.quantile(high, 0.02)
+        counts_defects = low[-1] < high[0] and (low[0] == low[-1] or high[0] == high[-1])
+        apart = low[-1 - len(low) // 50] < high[len(high) // 50]
         return counts_defects or _correlation(column, self.y) >= 0.95, bool(apart)
 
 
@@ -162,9 +186,16 @@ class MeasuredOutcome(PartOutcome):
 
     def regress(self, design: Floats) -> tuple[Floats, Floats]:
         # The columns are normal scores, so a skewed outcome must be too, or its curvature looks like a cause.
-        y = self.standard("ranks")
+        y = self._normal_scores
         residuals = y - design @ np.linalg.lstsq(design, y)[0]
         return residuals, np.full(len(y), max(residuals @ residuals / (len(y) - design.shape[1]), 1e-6))
+
+    def score_line(self, design: Floats) -> tuple[Floats, bool]:
+        return np.linalg.lstsq(design, self.y)[0].astype(float), False
+
+    def flag_evidence(self, flags: Flags) -> Floats:
+        y, shares = self._normal_scores, flags.mean(axis=0)
+        return np.abs((y - y.mean()) @ flags) / np.sqrt(np.maximum(len(y) * shares * (1 - shares), 1e-12))
 
     def oversample(self, x: Singles, seed: int) -> tuple[Singles, Self]:
         return x, self
@@ -199,10 +230,15 @@ class MeasuredOutcome(PartOutcome):
         return graded or correlation >= 0.9999, correlation >= 0.98
 
     @cached_property
+    def _normal_scores(self) -> Floats:
+        return self.standard("ranks")
+
+    @cached_property
     def _order(self) -> Ints:
         return np.argsort(self.y, kind="stable")
 
 
 def _correlation(column: Floats, y: Floats) -> float:
-    spread = column.std() * y.std()
-    return abs(np.mean((column - column.mean()) * (y - y.mean()))) / spread if spread else 0.0
+    a, b = column - column.mean(), y - y.mean()
+    spread = np.sqrt(a @ a) * np.sqrt(b @ b)
+    return abs(a @ b) / spread if spread else 0.0

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from setpoint.models_core.ctq.fault_classes import restating_flags
 from setpoint.models_core.ctq.folds import FEWEST_FOLDS, most_folds
-from setpoint.models_core.ctq.measurements import MOST_LEVELS, Candidate, Measurement
+from setpoint.models_core.ctq.measurements import FEW_LEVELS, MOST_LEVELS, Candidate, Measurement
 from setpoint.models_core.ctq.options import CtqOptions
 from setpoint.models_core.ctq.outcomes import PartOutcome
+from setpoint.models_core.ctq.patterns import Scaled
 from setpoint.models_core.ctq.results import DroppedColumn
-from setpoint.models_core.ctq.roles import Roles, check_size, read_roles
-from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.ctq.roles import Roles, check_size, is_within_size, read_roles
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import level_indices
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.sample import group_rows
@@ -26,7 +28,8 @@ _WHY_DROPPED = {
     "identifier": "a serial or lot number cannot be a cause (if it gives the order of making or the lots, "
     "name it in `time` or `group`; if it is a measurement, in `keep`)",
     "restates_outcome": "it restates the outcome (if it is known beforehand, name it in `keep`)",
-    "not_numeric": f"it holds times, or text with more than {MOST_LEVELS} levels (it may suit `time` or `group`)",
+    "not_numeric": f"it holds times, or text with more than {MOST_LEVELS} levels or too few parts at each "
+    "(it may suit `time` or `group`)",
 }
 
 
@@ -39,6 +42,8 @@ class Parts:
 
     measurements: list[Measurement]
     x: Floats
+    is_reading: Flags
+    scaled: Scaled
     outcome: PartOutcome
     lots: Ints
     times: Floats | None
@@ -52,7 +57,7 @@ def read_parts(table: Table, options: CtqOptions) -> Parts:
     usable, dropped, notices = _screen(table, roles, options)
     check_size(len(roles.rows), sum(candidate.width for candidate in usable))
     measurements, columns = zip(*(pair for one in usable for pair in one.measurements()), strict=True)
-    x = np.column_stack(columns)
+    x = np.array(columns).T
     order = np.lexsort([roles.outcome.y, *columns[::-1]])
     lots = np.empty(len(x), dtype=np.intp)
     lots[order] = _lots(table, roles, x, order, notices)
@@ -61,8 +66,19 @@ def read_parts(table: Table, options: CtqOptions) -> Parts:
     lots = np.cumsum(np.r_[0, np.diff(lots[order]) != 0])
     times = None if roles.time is None else starts[order]
     notices = [*roles.notices, *notices]
+    x, is_reading = x.T[:, order].T, np.array([one.level is None for one in measurements])
+    scaled = Scaled.of(x, is_reading, options.scale)
     return Parts(
-        list(measurements), x[order], roles.outcome.rows(order), lots, times, roles, dropped, notices
+        list(measurements),
+        x,
+        is_reading,
+        scaled,
+        roles.outcome.rows(order),
+        lots,
+        times,
+        roles,
+        dropped,
+        notices,
     )
 
 
@@ -73,14 +89,28 @@ def _screen(
     for name in roles.candidates:
         candidate = Candidate.read(table, name, roles.rows)
         trusted = name in roles.kept
-        fault = candidate.fault(options, trusted)
+        fault = candidate.fault(roles.outcome, options, trusted)
         restates, decides = (False, False) if fault or trusted else candidate.resemblance(roles.outcome)
         if fault or restates:
             reasons[name] = fault or "restates_outcome"
         else:
             usable.append(candidate)
             decisive += [name] * bool(decides)
+    flags = {
+        one.name: flag for one in usable if one.name not in roles.kept and (flag := one.flag()) is not None
+    }
+    together = restating_flags(flags, roles.outcome)
+    reasons |= dict.fromkeys(_too_wide(usable, len(roles.rows)), "not_numeric")
     notices = _dropped_notices(reasons)
+    if together:
+        message = (
+            f"Dropped {quoted(sorted(together), 20)}: together they restate the outcome, as a column for each "
+            "kind of fault does (if they are known beforehand, name them in `keep`)."
+        )
+        notices.append(Notice(code="dropped_restates_outcome", message=message))
+    reasons |= dict.fromkeys(together, "restates_outcome")
+    usable = [candidate for candidate in usable if candidate.name not in reasons]
+    decisive = [name for name in decisive if name not in reasons]
     if not usable:
         why = " ".join(notice.message for notice in notices)
         raise InputError(
@@ -93,6 +123,16 @@ def _screen(
         )
         notices.append(Notice(code="decides_outcome", message=message))
     return usable, [DroppedColumn(name=name, reason=reasons[name]) for name in sorted(reasons)], notices
+
+
+def _too_wide(usable: list[Candidate], rows: int) -> list[str]:
+    """The columns of many levels that must go for the table to stay within its limits, widest first."""
+    width, names = sum(candidate.width for candidate in usable), []
+    for candidate in sorted(usable, key=lambda candidate: -candidate.width):
+        if len(candidate.levels) > FEW_LEVELS and not is_within_size(rows, width):
+            width -= candidate.width
+            names.append(candidate.name)
+    return names
 
 
 def _dropped_notices(reasons: dict[str, str]) -> list[Notice]:

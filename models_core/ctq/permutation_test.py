@@ -19,31 +19,40 @@ class PermutationTest:
     Drift and lots make chance agreement over all parts common. A cause still shows among neighbours.
     """
 
-    def __init__(self, parts: Parts, x: Singles, count: int, seed: int) -> None:
+    def __init__(self, parts: Parts, count: int, seed: int) -> None:
         random = np.random.default_rng(seed)
         lots, times = parts.lots, parts.times
         if times is not None and lots[-1] + 1 == len(lots):
             lots = np.unique(times, return_inverse=True)[1]  # Parts with one date are as good as a lot.
         within = shuffles_within(lots, count, random)
         across = shuffles_across(lots, within, times is not None, random)
-        self.views = [_View(x, np.zeros_like(lots), across)]
+        self._schemes = [(np.zeros_like(lots), across)]
         if len(lots) >= SMALLEST_NEIGHBOURHOOD * (lots[-1] + 1):
-            self.views.append(_View(x, lots, within))
+            self._schemes.append((lots, within))
         elif times is not None:
-            self.views.append(_View(x, periods(times, int(np.sqrt(len(times)))), across))
+            self._schemes.append((periods(times, int(np.sqrt(len(times)))), across))
 
-    def weigh(self, z: Floats, residuals: Floats) -> tuple[Floats, Floats]:
-        """Each column's evidence in its own chance spreads, and the greatest of any column in each shuffle."""
-        seen = np.array([view.agreement(residuals) for view in self.views])
+    def views(self, x: Singles) -> list["View"]:
+        """Of (n, p) columns: over all parts, then among neighbours if there are any."""
+        return [View(x, neighbours, shuffles) for neighbours, shuffles in self._schemes]
+
+
+def weigh(views: list["View"], residuals: Floats, z: Floats | None = None) -> tuple[Floats, Floats]:
+    """Each column's evidence in its own chance spreads: (p,) as the residuals are, and (shuffles, p).
+
+    `z`, from an exact score test, replaces the columns' agreement with the residuals over all parts.
+    """
+    seen = np.array([view.agreement(residuals) for view in views])
+    if z is not None:
         seen[0, 0] = z
-        # A column that drifts has a wide spread. It must not set the bar for the others.
-        spreads = np.sqrt(np.mean(seen**2, axis=1, keepdims=True)).clip(min=1)
-        by_chance = (seen[:, 1:] / spreads).max(axis=(0, 2))
-        # Where erratic lots fail more, only shuffles within lots show how much wider chance is.
-        return (seen[:, :1] / np.maximum(spreads, spreads[-1])).max(axis=(0, 1)), by_chance
+    # A column that drifts has a wide spread. It must not set the bar for the others.
+    spreads = np.sqrt(np.mean(seen**2, axis=1, keepdims=True)).clip(min=1)
+    by_chance = (seen[:, 1:] / spreads).max(axis=0)
+    # Where erratic lots fail more, only shuffles within lots show how much wider chance is.
+    return (seen[:, :1] / np.maximum(spreads, spreads[-1])).max(axis=(0, 1)), by_chance
 
 
-class _View:
+class View:
     """Columns and outcomes as departures from the mean of their neighbours. `neighbours` is sorted."""
 
     def __init__(self, x: Singles, neighbours: Ints, shuffles: Shuffles) -> None:
@@ -52,13 +61,15 @@ class _View:
 
     def agreement(self, residuals: Floats) -> Singles:
         """Each column's |z|: a row for the residuals as they are, then one for each shuffle."""
-        own = self._departures(residuals.astype(np.float32)[None])
-        shuffled = (self._z(own[0, self.shuffles[some]]) for some in batches(*self.shuffles.shape))
-        return np.vstack([self._z(own), *shuffled])
+        own = residuals.astype(np.float32)
+        shuffled = (self._z(own[self.shuffles[some]]) for some in batches(*self.shuffles.shape))
+        return np.vstack([self._z(own[None]), *shuffled])
 
     def _z(self, residuals: Singles) -> Singles:
         freedom = len(self.neighbours) - int(self.neighbours[-1]) - 1
-        return np.abs(unit_length(residuals) @ self.directions.T) * freedom**0.5
+        # Departures are taken after the shuffle, or a step inside a period would match only the true order.
+        departures = self._departures(residuals) if self.neighbours[-1] else residuals
+        return np.abs(unit_length(departures) @ self.directions.T) * freedom**0.5
 
     def _departures(self, rows: Singles) -> Singles:
         sizes = np.bincount(self.neighbours)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from setpoint.models_core.ctq.lasso import draw_rounds, split_lasso
 from setpoint.models_core.ctq.options import CtqOptions, MethodName
-from setpoint.models_core.ctq.refit import SHORTLIST, Refit
+from setpoint.models_core.ctq.refit import SHORTLIST
 from setpoint.models_core.ctq.training import Training
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 
@@ -21,7 +21,7 @@ class Ranking:
     coefficients: Floats
     chosen: Flags
 
-    @property
+    @cached_property
     def frequencies(self) -> Floats:
         return self.chosen.mean(axis=0)
 
@@ -49,9 +49,8 @@ def _refitted(training: Training, options: CtqOptions) -> Ranking:
     from scipy.special import softmax
 
     ranking = _lasso(training, options, bootstrap=True, split=True)
-    refit = Refit(training.x, training.outcome)
-    leaders, next_place = refit.forward(ranking.order[:SHORTLIST])
-    contests = refit.contests(leaders)
+    leaders = training.refit.forward(ranking.order[:SHORTLIST])
+    contests, next_place = training.refit.contests(leaders), training.refit.evidence(leaders)[0]
     chances = softmax(np.array([*contests.values(), next_place]) ** 2 / 2, axis=1).sum(axis=0)
     merit = chances * (ranking.frequencies + 1e-3)
     rest = ranking.order[np.argsort(-merit[ranking.order], kind="stable")]

@@ -17,6 +17,7 @@ from setpoint.models_core.domain.arrays import Floats, Ints
 SHORTLIST = 40
 # The number of idle columns that are expected to reach the entry threshold.
 CHANCE_ENTRIES = 0.5
+MOST_CELLS_REMEMBERED = 4_000_000
 
 
 class Refit:
@@ -29,29 +30,44 @@ class Refit:
         self.most_leaders = min(SHORTLIST, x.shape[1], max(1, outcome.rarest // 3))
         self._trend = [] if times is None else [fit_scale(times, "zscore").apply(times)]
         self._squares = self.x**2
+        self._fits: dict[frozenset[int], tuple[Floats, Floats, Floats, Floats]] = {}
 
     def evidence(self, leaders: list[int]) -> tuple[Floats, Floats]:
         """Each column's |z| in the score test for adding it to `leaders`, and their model's residuals."""
-        design = with_intercept(np.column_stack([self.x[:, leaders], *self._trend]))
-        residuals, variances = self.outcome.regress(design)
-        weighted = design.T * variances
-        shared = weighted @ self.x
-        explained = np.linalg.lstsq(weighted @ design, shared)[0]
-        scores = residuals @ self.x - residuals @ design @ explained
-        information = variances @ self._squares
+        return self._score_tests(leaders, self.x, self._squares)
+
+    def _score_tests(self, leaders: list[int], x: Floats, squares: Floats) -> tuple[Floats, Floats]:
+        design, residuals, variances, inverse = self._fit(frozenset(leaders))
+        products = np.vstack([design.T * variances, residuals]) @ x
+        shared = products[:-1]
+        explained = inverse @ shared
+        scores = products[-1] - residuals @ design @ explained
+        information = variances @ squares
         # The floor keeps a copy of a leader, which has nothing left to add, from dividing 0 by 0.
         left = np.maximum(information - (shared * explained).sum(axis=0), 1e-6 * information + 1e-12)
         return np.abs(scores) / np.sqrt(left), residuals
 
-    def forward(self, shortlist: Ints) -> tuple[list[int], Floats]:
-        """The columns that enter one by one, and the evidence for the rest."""
+    def _fit(self, leaders: frozenset[int]) -> tuple[Floats, Floats, Floats, Floats]:
+        """The design, residuals, variances and inverse information. The same few sets are asked for often."""
+        if leaders in self._fits:
+            return self._fits[leaders]
+        design = with_intercept(np.column_stack([self.x[:, sorted(leaders)], *self._trend]))
+        residuals, variances = self.outcome.regress(design)
+        inverse = np.linalg.pinv((design.T * variances) @ design, hermitian=True).astype(float)
+        if len(self._fits) * design.size < MOST_CELLS_REMEMBERED:
+            self._fits[leaders] = design, residuals, variances, inverse
+        return design, residuals, variances, inverse
+
+    def forward(self, shortlist: Ints) -> list[int]:
+        """The columns that enter one by one."""
         leaders: list[int] = []
+        x, squares = self.x[:, shortlist], self._squares[:, shortlist]
         while True:
-            z = self.evidence(leaders)[0]
-            best = strongest(z, shortlist)
+            z = self._score_tests(leaders, x, squares)[0]
+            best = strongest(z, np.arange(len(z)))
             if z[best] < self.entry or len(leaders) == self.most_leaders:
-                return leaders, z
-            leaders.append(best)
+                return leaders
+            leaders.append(int(shortlist[best]))
 
     def contests(self, leaders: list[int]) -> dict[int, Floats]:
         """Every column's evidence for each leader's place. A leader that later ones made idle is left out."""

@@ -19,7 +19,8 @@ def fit_logistic(design: Floats, y: Floats, ridge: float) -> Floats:
 
     def loss(coefficients: Floats) -> float:
         log_odds = design @ coefficients
-        return np.logaddexp(0, log_odds).sum() - y @ log_odds + penalties @ coefficients**2 / 2
+        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))  # Quicker than logaddexp.
+        return softplus.sum() - y @ log_odds + penalties @ coefficients**2 / 2
 
     coefficients = np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(design.shape[1] - 1)]
     least = loss(coefficients)

@@ -6,7 +6,9 @@ from pydantic import Field
 
 from setpoint.models_core.domain.spec import Record
 
-Direction = Literal["raises", "lowers", "raises_both_ways", "lowers_both_ways"]
+Direction = Literal[
+    "raises", "lowers", "raises_both_ways", "lowers_both_ways", "raises_when_blank", "lowers_when_blank"
+]
 
 
 class RankedColumn(Record):
@@ -15,7 +17,11 @@ class RankedColumn(Record):
     coefficient: float = Field(description="Mean coefficient, with column and outcome in standard scores.")
     direction: Direction = Field(
         description="What a higher value does to the risk, or to a measured outcome; "
-        "`both_ways`, what a value farther from `centre` does."
+        "`both_ways`, what a value farther from `centre` does; `when_blank`, what having no value does."
+    )
+    twin: str | None = Field(
+        None,
+        description="If it acts by how far it departs from a like sensor, that one. `direction` is for the departure.",
     )
     centre: float | None = Field(description="Where the effect turns, if it does. Rough: not a set point.")
     selected: bool
@@ -37,7 +43,7 @@ class DroppedColumn(Record):
 
 
 class HeldOutPerformance(Record):
-    """On parts that took no part in scaling, ranking or training.
+    """On parts that took no part in ranking or training.
 
     `r2` and `rmse` are for a measured outcome, and the rest for pass or fail; the others are null.
     """

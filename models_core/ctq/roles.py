@@ -67,8 +67,12 @@ def read_roles(table: Table, options: CtqOptions) -> Roles:
     return Roles(rows, outcome, time, group, candidates, sorted(excluded), kept, [*assumed, *notices])
 
 
+def is_within_size(rows: int, columns: int) -> bool:
+    return rows <= MAX_ROWS and columns <= MAX_COLUMNS and rows * columns <= MAX_CELLS
+
+
 def check_size(rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+    if not is_within_size(rows, columns):
         raise InputError(
             "table_too_large",
             f"The table has {rows:,} rows and {columns:,} candidates; the limits are {MAX_ROWS:,} rows, "

@@ -38,10 +38,10 @@ def fit_scale(column: Floats, name: ScaleName) -> Scale:
 
 
 def apply_scales(scales: Sequence[Scale], x: Floats) -> Singles:
-    scores = np.empty(x.shape, dtype=np.float32)
+    scores = np.empty(x.shape[::-1], dtype=np.float32)
     for index, scale in enumerate(scales):
-        scores[:, index] = scale.apply(x[:, index])
-    return scores
+        scores[index] = scale.apply(x[:, index])
+    return np.ascontiguousarray(scores.T)
 
 
 def _z_scores(ordered: Floats) -> Scale:

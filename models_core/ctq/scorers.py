@@ -3,7 +3,7 @@
 A score is on the outcome's scale; for pass or fail that is 0 to 1, with the classes weighted equally.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self
@@ -13,12 +13,15 @@ import numpy as np
 from setpoint.models_core.ctq.lasso import Singles
 from setpoint.models_core.ctq.options import CtqOptions
 from setpoint.models_core.ctq.outcomes import PartOutcome
+from setpoint.models_core.ctq.regression import logistic
 from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats, StoredInts, batches
 from setpoint.models_core.domain.spec import Stored
 
 # These bound the time and the stored size, however many rows there are.
 MOST_ROWS_OF_A_TREE = 600
 MOST_ROWS_OF_A_MACHINE = 3000
+# More would serve steady causes better, and many weak or tangled ones worse.
+SHARE_OF_REGRESSION = 0.25
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class TreeStyle:
     splitter: str
     share_of_columns: float
     smallest_leaf: int
+
+
+EXTRA_TREES = TreeStyle("random", share_of_columns=1.0, smallest_leaf=6)
 
 
 class Forest(Stored):
@@ -152,9 +158,48 @@ class LinearScore(Stored):
         return x @ self.slopes + self.intercept
 
 
-Scorer = Forest | SupportVectors | LinearScore
+class Blend(Stored):
+    """A forest, which follows thresholds and interactions, with a regression on the clear causes alone.
+
+    A term is the score of one of `columns`, or its distance from a centre if it has one.
+    """
+
+    type: Literal["blend"] = "blend"
+    forest: Forest
+    columns: list[int]
+    centres: list[float | None]
+    coefficients: StoredFloats
+    gives_log_odds: bool
+    share: float
+
+    @classmethod
+    def fit(
+        cls, forest: Forest, x: Singles, outcome: PartOutcome, centres: Mapping[int, float | None]
+    ) -> Self:
+        coefficients, gives_log_odds = outcome.score_line(_terms(x, centres))
+        return cls(
+            forest=forest,
+            columns=list(centres),
+            centres=list(centres.values()),
+            coefficients=coefficients,
+            gives_log_odds=gives_log_odds,
+            share=SHARE_OF_REGRESSION,
+        )
+
+    def score(self, x: Singles) -> Floats:
+        line = _terms(x, dict(zip(self.columns, self.centres, strict=True))) @ self.coefficients
+        regression = logistic(line) if self.gives_log_odds else line
+        return self.share * regression + (1 - self.share) * self.forest.score(x)
+
+
+def _terms(x: Singles, centres: Mapping[int, float | None]) -> Floats:
+    terms = [x[:, at] if centre is None else np.abs(x[:, at] - centre) for at, centre in centres.items()]
+    return np.column_stack([np.ones(len(x)), *terms])
+
+
+Scorer = Blend | Forest | SupportVectors | LinearScore
 SCORERS: dict[str, Callable[[Singles, PartOutcome, CtqOptions, int], Scorer]] = {
-    "extra_trees": partial(Forest.fit, style=TreeStyle("random", share_of_columns=1.0, smallest_leaf=6)),
+    "extra_trees": partial(Forest.fit, style=EXTRA_TREES),
     "forest": partial(Forest.fit, style=TreeStyle("best", share_of_columns=1 / 3, smallest_leaf=3)),
     "svm": SupportVectors.fit,
     "linear": LinearScore.fit,

@@ -13,10 +13,10 @@ LEAST_Z_OF_A_HALF = 3
 
 def turning_points(x: Singles, missing: Flags, y: Floats) -> dict[int, float]:
     """For columns whose halves slope in opposite ways, the score at which a parabola turns."""
-    centres = {}
+    centres, centred = {}, (y - y.mean()).astype(np.float32)
     for some in batches(x.shape[1], len(x)):
         scores, present = x[:, some], ~missing[:, some]
-        low, high = (_slope_z(scores, present & half, y) for half in (scores <= 0, scores >= 0))
+        low, high = (_slope_z(scores, present & half, centred) for half in (scores <= 0, scores >= 0))
         bends = (low * high < 0) & (np.minimum(np.abs(low), np.abs(high)) > LEAST_Z_OF_A_HALF)
         for column in np.arange(x.shape[1])[some][bends].tolist():
             seen = ~missing[:, column]
@@ -30,16 +30,18 @@ def distances(scores: Singles, missing: Flags, centre: float) -> Floats:
     return fit_scale(apart, "ranks").apply(apart)
 
 
-def _slope_z(scores: Singles, rows: Flags, y: Floats) -> Floats:
+def _slope_z(scores: Singles, rows: Flags, y: Singles) -> Floats:
     """The correlation of each column with `y` over its own rows, times the root of their number."""
-    within = rows.astype(float)
-    kept = within * scores
-    counts = np.maximum(within.sum(axis=0), 1)
-    sum_x, sum_y = kept.sum(axis=0), y @ within
+    within = rows.astype(np.float32)
+    kept, powers = within * scores, np.array([np.ones_like(y), y, y**2])
+    (counts, sum_y, squares_y), (sum_x, sum_xy) = powers @ within, powers[:2] @ kept
+    counts = np.maximum(counts, 1)
     spread_x = np.einsum("ij,ij->j", kept, kept) - sum_x**2 / counts
-    spread_y = y**2 @ within - sum_y**2 / counts
-    products = y @ kept - sum_x * sum_y / counts
-    return products * np.sqrt(counts / (np.maximum(spread_x, 1e-6) * np.maximum(spread_y, 1e-6)))
+    spread_y = squares_y - sum_y**2 / counts
+    products = sum_xy - sum_x * sum_y / counts
+    return products * np.sqrt(
+        counts / (np.maximum(spread_x, 1e-3 * counts) * np.maximum(spread_y, 1e-4 * counts))
+    )
 
 
 def _vertex(scores: Floats, y: Floats) -> float:

@@ -8,6 +8,7 @@ from setpoint.models_core.ctq.calibration import Calibration
 from setpoint.models_core.ctq.folds import FEWEST_FOLDS, deal_folds, most_folds, periods
 from setpoint.models_core.ctq.options import CtqOptions, MethodName
 from setpoint.models_core.ctq.parts import Parts
+from setpoint.models_core.ctq.patterns import Scaled
 from setpoint.models_core.ctq.performance import mean_performance
 from setpoint.models_core.ctq.ranking import Ranking, rank
 from setpoint.models_core.ctq.results import (
@@ -24,6 +25,11 @@ from setpoint.models_core.domain.progress import Progress, stage
 
 SWEEP_BLOCKS = (3, 4, 5, 8, 10, 15, 20, 25, 30)
 FEATURE_COUNTS = (2, 5, 10, 20, 40, 80)
+# Repeats average out the luck of the folds, which matters only while few parts or lots have the rarer outcome.
+SCORES_WANTED = 300
+MOST_REPEATS = 4
+FEWEST_SAMPLES_OF_A_FOLD = 10
+FEWEST_TREES_OF_A_FOLD = 50
 
 
 @dataclass(frozen=True)
@@ -52,25 +58,39 @@ class Scored:
 def validate(
     parts: Parts, options: CtqOptions, seed: int, progress: Progress
 ) -> tuple[CtqValidation, Calibration]:
+    options = _thinned(options)
     chosen = Variant(options.method, options.blocks, min(options.max_features, len(parts.measurements)))
     comparisons = _comparisons(chosen, options)
     compared = list(dict.fromkeys([chosen, *(variant for row in comparisons.values() for variant in row)]))
-    share = 1 if parts.times is None else options.repeats / (options.repeats + 0.5)
-    run = _CrossValidation(parts, options, seed, compared, stage(progress, 0, share))
-    scores = run.scores(chosen, options.repeats)
+    repeats = options.repeats or min(MOST_REPEATS, -(-SCORES_WANTED // most_folds(parts.outcome, parts.lots)))
+    share = 1 if parts.times is None else repeats / (repeats + 0.5)
+    run = _CrossValidation(parts, options, repeats, seed, compared, stage(progress, 0, share))
+    scores = run.scores(chosen, repeats)
     validation = CtqValidation(
         **dict(run.performance(scores)),
         **dict(parts.outcome.curves(scores)),
         **{name: [run.compare(variant) for variant in row] for name, row in comparisons.items()},
         feature_count=chosen.feature_count,
         folds=run.fold_count,
-        repeats=options.repeats,
+        repeats=repeats,
         false_alarm_rate=options.false_alarm_rate,
         group=parts.roles.group if run.keeps_lots else None,
         time=parts.roles.time,
         future=_past_to_future(parts, options, chosen, seed, stage(progress, share, 1)),
     )
     return validation, parts.outcome.calibrate(scores)
+
+
+def _thinned(options: CtqOptions) -> CtqOptions:
+    """A mean of fewer samples and trees is a little noisier, so the figures err on the modest side."""
+
+    def share(count: int, fewest: int) -> int:
+        return min(count, max(fewest, round(options.validation_effort * count)))
+
+    return options.replace(
+        bootstrap_samples=share(options.bootstrap_samples, FEWEST_SAMPLES_OF_A_FOLD),
+        trees=share(options.trees, FEWEST_TREES_OF_A_FOLD),
+    )
 
 
 def _comparisons(chosen: Variant, options: CtqOptions) -> dict[str, list[Variant]]:
@@ -88,23 +108,29 @@ class _CrossValidation:
     """Every repeat scores the first variant; the first few repeats score them all."""
 
     def __init__(
-        self, parts: Parts, options: CtqOptions, seed: int, variants: list[Variant], progress: Progress
+        self,
+        parts: Parts,
+        options: CtqOptions,
+        repeats: int,
+        seed: int,
+        variants: list[Variant],
+        progress: Progress,
     ) -> None:
         self.parts, self.options = parts, options
         self.keeps_lots = most_folds(parts.outcome, parts.lots) >= FEWEST_FOLDS
         self.lots = parts.lots if self.keeps_lots else np.arange(len(parts.lots))
         self.fold_count = min(options.folds, most_folds(parts.outcome, self.lots))
-        self.compared_repeats = min(options.comparison_repeats, options.repeats)
+        self.compared_repeats = min(options.comparison_repeats, repeats)
         random = np.random.default_rng(seed)
         self.folds: list[Ints] = []
         trials = []
-        for repeat in range(options.repeats):
+        for repeat in range(repeats):
             self.folds.append(deal_folds(parts.outcome, self.lots, self.fold_count, random))
             wanted = variants if repeat < self.compared_repeats else variants[:1]
             for fold in range(self.fold_count):
                 own = self.folds[-1] == fold
                 trials.append(Trial(~own, own, wanted, int(random.integers(2**32))))
-        self.scored = parallel_map(lambda trial: _run(parts, options, trial), trials, progress)
+        self.scored = parallel_map(lambda trial: _run(parts, parts.scaled, options, trial), trials, progress)
 
     def scores(self, variant: Variant, repeats: int) -> Floats:
         scores = np.empty((repeats, len(self.parts.x)))
@@ -132,9 +158,9 @@ class _CrossValidation:
         )
 
 
-def _run(parts: Parts, options: CtqOptions, trial: Trial) -> dict[Variant, Scored]:
-    training = Training(parts.x[trial.seen], parts.outcome.rows(trial.seen), options, trial.seed)
-    held_out = parts.x[trial.held_out]
+def _run(parts: Parts, scaled: Scaled, options: CtqOptions, trial: Trial) -> dict[Variant, Scored]:
+    training = Training(scaled.rows(trial.seen), parts.outcome.rows(trial.seen), options, trial.seed)
+    held_out = scaled.rows(trial.held_out).with_patterns(training.patterns)[0]
     rankings: dict[tuple[MethodName, int], Ranking] = {}
     scored = {}
     for variant in trial.variants:
@@ -142,7 +168,7 @@ def _run(parts: Parts, options: CtqOptions, trial: Trial) -> dict[Variant, Score
         if key not in rankings:
             rankings[key] = rank(training, options.replace(method=variant.method, blocks=variant.blocks))
         columns = rankings[key].order[: variant.feature_count]
-        scores = training.scorer(columns, options).score(training.scaled(held_out, columns))
+        scores = training.scorer(columns, options).score(held_out[:, columns])
         scored[variant] = Scored(scores, rankings[key].frequencies.sum())
     return scored
 
@@ -160,7 +186,12 @@ def _past_to_future(
     ]
 
     def test(trial: Trial) -> PeriodPerformance:
-        outcome, scores = parts.outcome.rows(trial.held_out), _run(parts, options, trial)[variant].scores
+        # Where sensors drift, even their scales would tell of the future.
+        scaled = Scaled.of(parts.x, parts.is_reading, options.scale, trial.seen)
+        outcome, scores = (
+            parts.outcome.rows(trial.held_out),
+            _run(parts, scaled, options, trial)[variant].scores,
+        )
         performance = outcome.judge(scores[None], None, parts.lots[trial.held_out], options.false_alarm_rate)
         return PeriodPerformance(**dict(performance), past_rows=int(trial.seen.sum()), rows=len(scores))
 

@@ -1,19 +1,19 @@
 """The result in words: the summary, and what the validation warns of."""
 
-from setpoint.models_core.ctq.options import CtqOptions
 from setpoint.models_core.ctq.outcomes import SMOTE_NEIGHBOURS
-from setpoint.models_core.ctq.parts import Parts
 from setpoint.models_core.ctq.results import (
     CtqValidation,
     HeldOutPerformance,
     OutcomeDescription,
-    RankedColumn,
 )
+from setpoint.models_core.ctq.study import Study
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 
 FEW_OF_A_CLASS = 30
 # Less than this share of a measured outcome's variance is of no use, and about what noise can reach.
 LEAST_USEFUL_R2 = 0.05
+# Causes seldom reach this AUC or R²; columns that were filled in with the outcome do.
+ALL_BUT_PERFECT = 0.98
 
 
 def summarise(
@@ -38,11 +38,15 @@ def _figures(performance: HeldOutPerformance) -> str:
     return f"{auc} and a balanced error of {performance.balanced_error:.0%}"
 
 
-def cautions(
-    parts: Parts, selected: list[RankedColumn], validation: CtqValidation, options: CtqOptions
-) -> list[Notice]:
+def cautions(study: Study, validation: CtqValidation) -> list[Notice]:
+    parts, options, selected = study.parts, study.options, study.selected_effects()
     outcome, group = parts.outcome, parts.roles.group
     turning = [f"'{one.name}' (about {one.centre:.6g})" for one in selected if one.centre is not None]
+    twins = [f"'{one.name}' and '{one.twin}'" for one in selected if one.twin]
+    blank = [one.name for one in selected if one.direction.endswith("when_blank")]
+    decided = (validation.auc or validation.r2 or 0) >= ALL_BUT_PERFECT or study.is_computed_outcome()
+    names = quoted(one.name for one in study.ranked_columns() if one.selected) if decided else ""
+    told = any(notice.code == "decides_outcome" for notice in parts.notices)
     pass_fail, future = validation.auc is not None, validation.future
     in_training = outcome.rarest * (validation.folds - 1) // validation.folds
     messages = {
@@ -57,6 +61,15 @@ def cautions(
         "two_sided": bool(turning)
         and f"Low and high values act alike for {listing(turning)}. The coefficient is for the distance from "
         "that value; a designed experiment can place it better.",
+        "twin_difference": bool(twins)
+        and f"What counts is the difference between sensors that otherwise move together: {listing(twins)}. "
+        "Look for what makes them part, such as a gradient, a leak or a failing gauge.",
+        "telling_blanks": bool(blank)
+        and f"It counts whether {quoted(blank)} is blank, as a sensor beyond its range may be. If it is blank "
+        "because the part had already failed, name it in `exclude`. In predict, null means blank.",
+        "decides_outcome": (decided and not told)
+        and f"Together, {names or 'the top columns'} all but decide the outcome. If "
+        "any is measured afterwards, or the outcome is computed from them, name it in `exclude`.",
         "few_parts": outcome.rarest < FEW_OF_A_CLASS
         and f"The figures rest on only {outcome.rarest} parts{' of the rarer outcome' * pass_fail}, so they "
         "are rough, and only a very strong cause can be found.",

@@ -1,5 +1,5 @@
 from setpoint.models_core.analyses.ctq import CtqRequest, CtqResult
-from setpoint.models_core.ctq.results import CtqValidation
+from setpoint.models_core.ctq.results import CtqValidation, RankedColumn
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.services.reports.charts import BLUE, GREY, axis, chart, dots, line, ranked_bars, rules
 from setpoint.services.reports.view import Chart, Figure, Section, View
@@ -33,10 +33,18 @@ def _figures(validation: CtqValidation) -> list[Figure]:
     return figures
 
 
+def _marked(column: RankedColumn) -> str:
+    """Its name, and how it acts if not simply by its value."""
+    marks = [
+        f"against {column.twin}" if column.twin else "",
+        column.direction.partition("_")[2].replace("_", " "),
+    ]
+    return f"{column.name} ({', '.join(filter(None, marks))})" if any(marks) else column.name
+
+
 def _ranking(result: CtqResult) -> Section:
     top = result.ranking[:_MOST_BARS]
-    both_ways = [column.direction in ("raises_both_ways", "lowers_both_ways") for column in top]
-    names = [column.name + " (both ways)" * both for column, both in zip(top, both_ways, strict=True)]
+    names = list(map(_marked, top))
     groups = [("beyond chance", BLUE) if column.selected else ("could be chance", GREY) for column in top]
     effect = axis("standardised coefficient", zeroline=True)
     chosen = axis("share of bootstrap samples", **_SHARE)
@@ -45,7 +53,7 @@ def _ranking(result: CtqResult) -> Section:
         "A bar to the right means that a higher value raises the outcome, or the risk of failure. A column can be "
         "chosen often by chance, so trust the colour rather than the frequency."
         + " For a column marked 'both ways', it is the distance from its centre that counts."
-        * any(both_ways),
+        * any(column.direction.endswith("both_ways") for column in top),
         [
             ranked_bars("Effect", names, [column.coefficient for column in top], effect, groups),
             ranked_bars("Selection frequency", names, [column.frequency for column in top], chosen, groups),

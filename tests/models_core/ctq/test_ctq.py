@@ -147,7 +147,7 @@ def test_sixty_rows_by_five_thousand_columns(ctq):
     assert len(result.ranking) == 5000
 
 
-@pytest.mark.parametrize("classifier", ["extra_trees", "forest", "svm", "linear"])
+@pytest.mark.parametrize("classifier", ["blend", "extra_trees", "forest", "svm", "linear"])
 @pytest.mark.parametrize("paper", [{}, {"scale": "zscore", "balance": "smote", "method": "bk_lasso"}])
 def test_every_classifier_learns_both_kinds_of_outcome(ctq, line, classifier, paper):
     result = ctq(line, classifier=classifier, max_features=3, **paper).result
@@ -169,6 +169,20 @@ def test_comparisons_share_their_folds(ctq, line):
     assert tuple(one.blocks for one in validation.by_blocks) == SWEEP_BLOCKS
     assert validation.by_method[0].auc == validation.by_feature_count[-1].auc == validation.auc
     assert all(one.auc > 0.8 for one in validation.by_method + validation.by_blocks)
+
+
+def test_repeats_fall_as_failures_grow_and_effort_leaves_the_stored_model_alone(ctq, line):
+    assert [
+        ctq(line | {"fail": np.arange(300) < count}, repeats=None).result.validation.repeats
+        for count in (20, 150)
+    ] == [4, 2]
+    thin, full = (ctq(line, trees=200, validation_effort=effort) for effort in (0.2, 1))
+    assert (
+        thin.result.validation.auc
+        != full.result.validation.auc
+        == pytest.approx(thin.result.validation.auc, abs=0.015)
+    )
+    assert len(thin.models[thin.result.model_id].scorer.forest.roots) == 200
 
 
 def test_the_curves_agree_with_the_figures(ctq, line):

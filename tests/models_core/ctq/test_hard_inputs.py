@@ -10,7 +10,7 @@ def dropped(outcome):
     return {one.name: one.reason for one in outcome.result.dropped}
 
 
-@pytest.mark.parametrize("classifier", ["extra_trees", "svm"])
+@pytest.mark.parametrize("classifier", ["blend", "svm"])
 def test_twenty_good_parts_and_four_bad(ctq, line, classifier):
     few = {name: values[:24] for name, values in line.items()} | {"fail": np.arange(24) < 4}
     outcome = ctq(few, balance="smote", classifier=classifier)
@@ -173,7 +173,7 @@ def test_failures_all_at_the_end_leave_no_future_test(ctq, line):
     assert "no_future_test" in codes(outcome)
 
 
-@pytest.mark.parametrize("classifier", ["extra_trees", "svm", "linear"])
+@pytest.mark.parametrize("classifier", ["blend", "svm", "linear"])
 @pytest.mark.parametrize("y", [np.arange(40) % 5 == 0, np.r_[1, 2, np.zeros(38)]])
 def test_one_column_that_one_row_varies(ctq, classifier, y):
     result = ctq({"rare": np.arange(40) == 7, "fail": y}, classifier=classifier).result

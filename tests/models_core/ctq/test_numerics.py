@@ -10,6 +10,7 @@ from setpoint.models_core.ctq.calibration import RiskCalibration
 from setpoint.models_core.ctq.folds import deal_folds, periods
 from setpoint.models_core.ctq.options import CtqOptions
 from setpoint.models_core.ctq.outcomes import MeasuredOutcome, PassFail
+from setpoint.models_core.ctq.patterns import Scaled
 from setpoint.models_core.ctq.performance import detection
 from setpoint.models_core.ctq.permutation_test import shuffles_across, shuffles_within
 from setpoint.models_core.ctq.ranking import rank
@@ -71,9 +72,9 @@ def test_evidence_is_the_score_test(x, failures):
 def test_t_test_ranks_as_scipy_does(x, failures):
     options = OPTIONS.replace(method="t_test", scale="zscore")
     t = stats.ttest_ind(x[failures.y == 1], x[failures.y == 0]).statistic
-    assert rank(Training(x.astype(float), failures, options, 0), options).order.tolist() == list(
-        np.argsort(-abs(t))
-    )
+    assert rank(
+        Training(Scaled.of(x.astype(float), np.zeros(6, bool), "zscore"), failures, options, 0), options
+    ).order.tolist() == list(np.argsort(-abs(t)))
 
 
 def test_stored_forest_scores_as_its_trees_do(x, measured):

@@ -19,7 +19,7 @@ def risks(model, parts):
     return np.array([one.risk for one in model.predict(PredictRequest(points=parts)).predictions])
 
 
-@pytest.mark.parametrize("classifier", ["extra_trees", "svm", "linear"])
+@pytest.mark.parametrize("classifier", ["blend", "extra_trees", "svm", "linear"])
 def test_storing_changes_no_prediction(ctq, line, classifier):
     outcome = ctq(line, classifier=classifier)
     parts = [{"s0": value, "s1": 0.3} for value in (-2.0, 0.0, 2.0)]
