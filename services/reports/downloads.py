@@ -4,11 +4,13 @@ import csv
 import re
 from collections.abc import Sequence
 from io import BytesIO, StringIO
+from typing import Any
 
 from setpoint.models_core.analyses.kind import Sheet
 from setpoint.services.tables.spellings import FORMULA_START
 
 _LONGEST_TITLE = 31
+_LONGEST_CELL = 32_767
 
 
 def sheet_csv(sheet: Sheet) -> bytes:
@@ -34,14 +36,21 @@ def sheets_xlsx(sheets: Sequence[Sheet]) -> bytes:
         heading = book.add_format({"bold": True, "bottom": 1})
         for sheet, title in zip(sheets, _titles(sheets), strict=True):
             page = book.add_worksheet(title)
-            # Left to itself, the writer takes some text for formulas or links.
-            page.add_write_handler(str, lambda page, *cell: page.write_string(*cell))
+            page.add_write_handler(str, _write_text)
             page.write_row(0, 0, sheet.columns, heading)
             for number, row in enumerate(sheet.rows, 1):
                 page.write_row(number, 0, row)
             page.freeze_panes(1, 0)
             page.autofit()
     return file.getvalue()
+
+
+def _write_text(page: Any, row: int, column: int, text: str, *style: object) -> int:
+    """Left to itself, the writer takes some text for formulas or links, and ends a row at a cell too long."""
+    # Excel counts in UTF-16, where some characters take two places.
+    if len(units := text.encode("utf-16-le", "replace")) > 2 * _LONGEST_CELL:
+        text = units[: 2 * (_LONGEST_CELL - 1)].decode("utf-16-le", "ignore") + "…"
+    return page.write_string(row, column, text, *style)
 
 
 def _titles(sheets: Sequence[Sheet]) -> list[str]:

@@ -8,9 +8,11 @@ import polars as pl
 
 from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.notices import InputError, Notice, name_key, quoted
+from setpoint.services.tables.margins import find_margins
 from setpoint.services.tables.other_rows import labelled_rows
 from setpoint.services.tables.parsed import RawColumn, RawTable
 from setpoint.services.tables.spellings import CONTROL_CHARACTERS, FORMULA_START
+from setpoint.services.tables.stated_limits import with_stated_limits
 
 _LONGEST_NAME = 490
 
@@ -28,13 +30,24 @@ def data_only(table: RawTable) -> RawTable:
         )
     columns, notices = _keep(columns, filled), list(table.notices)
     if table.reading.header_row is not None:
-        labels = labelled_rows(columns)
-        if labels:
-            columns = _keep(columns, ~np.isin(np.arange(len(columns[0].cells)), list(labels)))
-            message = f"Rows of totals, limits, notes or names were left out: {quoted(labels.values())}."
-            notices.append(Notice(code="rows_left_out", message=message))
+        columns, left_out = _runs_only(columns, np.r_[False, ~filled[:-1]][filled])
+        notices += left_out
     columns, renamed = _named(columns)
     return RawTable(columns, table.reading, [*notices, *renamed])
+
+
+def _runs_only(columns: list[RawColumn], after_gap: Flags) -> tuple[list[RawColumn], list[Notice]]:
+    worded = labelled_rows(columns)
+    margins = find_margins(columns, worded, after_gap)
+    labels = dict(sorted((margins.labels | worded).items()))
+    if not labels:
+        return columns, []
+    runs = ~np.isin(np.arange(len(after_gap)), list(labels))
+    columns = _keep(with_stated_limits(columns, labels, margins.statistics, runs), runs)
+    message = f"Rows of statistics, limits, notes or names were left out: {quoted(labels.values())}."
+    if limited := [column.name for column in columns if column.limits]:
+        message += f" They state limits for {quoted(limited)}, which count only if the request gives them."
+    return columns, [Notice(code="rows_left_out", message=message)]
 
 
 def stacked(columns: list[pl.Series]) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from setpoint.services.tables.bounds import with_signs
 from setpoint.services.tables.numbers import Readings, signs_of
 from setpoint.services.tables.options import DateOrder, DecimalMark, ReadOptions
 from setpoint.services.tables.parsed import RawColumn, RawTable
+from setpoint.services.tables.roles import is_bookkeeping
 from setpoint.services.tables.spellings import unit_in_cell
 from setpoint.services.tables.times import LOOKS_LIKE_DATE, read_times
 
@@ -46,7 +48,9 @@ class _Typist:
     def __init__(self, table: RawTable, options: ReadOptions, required: Mapping[str, ColumnType]) -> None:
         self._options, self._required, self._reading = options, required, table.reading
         self.notices: list[Notice] = []
-        texts = [column for column in table.columns if isinstance(column.cells.dtype, pl.String)]
+        self._texts = texts = [
+            column for column in table.columns if isinstance(column.cells.dtype, pl.String)
+        ]
         self._readings = _readings(texts)
         self._numeric = {column.name for column in texts if self._holds_numbers(column)}
         others = [column for column in texts if column.name not in self._numeric]
@@ -106,15 +110,23 @@ class _Typist:
         if (rows := np.flatnonzero(cells.bound & ~np.isnan(values))).size:
             numbers = with_signs(numbers, signs_of(column.cells))
             self._tell("bounded_cells", f"{_holding(column, rows)}. Such cells are kept as bounds.")
-        return RawColumn(numbers, None, column.name, unit)
+        return replace(column, cells=numbers, stored=None, unit=unit)
 
     def _mark_for(self, column: RawColumn) -> DecimalMark:
         cells = self._readings[column.name]
         own = cells.marks()
-        if mark := self._options.decimal or (next(iter(own)) if len(own) == 1 else self.mark):
-            return mark
+        if self._options.decimal:
+            return self._options.decimal
         row = int(cells.ambiguous.argmax())
         doubt = f"Column '{column.name}', row {row + 1}, holds '{column.cells[row]}'"
+        if mark := next(iter(own)) if len(own) == 1 else self.mark:
+            if reason := self._against_thousands(cells, mark):
+                raise InputError(
+                    "ambiguous_decimal",
+                    f"{doubt}. By the file's other decimals that mark separates thousands, but {reason}. "
+                    "Correct the cells, or give `decimal` as '.' or ','.",
+                )
+            return mark
         has_commas = column.cells.filter(cells.ambiguous).str.contains(",").any()
         if has_commas or own or self._reading.delimiter == ";":
             raise InputError(
@@ -127,6 +139,29 @@ class _Typist:
                 "decimal_assumed", f"{doubt}, read with a decimal point. If it is not, give `decimal`."
             )
         return "."
+
+    def _against_thousands(self, cells: Readings, mark: DecimalMark) -> str | None:
+        """Why cells such as 1.210, among decimal commas, may be decimals from another instrument or hand."""
+        sizes = np.abs(cells.values(mark))
+        grouped, others = sizes[cells.ambiguous & (sizes >= 1000)], sizes[~cells.ambiguous & cells.numeric]
+        if not grouped.size or (others >= grouped.min() / 100).any():
+            return None
+        if mark in cells.marks() and (others >= grouped.min() / 2000).any():
+            return "it would then be a thousand times the rest of its column"
+        if self._reading.format == "csv" and (plain := self._plain_thousands):
+            return f"column '{plain}' writes thousands with no mark"
+        return None
+
+    @cached_property
+    def _plain_thousands(self) -> str | None:
+        """A column with a quantity such as 1000. Serial numbers and years have no mark in any file."""
+        for column in self._texts:
+            if column.name in self._numeric and not is_bookkeeping(column.name):
+                plain = column.cells.filter(column.cells.str.contains(r"^-?[1-9]\d{3,}([.,]\d+)?$"))
+                is_label = len(plain) == column.cells.count() and not plain.str.contains("[.,]|0$").all()
+                if len(plain) and not is_label:
+                    return column.name
+        return None
 
     def _moments(self, column: RawColumn) -> RawColumn:
         times = self._times[column.name]

@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 
 from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.services.tables.aligned import AlignedTable, unnamed_columns
 from setpoint.services.tables.heading import HEAD_ROWS, Heading, Row, find_heading
 from setpoint.services.tables.options import ReadOptions, TableLimits
 from setpoint.services.tables.parsed import RawColumn, RawTable, Reading
 from setpoint.services.tables.regular_csv import read_regular
-from setpoint.services.tables.spellings import is_value
+from setpoint.services.tables.spellings import is_unit, is_value
 
 # In order of preference: a comma may be a decimal mark, and a space is often just a space.
 _DELIMITERS = "\t;|,， "
@@ -31,10 +32,21 @@ def read_delimited(text: str, charset: str, options: ReadOptions, limits: TableL
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text, declared = _without_wrapping(text)
-    delimiter = (options.delimiter or declared or _likeliest_delimiter(text, limits)).replace("tab", "\t")
+    given = options.delimiter or declared
+    aligned = AlignedTable.find(text) if given in (None, " ") else None
+    shown = " " if aligned else (given or _likeliest_delimiter(text, limits)).replace("tab", "\t")
+    if aligned:
+        text = aligned.with_tabs(text)
+    elif shown == " ":
+        text = "\n".join(line.rstrip(" ") for line in text.split("\n"))
+    delimiter = "\t" if aligned else shown
     records = _Records(text, delimiter, limits)
-    head = list(islice(records, HEAD_ROWS + (options.header_row or 0)))
+    head = list(islice(records, HEAD_ROWS + (options.header_row or (aligned.first_line if aligned else 0))))
+    if delimiter == "," and options.header_row is None:
+        head = _with_whole_titles(head, text)
     heading = _with_row_names(find_heading(head, options.header_row), head, text, delimiter)
+    if delimiter == " ":
+        _check_one_word_each(heading, head)
     records = _Records(text, delimiter, limits)
     list(islice(records, heading.last_row))
     sample = [row for row in head[heading.last_row :] if row]
@@ -48,14 +60,14 @@ def read_delimited(text: str, charset: str, options: ReadOptions, limits: TableL
     reading = Reading(
         format="csv",
         charset=charset,
-        delimiter=delimiter,
+        delimiter=shown,
         decimal=decimal,
         header_row=heading.header_row,
         units_row=heading.units_row,
     )
     named = zip(columns, heading.names, heading.units, strict=True)
     raw = [RawColumn(cells, None, name, unit) for cells, name, unit in named]
-    return RawTable(raw, reading, [*heading.notices, *notices])
+    return RawTable(heading.without_side_blocks(raw), reading, [*heading.notices, *notices])
 
 
 def _without_wrapping(text: str) -> tuple[str, str | None]:
@@ -115,6 +127,8 @@ def _evenness(text: str, delimiter: str, limits: TableLimits) -> float:
     except InputError as error:
         if error.code != "bad_quotes" and delimiter != " ":
             raise
+    if delimiter == " ":
+        rows = [row if row[-1] else row[:-1] for row in rows if any(row)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0
@@ -135,6 +149,24 @@ def _splits_numbers(line: str) -> bool:
 
 def _is_one_column(rows: list[Row]) -> bool:
     return all(re.fullmatch(r"-?[\d.]+(,\d+)?", ",".join(row)) for row in rows)
+
+
+def _with_whole_titles(head: list[Row], text: str) -> list[Row]:
+    """In a sentence a space follows each comma. Above names that have none, it is a title and one field."""
+    lines = text[:10_000].split("\n")[: len(head)]
+    names = next((at for at, line in enumerate(lines) if re.search(r",\S", line)), 0)
+    cells = list(filter(None, head[names])) if lines else []
+    is_names = cells and not any(map(is_value, cells)) and 2 * sum(map(is_unit, cells)) <= len(cells)
+    if not is_names or any('"' in line for line in lines[:names]):
+        return head
+    return [[line] for line in lines[:names]] + head[names:]
+
+
+def _check_one_word_each(heading: Heading, head: list[Row]) -> None:
+    """Between single spaces, a name of two words would shift every later column."""
+    width = max(map(len, head[heading.last_row :]), default=0)
+    if heading.header_row and 0 < width < len(names := head[heading.header_row - 1]):
+        raise unnamed_columns(heading.header_row, len(names), width)
 
 
 def _with_row_names(heading: Heading, head: list[Row], text: str, delimiter: str) -> Heading:
@@ -163,7 +195,7 @@ def _check_named(columns: list[pl.Series], heading: Heading, head: list[Row]) ->
     named = max(
         len(head[heading.header_row - 1]), *(at + 1 for at, name in enumerate(heading.names) if name), 0
     )
-    for cells in columns[named:]:
+    for cells in (one for at, one in enumerate(columns) if at >= named and at not in heading.side_columns):
         if (filled := cells.cast(pl.String).str.strip_chars().fill_null("") != "").any():
             raise _uneven(f"Line {heading.last_row + filled.arg_true()[0] + 1}")
 

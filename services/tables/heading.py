@@ -2,15 +2,26 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, groupby, pairwise
 
 from setpoint.models_core.domain.notices import InputError, Notice, quoted
-from setpoint.services.tables.spellings import bare_unit, is_unit, is_value, is_word, tidy
+from setpoint.services.tables.parsed import RawColumn
+from setpoint.services.tables.spellings import (
+    bare_unit,
+    is_bracketed,
+    is_rule,
+    is_unit,
+    is_value,
+    is_word,
+    tidy,
+    unit_in_name,
+)
 
 HEAD_ROWS = 60
 # So many columns are enough to tell a heading from data.
 _COLUMNS_JUDGED = 40
+_WIDEST_WITH_SIDE_BLOCKS = 500
 # A comment, a label before its value, or the C1 above Minitab's names.
 _REMARK = re.compile(r"#.+|.+[:：]|C1(-[TD])?")
 
@@ -27,11 +38,53 @@ class Heading:
     last_row: int
     units_row: int | None = None
     notices: list[Notice] = field(default_factory=list)
+    side_columns: frozenset[int] = frozenset()
+
+    def without_side_blocks(self, columns: list[RawColumn]) -> list[RawColumn]:
+        return [column for at, column in enumerate(columns) if at not in self.side_columns]
 
 
 def find_heading(rows: list[Row], header_row: int | None) -> Heading:
     if not any(cell.strip() for row in rows for cell in row):
         raise InputError("empty_table", "The file holds no table. Save or export it again.")
+    side = _side_columns(rows, header_row)
+    if not side:
+        return _heading(rows, header_row)
+    texts = [cell for row in rows for at, cell in enumerate(row) if at in side and is_word(cell)]
+    message = f"Cells beside the table, beyond an empty column, were left out: {quoted(texts, 3)}."
+    heading = _heading(_blanked(rows, side), header_row)
+    notices = [*heading.notices, Notice(code="cells_beside_table", message=message)]
+    return replace(heading, side_columns=side, notices=notices)
+
+
+def _blanked(rows: list[Row], columns: frozenset[int]) -> list[Row]:
+    return [["" if at in columns else cell for at, cell in enumerate(row)] for row in rows]
+
+
+def _side_columns(rows: list[Row], header_row: int | None) -> frozenset[int]:
+    """Blocks beyond an empty column that have labels of their own, and no names in the table's heading."""
+    wide = [row for row in rows if len(set(row) - {""}) > 1]
+    width = max(map(len, wide), default=0)
+    stretches = groupby(range(width), lambda at: any(_cell(row, at) for row in wide))
+    blocks = [list(columns) for filled, columns in stretches if filled]
+    if len(blocks) < 2 or width > _WIDEST_WITH_SIDE_BLOCKS:
+        return frozenset()
+    cells = [[_cell(row, at) for row in rows for at in block] for block in blocks]
+    values = [sum(map(is_value, own)) * (len(block) > 1) for own, block in zip(cells, blocks, strict=True)]
+    main = next(block for block, count in zip(blocks, values, strict=True) if 3 * count >= max(values))
+    others = frozenset(range(max(map(len, rows)))) - set(main)
+    heading = _heading(_blanked(rows, others), None)
+    top = rows[max((header_row or heading.header_row) - 1, 0) : max(heading.last_row, header_row or 0)]
+    return frozenset(
+        at
+        for block, own in zip(blocks, cells, strict=True)
+        if block != main and heading.header_row and len(block) > 1 and any(map(is_word, own))
+        if 2 * sum(any(_cell(row, at) for row in top) for at in block) <= len(block)
+        for at in block
+    )
+
+
+def _heading(rows: list[Row], header_row: int | None) -> Heading:
     head = _Head(rows)
     if header_row is None:
         header_row = head.likeliest_header()
@@ -49,8 +102,15 @@ class _Head:
     def __init__(self, rows: list[Row]) -> None:
         self._rows = rows
         self.width = max(map(len, rows))
-        self._filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
+        self._rules = {index for index, row in enumerate(rows) if is_rule(" ".join(row))}
+        self._filled = [
+            index for index, row in enumerate(rows) if any(map(str.strip, row)) and index not in self._rules
+        ]
         lower = [rows[index] for index in self._filled[len(self._filled) // 2 :]]
+        # With few runs, even the lower half of the rows begins in the heading.
+        values = [sum(map(is_value, map(str.strip, row[:_COLUMNS_JUDGED]))) for row in lower]
+        lower = lower[next((at for at, count in enumerate(values) if 2 * count >= max(values)), 0) :]
+        self._widest_data = max(map(len, lower), default=0)
         used = [at for at in range(self.width) if any(at < len(row) and row[at].strip() for row in lower)]
         half = _COLUMNS_JUDGED // 2
         self._judged = sorted({*used[:half], *used[-half:]})
@@ -58,6 +118,9 @@ class _Head:
 
     def whole(self, index: int) -> Row:
         return [tidy(_cell(self._rows[index], at)) for at in range(self.width)]
+
+    def _next_filled(self, index: int) -> int:
+        return next((row for row in self._filled if row > index), len(self._rows))
 
     def _cells(self, index: int, columns: list[int]) -> Row:
         return [cell for at in columns if (cell := _cell(self._rows[index], at))]
@@ -92,16 +155,23 @@ class _Head:
         above, below = self._cells(earlier, self._judged), self._cells(later, self._judged)
         if (
             self._is_units(later)
-            and later == earlier + 1
+            and later == self._next_filled(earlier)
             and len(set(above)) > 1
             and len(above) >= len(below)
         ):
             return False
         if self._score(later) != self._score(earlier):
             return self._score(later) > self._score(earlier)
-        # Of equals, the earlier holds the names, unless it is set apart or reads like a remark.
+        # Of equals, the earlier holds the names, unless it is too wide, is set apart or reads like a remark.
+        if self._overhangs(earlier, later):
+            return bool(self._score(later)[0])
         is_remark = later - 1 not in self._filled or _REMARK.fullmatch(above[0] if above else "")
         return bool(is_remark and self._score(later)[0])
+
+    def _overhangs(self, index: int, other: int) -> bool:
+        """Whether a row reaches beyond the data, and another does not."""
+        beyond = [any(map(str.strip, self._rows[row][self._widest_data :])) for row in (index, other)]
+        return beyond == [True, False]
 
     def _has_own_labels(self, index: int) -> bool:
         """Names may be numbers, such as wavelengths; the row then has a word that no other row has."""
@@ -119,16 +189,25 @@ class _Head:
             notices.append(Notice(code="numeric_names", message=message))
         if self._continues(index, names):
             last += 1
-            names = _joined(names, self.whole(last))
-        elif index - 1 in self._filled and self._score(index - 1)[1] > 1:
-            names = _joined(self.whole(index - 1), names)
-        if self._describes(last + 1):
+            names, units = _joined(names, self.whole(last))
+        elif self._ends_names(index + 1):
             last += 1
-            units, units_row = [bare_unit(cell) for cell in self.whole(last)], last + 1
+            names = [f"{upper} {lower}".strip() for upper, lower in zip(names, self.whole(last), strict=True)]
+        elif (
+            index - 1 in self._filled
+            and self._score(index - 1)[1] > 1
+            and not self._overhangs(index - 1, index)
+        ):
+            names, units = _joined(self.whole(index - 1), names)
+        below = self._next_filled(last)
+        if self._describes(below) and (below == last + 1 or self._is_units(below)):
+            last, units_row = below, below + 1
+            units = [bare_unit(cell) or unit for cell, unit in zip(self.whole(last), units, strict=True)]
             message = (
                 f"Row {units_row} of the file was read as units: {quoted(filter(None, self.whole(last)))}."
             )
             notices.append(Notice(code="units_row", message=message))
+        last += last + 1 in self._rules
         return Heading(names, units, index + 1, last + 1, units_row, notices)
 
     def _skipped_above(self, index: int) -> list[Notice]:
@@ -148,6 +227,14 @@ class _Head:
         judged, first = [names[at] for at in self._judged], self._judged[0]
         has_groups = bool(names[first]) and ("" in judged or len(set(judged)) < len(judged))
         return has_groups and _cell(self._rows[index + 1], first) in ("", names[first])
+
+    def _ends_names(self, index: int) -> bool:
+        """Whether a row holds the second words of the names. Units, even unknown ones, are mostly shorter."""
+        if not self._describes(index):
+            return False
+        cells = self._cells(index, self._numeric)
+        words = [cell for cell in cells if cell.isalpha() and len(cell) >= 5]
+        return 2 * len(words) > len(cells) and not any(map(is_unit, cells))
 
     def _describes(self, index: int) -> bool:
         if index not in self._filled:
@@ -171,13 +258,24 @@ def _own_or_previous(previous: str, group: str) -> str:
     return group or previous
 
 
-def _joined(groups: Row, names: Row) -> Row:
-    """Names that cannot stand alone take their group's, which holds until the next group begins."""
-    counts = Counter(names)
-    carried = accumulate(groups, _own_or_previous)
-    return [
-        own if not name
-        else name if name == group or (counts[name] == 1 and not is_value(name))
-        else f"{group} {name}".strip()
-        for own, group, name in zip(groups, carried, names, strict=True)
-    ]  # fmt: skip
+def _joined(groups: Row, names: Row) -> tuple[Row, list[str | None]]:
+    """Names and units from two rows. A group holds until the next begins, and gives its unit to its columns.
+
+    Names that cannot stand alone take their group's.
+    """
+    counts, carried = Counter(names), list(accumulate(groups, _own_or_previous))
+    spans = Counter(group for group, name in zip(carried, names, strict=True) if name)
+    are_groups = not any(map(is_value, groups))
+    joined, units = [], list[str | None]()
+    for own, group, name in zip(groups, carried, names, strict=True):
+        # A letter such as T or d is as likely to be a name.
+        is_bare_unit = spans[group] == 1 and is_unit(name) and not re.fullmatch(r"[A-Za-z1-]\d?", name)
+        if own and (not name or is_bracketed(name) or is_bare_unit):
+            joined.append(own)
+            units.append(bare_unit(name))
+            continue
+        stands_alone = not name or name == group or (counts[name] == 1 and not is_value(name))
+        joined.append(name if stands_alone else f"{group} {name}".strip())
+        inherits = name and are_groups and spans[group] > 1 and not unit_in_name(name)
+        units.append(unit_in_name(group) if inherits else None)
+    return joined, units

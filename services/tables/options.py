@@ -32,6 +32,9 @@ class ReadOptions(Spec):
         None, min_length=1, max_length=40, description="A text file's encoding.", examples=["shift_jis"]
     )
     date_order: DateOrder | None = Field(None, description="Settles dates such as `01/02/2024`.")
+    copies: Literal["skip", "keep"] | None = Field(
+        None, description="In adding rows: `keep` adds those that seem to be in the dataset already too."
+    )
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,9 @@ def unlabelled_last_row(frame: pl.DataFrame) -> str | None:
     if frame.height <= _FEWEST_SUMMED:
         return None
     proofs = {"sums": 0}
-    # A centre point is at the means too, but has its first cell filled.
-    if frame.to_series(0)[-1] is None:
+    # A centre point is at the means too, but has its first cell filled, or its result still to come.
+    results = [cells for cells in frame if cells.dtype.is_float() and cells.count()][-1:]
+    if frame.to_series(0)[-1] is None and all(cells[-1] is not None for cells in results):
         proofs["means"] = 0
     for cells in frame:
         if (last := cells[-1]) is None:

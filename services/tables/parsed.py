@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 Role = Literal["factor", "response", "block", "bookkeeping"]
 
 
+class StatedLimits(Record):
+    """From rows above or below the runs. A suggestion: an analysis uses only the limits in its request."""
+
+    lower: float | None = None
+    target: float | None = None
+    upper: float | None = None
+
+
 class Column(Record):
     """A dataset's column."""
 
@@ -28,6 +36,7 @@ class Column(Record):
     unit: str | None = Field(None, description="From a row of units, its name, or percent signs.")
     low: float | None = Field(None, description="Its smallest number.")
     high: float | None = Field(None, description="Its largest number.")
+    limits: StatedLimits | None = Field(None, description="The limits that the file states for it.")
 
 
 class Reading(Record):
@@ -54,6 +63,7 @@ class RawColumn:
     stored: Floats | None = None
     name: str = ""
     unit: str | None = None
+    limits: StatedLimits | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from setpoint.models_core.domain.notices import InputError, Notice, listing, name_key, quoted, suggestion
@@ -11,6 +12,7 @@ from setpoint.models_core.domain.table import ColumnType, label_of
 from setpoint.services.tables.body import data_only
 from setpoint.services.tables.bounds import joined, without_signs
 from setpoint.services.tables.column_types import typed
+from setpoint.services.tables.copies import copied_rows
 from setpoint.services.tables.delimited import read_delimited
 from setpoint.services.tables.frames import type_of
 from setpoint.services.tables.json_rows import JSON_START, read_json
@@ -31,7 +33,8 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits) -> Parsed
     table = typed(_raw(data, options, limits), options, {})
     frame, notices = _observations(table)
     units = {column.name: column.unit for column in table.columns}
-    return ParsedTable(frame, describe(frame, units), table.reading, [*table.notices, *notices])
+    stated = {column.name: column.limits for column in table.columns}
+    return ParsedTable(frame, describe(frame, units, stated), table.reading, [*table.notices, *notices])
 
 
 def append_rows(
@@ -62,10 +65,22 @@ def append_rows(
         )
         notices.append(Notice(code="columns_absent", message=message))
     whole = joined(frame, added)
+    if options.copies != "keep":
+        compared = {name for name in added.columns if name in frame.columns or not is_bookkeeping(name)}
+        if (copies := copied_rows(whole, frame.height, compared)).any():
+            whole = whole.filter(pl.Series(np.r_[np.ones(frame.height, dtype=bool), ~copies]))
+            message = (
+                f"{copies.sum()} of the file's {len(copies)} rows were in the dataset already, and were not added "
+                "again. If they are true repeats with the same results, give `copies` as 'keep'."
+            )
+            notices.append(Notice(code="rows_already_there", message=message))
     units = {new.name: new.unit for new in table.columns} | {
         old.name: old.unit for old in columns if old.unit
     }
-    return ParsedTable(whole, describe(whole, units), table.reading, [*table.notices, *notices])
+    stated = {old.name: old.limits for old in columns} | {
+        new.name: new.limits for new in table.columns if new.limits
+    }
+    return ParsedTable(whole, describe(whole, units, stated), table.reading, [*table.notices, *notices])
 
 
 def _raw(data: bytes, options: ReadOptions, limits: TableLimits) -> RawTable:

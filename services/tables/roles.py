@@ -8,7 +8,7 @@ import polars as pl
 
 from setpoint.services.tables.bounds import bound_count, has_bounds, shown, without_signs
 from setpoint.services.tables.frames import type_of
-from setpoint.services.tables.parsed import Column, Role
+from setpoint.services.tables.parsed import Column, Role, StatedLimits
 from setpoint.services.tables.spellings import unit_in_name
 
 _BLOCK = re.compile(r"(?i)blocks?|blk|区组")
@@ -27,21 +27,27 @@ _MOST_LEVELS = 7
 _WIDEST_EXPERIMENT = 40
 
 
-def describe(frame: pl.DataFrame, units: Mapping[str, str | None]) -> list[Column]:
+def describe(
+    frame: pl.DataFrame, units: Mapping[str, str | None], limits: Mapping[str, StatedLimits | None]
+) -> list[Column]:
     roles = _roles(frame)
-    return [_column(cells, role, units.get(cells.name)) for cells, role in zip(frame, roles, strict=True)]
+    return [
+        _column(cells, role, units.get(cells.name), limits.get(cells.name))
+        for cells, role in zip(frame, roles, strict=True)
+    ]
 
 
 def is_bookkeeping(name: str) -> bool:
     return _BOOKKEEPING.fullmatch(name) is not None
 
 
-def _column(cells: pl.Series, role: Role, unit: str | None) -> Column:
+def _column(cells: pl.Series, role: Role, unit: str | None, limits: StatedLimits | None) -> Column:
     kind, name, numbers = type_of(cells.dtype), cells.name, without_signs(cells)
     low, high = (numbers.min(), numbers.max()) if kind == "number" else (None, None)
     return Column.model_validate(
         {"name": name, "type": kind, "missing": cells.null_count(), "role": role}
         | {"unit": unit or unit_in_name(name), "bounds": bound_count(cells), "low": low, "high": high}
+        | {"limits": limits if kind == "number" else None}
     )
 
 

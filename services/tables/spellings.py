@@ -27,8 +27,11 @@ BOUND_SIGNS = {
 }
 BOUND_START = rf"(?:{'|'.join(BOUND_SIGNS)})\s*"
 
+PLUS_MINUS = r"(?:±|\+/?-)"
+
 _VALUE = re.compile(
-    rf"(?:{BOUND_START})?[(+\-−–]?[.,]?\d[\d\s.,:/'\-+TZ年月日]*([eE][+\-]?\d+)?\s*(%|\)|[AP]M)?"
+    rf"(?:{BOUND_START}|(?:[\d.,]+\s*)?{PLUS_MINUS}\s*)?"
+    r"[(+\-−–]?[.,]?\d[\d\s.,:/'\-+TZ年月日]*([eE][+\-]?\d+)?\s*(%|\)|[AP]M)?"
 )
 _UNIT_PART = (
     r"(?:[kMGmµμunchd]?(?:m|g|s|[lL]|Pa|bar|N|Nm|V|A|W|Wh|J|Hz|mol|M|Ω|[oO]hm|P|St|S|T)[²³23]?"
@@ -61,8 +64,17 @@ def is_word(text: str) -> bool:
     return bool(text) and not is_gap and not is_value(text)
 
 
+def is_rule(text: str) -> bool:
+    """A line of dashes, as below printed names."""
+    return not text.strip("-=_─:+| \t") and "---" in re.sub("[=_─]", "-", text)
+
+
+def is_bracketed(text: str) -> bool:
+    return _BRACKETED.match(text) is not None
+
+
 def is_unit(text: str) -> bool:
-    return bool(_BRACKETED.match(text) or _UNIT.fullmatch(text))
+    return bool(is_bracketed(text) or _UNIT.fullmatch(text))
 
 
 def bare_unit(text: str) -> str | None:

@@ -1,15 +1,32 @@
 """Bytes as text."""
 
+import re
+
 import chardet
 
 from setpoint.models_core.domain.notices import InputError
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+# Not cp949, the wider Korean one, in which a Western °C and µm are letters too.
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "gb18030",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp932",
+    "euc_kr",
+]
+# ASCII is the same in all of these, and a table's worth of it would drown the few words that tell them apart.
+_ASCII_WORDS = re.compile(rb"[\s,;](?:[\s -~]*[\s,;])?")
 
 
 def decode(data: bytes, charset: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding."""
-    charset = charset or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    words = data if data.isascii() else _ASCII_WORDS.sub(b"\n", data)
+    charset = charset or chardet.detect(words, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
     if charset is None:
         raise InputError(
             "unknown_format", "The file is not a table. Send CSV, TSV, XLSX, Parquet or JSON, uncompressed."

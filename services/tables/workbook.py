@@ -1,8 +1,10 @@
 """Excel and OpenDocument workbooks."""
 
 import zlib
+from collections import defaultdict
 from dataclasses import replace
 from io import BytesIO
+from itertools import product
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -16,7 +18,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from setpoint.models_core.domain.notices import InputError, Notice, find_name, quoted
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, quoted
 from setpoint.services.tables.heading import HEAD_ROWS, find_heading
 from setpoint.services.tables.options import ReadOptions, TableLimits
 from setpoint.services.tables.parsed import RawTable, Reading
@@ -40,6 +42,10 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
             "bad_workbook", "The file is damaged, or is no workbook. Save it again as XLSX or CSV."
         ) from None
     head = [list(map(text_of, row)) for row in grid[: HEAD_ROWS + (options.header_row or 0)]]
+    # A name merged down over the row of units would count as a unit.
+    for row, column in book.merged_below[sheet]:
+        if row < len(head):
+            head[row][column] = ""
     heading = find_heading(head, options.header_row)
     body = zip(*grid[heading.last_row :], strict=True)
     columns = list(map(column_of, body, heading.names, heading.units))
@@ -51,10 +57,18 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
         units_row=heading.units_row,
     )
     notices = heading.notices
+    if formulas := book.uncalculated[sheet]:
+        message = (
+            f"The formulas in {listing(formulas)} were never calculated, so those cells count as missing. "
+            "Open the workbook in a spreadsheet, recalculate it, and save it again."
+        )
+        if not any(cell is not None for row in grid[heading.last_row :] for cell in row):
+            raise InputError("uncalculated_formulas", message)
+        notices = [Notice(code="uncalculated_formulas", message=message), *notices]
     if not options.sheet and (others := [name for name in book.sheets if name != sheet]):
         message = f"Sheet '{sheet}' was read. To read {quoted(others)} instead, give `sheet`."
         notices = [Notice(code="other_sheets", message=message), *notices]
-    return RawTable(columns, reading, notices)
+    return RawTable(heading.without_side_blocks(columns), reading, notices)
 
 
 class _Book:
@@ -64,6 +78,9 @@ class _Book:
         self._book = CalamineWorkbook.from_filelike(BytesIO(data))
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.sheets = [sheet.name for sheet in sheets]
+        # For each sheet read: the first rows' cells that repeat text merged from above, and formulas with no value.
+        self.merged_below: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        self.uncalculated: dict[str, list[str]] = defaultdict(list)
         self._visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
 
     def named(self, name: str) -> tuple[str, Grid]:
@@ -101,8 +118,15 @@ class _Book:
         for row, column in self._parts.percent_cells(xml):
             if row <= bottom and column <= right and type(share := grid[row][column]) is float:
                 grid[row][column] = Percent(f"{100 * share:.15g}")
+        for cell, (row, column) in self._parts.uncalculated_cells(xml).items():
+            self.uncalculated[name].append(cell)
+            if row < len(grid) and column <= right:
+                grid[row][column] = None
         for (top, left), (last_row, last_column) in merged:
             _fill_merged(grid[top : last_row + 1], left, min(last_column, right))
+            if top < min(HEAD_ROWS, len(grid)) and left <= right and isinstance(grid[top][left], str):
+                below = range(top + 1, min(last_row + 1, HEAD_ROWS))
+                self.merged_below[name] += product(below, range(left, min(last_column, right) + 1))
         return grid
 
 

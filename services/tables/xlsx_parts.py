@@ -1,4 +1,4 @@
-"""What Calamine does not tell: a sheet's extent before loading it, and which cells show percent."""
+"""What Calamine does not tell: a sheet's extent before loading it, its percent cells and its bare formulas."""
 
 import re
 from functools import reduce
@@ -13,6 +13,10 @@ _BYTES_PER_CELL = 60
 _PERCENT_FORMATS = {"9", "10"}
 # The place of a cell that is not empty.
 _PLACE = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
+# A cell with a formula, and the value saved with it.
+_FORMULA = re.compile(
+    rb"(<(?:\w+:)?c [^<>]*>)\s*<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</(?:\w+:)?f>)\s*(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
+)
 
 
 class XlsxParts:
@@ -64,6 +68,24 @@ class XlsxParts:
         styled = re.compile(rf'<(?:\w+:)?c (?=[^<>]*\bs="(?:{styles})")[^<>]*>'.encode())
         places = (_PLACE.match(cell[0]) for cell in styled.finditer(xml))
         return [(int(place[2]) - 1, _column_number(place[1]) - 1) for place in places if place]
+
+    def uncalculated_cells(self, xml: bytes) -> dict[str, tuple[int, int]]:
+        """Each one's row and column, from 0, by its name. Programs that write formulas save no value, or 0."""
+        if not any(tag in xml for tag in (b"</f>", b":f>")):
+            return {}
+        formulas = [(found[1], (found[2] or b"").strip()) for found in _FORMULA.finditer(xml)]
+        # Such a program asks the spreadsheet to calculate on opening; a spreadsheet that has done so does not.
+        asks = any(
+            one.get("fullCalcOnLoad") in ("1", "true")
+            for one in self._elements("xl/workbook.xml", "{*}calcPr")
+        )
+        all_zero = asks and all(value in (b"", b"0") for _, value in formulas)
+        bare = (tag for tag, value in formulas if all_zero or not (value or b't="str"' in tag))
+        return {
+            (place[1] + place[2]).decode(): (int(place[2]) - 1, _column_number(place[1]) - 1)
+            for place in map(_PLACE.match, bare)
+            if place
+        }
 
     def _percent_styles(self) -> list[int]:
         formats = _PERCENT_FORMATS | {

@@ -32,6 +32,14 @@ def test_xlsx_text_is_text_and_titles_are_made_legal():
     assert len(book.sheetnames) == 3
 
 
+@pytest.mark.parametrize("text", ["x" * 40_000, "😀" * 20_000], ids=["plain", "astral"])
+def test_a_cell_too_long_for_excel_is_cut_and_its_row_is_whole(text):
+    book = openpyxl.load_workbook(io.BytesIO(sheets_xlsx([Sheet("t", ["note", "y"], [[text, 2.5]])])))
+    note, y = (cell.value for cell in book.active[2])
+    assert (note[:9], note[-1], y) == (text[:9], "…", 2.5)
+    assert len(note.encode("utf-16-le")) == 2 * 32_767
+
+
 def filled_csv(sheets, values):
     header, *rows = sheet_csv(sheets[0]).decode().splitlines()
     return "\r\n".join([header, *(f"{row}{value}" for row, value in zip(rows, values, strict=True))]).encode()
