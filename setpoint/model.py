@@ -30,6 +30,8 @@ class Model:
     def read(cls, path: Path) -> Self:
         try:
             return cls(path.name[-100:], load_model(path.read_bytes()))
+        except InputError as error:
+            raise InputError(error.code, f"{path} is not a model that can be opened. {error}") from None
         except (ValueError, KeyError, TypeError):
             raise InputError("invalid_model", f"{path} is not a model that Setpoint saved.") from None
 

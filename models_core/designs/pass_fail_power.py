@@ -12,6 +12,8 @@ from scipy.special import expit, logit
 from setpoint.models_core.designs.options import MAX_PARTS_PER_RUN
 from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.designs.power import SIGNIFICANCE, USUAL_POWER, TermTest
+from setpoint.models_core.designs.whole_plots import whitened
+from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.linear.glm import logistic
 from setpoint.models_core.linear.terms import contrasts
@@ -34,6 +36,18 @@ class PassFailPlan(Record):
     parts_needed: int = Field(
         description="In each run, for 80% power on every main effect that can be tested."
     )
+
+
+@dataclass(frozen=True)
+class _Case:
+    """One term's `columns` are active, and give the runs these failure `rates` (n,).
+
+    With one part in each run, that is as hard to find as `effect_size` standard deviations of a measurement.
+    """
+
+    columns: Ints
+    rates: Floats
+    effect_size: float
 
 
 @dataclass(frozen=True)
@@ -67,9 +81,8 @@ class PassFailPower:
             return formula
         if len(plan.x) * len(plan.model.basis) ** 2 > MOST_FIT_WORK:
             return [None] * len(self.tests)
-        alike = {_likeness(test): test for test in self.tests}
-        simulated = {likeness: self._simulated(test, parts) for likeness, test in alike.items()}
-        found = [simulated[_likeness(test)] for test in self.tests]
+        simulated = {likeness: self._simulated(case, parts) for likeness, case in self._cases.items()}
+        found = [simulated[self._likeness(test)] for test in self.tests]
         # The simulation leaves out the whole plots' error, which the formula has.
         return (
             [*found]
@@ -78,9 +91,39 @@ class PassFailPower:
         )
 
     @cached_property
-    def _ends(self) -> list[float]:
+    def _matrix(self) -> Floats:
+        plan = self.plan
+        return np.hstack([plan.model.basis(plan.x), contrasts(plan.blocks, plan.problem.options.blocks)])
+
+    @cached_property
+    def _cases(self) -> dict[tuple[int, ...], _Case]:
+        """The change may raise the rate or lower it. The direction that is harder to find counts."""
         rate, change = self.plan.problem.options.failure_rates
-        return [rate - change / 2, rate + change / 2]
+        ends = logit([rate - change / 2, rate + change / 2])
+        return {
+            likeness: min(
+                self._case(test, *ends), self._case(test, *ends[::-1]), key=lambda case: case.effect_size
+            )
+            for likeness, test in {self._likeness(test): test for test in self.tests}.items()
+        }
+
+    def _case(self, test: TermTest, start: float, end: float) -> _Case:
+        rates = expit(start + (end - start) * test.shares(self._matrix))
+        rows = self._matrix * np.sqrt(rates * (1 - rates))[:, None]
+        if self.plan.plots is not None:
+            rows = whitened(rows, self.plan.plots, self.plan.problem.options.variance_ratio)
+        covariance = np.linalg.inv(rows.T @ rows)[np.ix_(test.columns, test.columns)]
+        noncentrality = (end - start) ** 2 * test.effect @ np.linalg.solve(covariance, test.effect)
+        return _Case(test.columns, rates, float(np.sqrt(noncentrality * test.variance)))
+
+    def _likeness(self, test: TermTest) -> tuple[int, ...]:
+        """Terms of one shape share their case, if they are about as precise and divide the runs alike."""
+        shape = len(test.term), len(set(test.term)), len(test.columns)
+        return (
+            *shape,
+            round(8 * np.log(test.variance)),
+            round(12 * abs(test.shares(self._matrix).mean() - 0.5)),
+        )
 
     @cached_property
     def _enough_parts(self) -> int:
@@ -91,19 +134,10 @@ class PassFailPower:
         return KNOWN_VARIANCE_DF if self.plan.plots is None else test.df
 
     def _large_sample(self, test: TermTest, parts: int) -> float:
-        """A run's log odds has the variance 1/(parts·p·(1 − p)), which is averaged over the two rates."""
-        noise = np.sqrt(np.mean([1 / (parts * rate * (1 - rate)) for rate in self._ends]))
-        return test.power(np.ptp(logit(self._ends)) / noise, self._df(test))
+        return test.power(self._cases[self._likeness(test)].effect_size * np.sqrt(parts), self._df(test))
 
-    def _simulated(self, test: TermTest, parts: int) -> float:
-        plan, (low, high) = self.plan, logit(self._ends)
-        matrix = np.hstack([plan.model.basis(plan.x), contrasts(plan.blocks, plan.problem.options.blocks)])
-        rates, trials = expit(low + (high - low) * test.shares(matrix)), np.full(len(matrix), float(parts))
-        draws = plan.problem.rng().binomial(parts, rates, (DRAWS, len(rates))).astype(float)
-        p_values = [logistic(matrix, failures, trials).wald_test(test.columns)[2] for failures in draws]
+    def _simulated(self, case: _Case, parts: int) -> float:
+        trials = np.full(len(case.rates), float(parts))
+        draws = self.plan.problem.rng().binomial(parts, case.rates, (DRAWS, len(trials))).astype(float)
+        p_values = [logistic(self._matrix, failures, trials).wald_test(case.columns)[2] for failures in draws]
         return float(np.mean(np.less(p_values, SIGNIFICANCE)))
-
-
-def _likeness(test: TermTest) -> tuple[int, ...]:
-    """Terms of one shape, whose variances are within a tenth or so, share a simulation."""
-    return len(test.term), len(set(test.term)), len(test.columns), round(8 * np.log(test.variance))

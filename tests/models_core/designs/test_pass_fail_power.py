@@ -30,6 +30,7 @@ def share_found(matrix, columns, shares, assumed):
     [
         (3, {"type": "box_behnken"}),
         (3, {"type": "box_behnken", "failure_rate": 0.15, "failure_change": 0.2, "parts_per_run": 8}),
+        (4, {"runs": 30, "failure_rate": 0.05, "failure_change": 0.07}),
         (5, {"type": "fractional_factorial", "runs": 16, "failure_rate": 0.03, "failure_change": 0.015}),
         (4, {"type": "d_optimal", "order": "linear", "runs": 150, "failure_rate": 0.7, "parts_per_run": 1}),
     ],
@@ -39,7 +40,7 @@ def test_the_power_is_that_of_the_logistic_tests(count, options):
     matrix = model_matrix(runs_of(result)[0], result.properties.order)
     for column in (1, -1):
         shares = (matrix[:, column] - matrix[:, column].min()) / np.ptp(matrix[:, column])
-        found = share_found(matrix, [column], shares, result.pass_fail)
+        found = min(share_found(matrix, [column], each, result.pass_fail) for each in (shares, 1 - shares))
         term = result.terms[column - (column > 0)]
         assert found - 0.1 < term.power == term.pass_fail_power < found + 0.07
 
