@@ -110,7 +110,8 @@ def _width_as_data(line: str) -> int:
     if len(words) < 2 or re.search(r'[;\t|"，]|,\s|\s,|[^\d\s],|,[^\d\s]', line):
         return 0
     numbers = sum(bool(_NUMBER.fullmatch(word)) for word in words)
-    return len(words) if numbers >= max(2, len(words) / 2) else 0
+    phrases = len(_PHRASES.findall(line))
+    return len(words) if numbers >= max(2, (phrases if phrases > 2 else len(words)) / 2) else 0
 
 
 def _may_be_run(line: str, width: int) -> bool:

@@ -18,11 +18,7 @@ _LONGEST_NAME = 490
 
 
 def data_only(table: RawTable) -> RawTable:
-    columns = [
-        column
-        for column in _tidied(table.columns)
-        if column.name or column.cells.null_count() < len(column.cells)
-    ]
+    columns = _in_use(_tidied(table.columns))
     filled = _filled_rows(columns)
     if not filled.any():
         raise InputError(
@@ -36,6 +32,10 @@ def data_only(table: RawTable) -> RawTable:
     return RawTable(columns, table.reading, [*notices, *renamed])
 
 
+def _in_use(columns: list[RawColumn]) -> list[RawColumn]:
+    return [column for column in columns if column.name or column.cells.null_count() < len(column.cells)]
+
+
 def _runs_only(columns: list[RawColumn], after_gap: Flags) -> tuple[list[RawColumn], list[Notice]]:
     worded = labelled_rows(columns)
     margins = find_margins(columns, worded, after_gap)
@@ -43,7 +43,7 @@ def _runs_only(columns: list[RawColumn], after_gap: Flags) -> tuple[list[RawColu
     if not labels:
         return columns, []
     runs = ~np.isin(np.arange(len(after_gap)), list(labels))
-    columns = _keep(with_stated_limits(columns, labels, margins.statistics, runs), runs)
+    columns = _in_use(_keep(with_stated_limits(columns, labels, margins.statistics, runs), runs))
     message = f"Rows of statistics, limits, notes or names were left out: {quoted(labels.values())}."
     if limited := [column.name for column in columns if column.limits]:
         message += f" They state limits for {quoted(limited)}, which count only if the request gives them."

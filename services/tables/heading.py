@@ -62,7 +62,7 @@ def _blanked(rows: list[Row], columns: frozenset[int]) -> list[Row]:
 
 
 def _side_columns(rows: list[Row], header_row: int | None) -> frozenset[int]:
-    """Blocks beyond an empty column that have labels of their own, and no names in the table's heading."""
+    """Blocks beyond an empty column that have labels of their own, and are no columns of the table."""
     wide = [row for row in rows if len(set(row) - {""}) > 1]
     width = max(map(len, wide), default=0)
     stretches = groupby(range(width), lambda at: any(_cell(row, at) for row in wide))
@@ -79,8 +79,22 @@ def _side_columns(rows: list[Row], header_row: int | None) -> frozenset[int]:
         at
         for block, own in zip(blocks, cells, strict=True)
         if block != main and heading.header_row and len(block) > 1 and any(map(is_word, own))
-        if 2 * sum(any(_cell(row, at) for row in top) for at in block) <= len(block)
+        if 2 * sum(any(is_word(_cell(row, at)) for row in top) for at in block) <= len(block)
+        or _is_list_beside(rows[heading.last_row :], main, block)
         for at in block
+    )
+
+
+def _is_list_beside(body: list[Row], main: list[int], block: list[int]) -> bool:
+    """Labelled figures, each label once, that end on another row than the table does."""
+    own, runs = ([row for row in body if any(_cell(row, at) for at in columns)] for columns in (block, main))
+    labels = [_cell(row, block[0]) for row in own]
+    has_figures = all(any(is_value(_cell(row, at)) for at in block) for row in own)
+    return (
+        block > main
+        and len(own) != len(runs)
+        and has_figures
+        and len(set(filter(is_word, labels))) == len(own) > 1
     )
 
 

@@ -8,6 +8,7 @@ from benchmarks.studies.ctq_patterns import CASES, over_range, twin_sensors
 from setpoint.models_core.ctq.outcomes import PassFail
 from setpoint.models_core.domain.model import PredictRequest
 from setpoint.models_core.stored import load_model
+from setpoint.services.reports.views.ctq import view
 from tests.support import codes, message
 
 
@@ -139,3 +140,10 @@ def test_a_total_of_other_columns_is_told(ctq, random):
     total = sum(columns[f"s{index}"] for index in range(5))
     assert "'s3'" in message(ctq(columns | {"fail": total}), "decides_outcome")
     assert "decides_outcome" not in codes(ctq(columns | {"fail": total + random.normal(size=400)}))
+
+
+def test_the_report_says_how_a_column_acts(ctq):
+    twins, blanks = (ctq(case(0).table()).result for case in (twin_sensors, over_range))
+    assert "left (against right)" in str(view(None, twins, None))
+    assert "flow (when blank)" in str(view(None, blanks, None))
+    assert twins.sheets()[0].rows[0][-1] == "right"

@@ -64,6 +64,8 @@ MARGINS = {
     "a mean and spread above": ([MEAN, SPREAD], []),
     "extremes": ([], [["最小", *NUMBERS.min(0)], ["最大", *NUMBERS.max(0)]]),
     "an unknown statistic last": ([], [MEAN, ["scheefheid", 0, 0, 0.41, 0.3]]),
+    "three sigma": ([], [MEAN, ["3s", *(3 * NUMBERS.std(0, ddof=1)).round(2)]]),
+    "of other runs": ([], [["gem.", 158, 41, 2.2, 6.6], ["st.afw.", 17, 9, 0.2, 0.4]]),
     "no labels": ([], [["", *MEAN[1:]], ["", *SPREAD[1:]]]),
     "labels beside the results": ([], [["", "", "Ø", *MEAN[3:]], ["", "", "σ", *SPREAD[3:]]]),
     "limits and statistics": ([["eis", "", "", ">2", "<7"]], [MEAN, SPREAD]),
@@ -79,6 +81,27 @@ def test_statistics_and_limits_are_told_without_knowing_their_labels(case, save)
     table = read(save([NAMES, *above, *RUNS, *below]))
     assert (table.frame.columns, rows(table)) == (NAMES, RUNS)
     assert "rows_left_out" in codes(table)
+
+
+def test_labels_to_the_right_of_the_statistics():
+    runs = [run[1:] for run in RUNS]
+    assert rows(read([[*NAMES[1:], ""], *runs, [*MEAN[1:], "gem."], [*SPREAD[1:], "st.afw."]])) == runs
+
+
+def test_limits_above_runs_that_start_with_a_material():
+    runs = [[["S235", "S355"][run[0] % 2], *run[1:]] for run in RUNS + RUNS[:4]]
+    assert (
+        rows(
+            read(
+                [NAMES, ["doel", "", "", 2.5, 6], ["onder", "", "", 1.5, 5], ["boven", "", "", 3.5, 8], *runs]
+            )
+        )
+        == runs
+    )
+
+
+def test_a_mean_below_shuffled_run_numbers():
+    assert rows(read([NAMES, *RUNS[::-1], MEAN])) == RUNS[::-1]
 
 
 def test_statistics_below_named_samples():
@@ -137,6 +160,12 @@ def test_a_last_centre_point_is_never_a_mean(seed, labels, responses):
     if labels in first:
         runs = [[label, *run] for label, run in zip(first[labels], runs, strict=True)]
     assert read([list("abcdefg")[: len(runs[0])], *runs]).frame.height == 9
+
+
+@given(st.lists(st.sampled_from([10, 20, 30]), min_size=4, max_size=12))
+def test_named_runs_with_coarse_values_all_stay(values):
+    runs = [[f"site {letter}", value] for letter, value in zip("abcdefghijkl", values, strict=False)]
+    assert rows(read([["site", "y"], *runs])) == runs
 
 
 UNITS = ["", "A", "cm/min", "mm", "mm"]
@@ -209,6 +238,17 @@ def test_an_analysis_beside_the_runs(save, start):
     table = read(save([[*(left or [""] * 5), "", *(right or [""] * 3)] for left, right in lines]))
     assert (table.frame.columns, rows(table)) == (NAMES, RUNS)
     assert "'Regressie'" in message(table, "cells_beside_table")
+
+
+def test_a_list_of_figures_beside_the_runs():
+    side = [["kengetal", "waarde"], *([label, 1.5] for label in "abcdefgh")]
+    lines = itertools.zip_longest([NAMES, *RUNS], side)
+    assert rows(read([[*(left or [""] * 5), "", *right] for left, right in lines])) == RUNS
+
+
+def test_printed_text_with_spaces():
+    runs = [["A1", "S235 J2 N", 140, 2.14], ["A2", "S355 K2", 180, 3.02], ["A3", "DC01", 160, 2.3]]
+    assert rows(read("Line 4\n\n" + printed(["lot", "steel type", "current", "depth"], "<", runs))) == runs
 
 
 def test_named_columns_beyond_an_empty_one_are_part_of_the_table():
