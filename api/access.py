@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Scope
 
+from setpoint.api.prefix import route_path
 from setpoint.api.problems import Forbidden, Unauthorized
 from setpoint.services.store import keys
 from setpoint.services.store.database import Database
@@ -58,7 +59,7 @@ class Access:
         if key is None or key.revoked_at:
             raise Unauthorized("invalid_key", f"The API key is unknown or revoked. {_MAKE_A_KEY}")
         if key.read_only and not (
-            scope["method"] in ("GET", "HEAD") or PREDICT_PATH.fullmatch(scope["path"])
+            scope["method"] in ("GET", "HEAD") or PREDICT_PATH.fullmatch(route_path(scope))
         ):
             raise Forbidden("read_only_key", "This key may only read and predict. Use a read-write key.")
         return key.name

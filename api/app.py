@@ -11,6 +11,7 @@ from setpoint.api.access import Access
 from setpoint.api.context import Context
 from setpoint.api.gate import Gate
 from setpoint.api.openapi import describe, query_parameters
+from setpoint.api.prefix import UnderPrefix
 from setpoint.api.problems import answer_with_problems
 from setpoint.api.routes import analyses, datasets, models, operations, results
 from setpoint.api.shortcut import PredictShortcut
@@ -52,4 +53,6 @@ def create_app(service: Service, access: Access) -> FastAPI:
     answer_with_problems(app)
     app.add_middleware(PredictShortcut)
     app.add_middleware(Gate, access=access, metrics=context.metrics, settings=service.settings)
+    if prefix := service.settings.path_prefix:
+        app.add_middleware(UnderPrefix, prefix=prefix)
     return app

@@ -1,19 +1,23 @@
 """What routes are given: the service's parts, the caller, and the parameters that many routes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Header, Query, Request
 from pydantic import Field, StringConstraints
 from sqlalchemy import Connection
-from starlette.concurrency import run_in_threadpool
 
-from setpoint.api.helper_turns import HelperTurns
+from setpoint.api.bodies import Bodies
+from setpoint.api.lanes import Lane, Lanes, while_wanted
 from setpoint.api.metrics import Metrics
 from setpoint.api.predictor import Predictor
+from setpoint.api.prefix import route_path
 from setpoint.api.waiting import Waiting
 from setpoint.models_core.domain.notices import InputError, suggestion
+from setpoint.services.helpers import Helper
 from setpoint.services.service import Service
+from setpoint.services.spool import Payload
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.resources import PageRequest
 
@@ -27,8 +31,11 @@ class Context:
         self.service = service
         self.metrics = Metrics(service)
         self.waiting = Waiting(service)
-        self.helpers = HelperTurns(service)
-        self.predictor = Predictor(service.database, self.helpers)
+        self.bodies = Bodies()
+        self.lanes = Lanes(service)
+        self.predictor = Predictor(service, self.lanes)
+        # Neither takes the threads that keys, predictions and probes need, nor do writers hold up readers.
+        self._readers, self._writers = CapacityLimiter(8), CapacityLimiter(4)
 
     async def read(
         self, action: Action[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -37,7 +44,7 @@ class Context:
             with self.service.database.reading() as connection:
                 return action(connection, *args, **kwargs)
 
-        return await run_in_threadpool(read)
+        return await to_thread.run_sync(read, limiter=self._readers)
 
     async def write(
         self, action: Action[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -48,11 +55,27 @@ class Context:
             with self.service.database.writing() as connection:
                 return action(connection, *args, **kwargs)
 
-        return await run_in_threadpool(write)
+        return await self.as_writer(write)
+
+    async def as_writer(self, work: Callable[[], Value]) -> Value:
+        """For work that opens its own transactions."""
+        return await to_thread.run_sync(work, limiter=self._writers)
+
+    async def derive(
+        self, request: Request, lane: Lane, function: str, gather: Callable[[Connection], Sequence[Payload]]
+    ) -> Payload:
+        """What a child makes of stored things. They are read in the request's turn, if its caller still waits."""
+
+        def work(helper: Helper) -> Payload:
+            with self.service.database.reading() as connection:
+                arguments = gather(connection)
+            return helper.call(function, *arguments)[0]
+
+        return await while_wanted(request, lane.run(request, work))
 
 
 async def _context(request: Request) -> Context:
-    if request.scope["query_string"] and request.scope["path"].startswith("/v1"):
+    if request.scope["query_string"] and route_path(request.scope).startswith("/v1"):
         _refuse_unknown_parameters(request)
     return request.app.state.context
 

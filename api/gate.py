@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from setpoint.api.access import GUARDED_PATHS, Access
 from setpoint.api.metrics import Metrics
+from setpoint.api.prefix import route_path
 from setpoint.api.problems import TooLarge, problem_for
 from setpoint.models_core.domain.notices import InputError
 from setpoint.services.logs import log, logging_ids
@@ -52,7 +53,7 @@ class Gate:
             self._account(scope, status, time.perf_counter() - started)
 
     async def _admitted(self, scope: Scope, headers: dict[str, str], request_id: str) -> ASGIApp:
-        path = scope["path"]
+        path = route_path(scope)
         if path.startswith(GUARDED_PATHS):
             scope["caller"] = Caller(await self._access.admit(scope, headers), request_id)
         if "\0" in path or b"%00" in scope["query_string"]:

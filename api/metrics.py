@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection
 
+from setpoint.services.errors import Outage
 from setpoint.services.service import Service
 from setpoint.services.settings import QUEUES
-from setpoint.services.store import jobs, schema
-from setpoint.services.store.database import OUTAGES
+from setpoint.services.store import heartbeats, jobs, schema
+from setpoint.services.store.database import OUTAGE_CODES
 from setpoint.services.store.resources import count_by_status
 
 
@@ -35,13 +36,25 @@ class Metrics:
         try:
             with self._service.database.reading() as connection:
                 stored = list(_stored_metrics(connection))
-        except OUTAGES:
+        except Outage:
             stored = []
         yield from stored
         yield GaugeMetricFamily("setpoint_database_up", "1 if the database answers.", bool(stored))
         yield GaugeMetricFamily(
-            "setpoint_broker_up", "1 if the broker answers.", self._service.dispatcher.broker_up
+            "setpoint_broker_up", "1 if the broker answers.", not self._service.dispatcher.fault
         )
+        database = self._service.database
+        yield GaugeMetricFamily(
+            "setpoint_database_writable",
+            "1 if the database takes writes.",
+            bool(stored) and not database.write_fault,
+        )
+        failed = CounterMetricFamily(
+            "setpoint_failed_writes", "Writes that the database did not take.", labels=["cause"]
+        )
+        for cause in OUTAGE_CODES:
+            failed.add_metric([cause], database.failed_writes[cause])
+        yield failed
 
 
 def _stored_metrics(connection: Connection) -> Iterator[Metric]:
@@ -54,6 +67,8 @@ def _stored_metrics(connection: Connection) -> Iterator[Metric]:
         yield _gauge(
             name, meaning, "queue", {queue: getattr(each, field) for queue, each in backlogs.items()}
         )
+    workers = dict.fromkeys(map(str, QUEUES), 0) | heartbeats.live_workers(connection)
+    yield _gauge("workers", "Workers heard of in the last 10 s.", "queue", workers)
     yield _gauge(
         "analyses", "Analyses in the database.", "status", count_by_status(connection, schema.analyses)
     )

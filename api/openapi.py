@@ -20,10 +20,10 @@ _PROBLEMS = {
     "409": "Its present state does not allow this.",
     "413": "The body is over the size limit.",
     "422": "The input cannot be used; `detail` names the cause.",
-    "429": "This key has too many jobs waiting.",
-    "503": "The database does not answer.",
+    "429": "This key has too many jobs or requests waiting.",
+    "503": "The database, a disk or the broker cannot be used; `code` says which.",
 }
-_ONLY_WHEN_WRITING = {"400", "409", "413", "429"}
+_ONLY_WHEN_WRITING = {"400", "409", "413"}
 _FASTAPI_ERRORS = ("HTTPValidationError", "ValidationError")
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 

@@ -13,11 +13,11 @@ from starlette.requests import ClientDisconnect
 
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.spec import Record
+from setpoint.services.children.pool import PoolClosed
 from setpoint.services.documents import invalid_request
-from setpoint.services.errors import Busy, Conflict, NotFound
+from setpoint.services.errors import Busy, Conflict, NotFound, Outage
 from setpoint.services.logs import log, log_exception
 from setpoint.services.records import Failure
-from setpoint.services.store.database import OUTAGES
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -70,9 +70,11 @@ def problem_for(error: Exception) -> Response:
             return problem(400, "incomplete_body", "The connection closed before the body was complete.")
         case IntegrityError():
             return problem(409, "concurrent_change", "Another request changed this meanwhile. Try again.")
-        case _ if isinstance(error, OUTAGES):
-            log("database_unavailable", logging.WARNING, cause=str(error).partition("\n")[0])
-            return problem(503, "database_unavailable", "The database does not answer. Try again shortly.")
+        case Outage():
+            log(error.code, logging.WARNING, cause=error.cause)
+            return problem(503, error.code, error.detail)
+        case PoolClosed():
+            return problem(503, "stopping", "The service is shutting down.")
     log_exception("request_failed")
     return problem(500, **dict(Failure.defect()))
 

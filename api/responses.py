@@ -3,14 +3,27 @@
 from collections.abc import Mapping
 
 from fastapi import Response
-from pydantic_core import to_json
+from fastapi.responses import StreamingResponse
+
+from setpoint.services.spool import Payload, chunks_of, is_small
 
 
-def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    body = content if isinstance(content, bytes) else to_json(content)
-    return Response(body, status, headers, "application/json")
+def respond(
+    content: Payload, media_type: str, status: int = 200, headers: Mapping[str, str] = {}
+) -> Response:
+    if is_small(content):
+        return Response(bytes(content), status, headers, media_type)
+    return StreamingResponse(
+        chunks_of(content), status, {**headers, "Content-Length": str(len(content))}, media_type
+    )
 
 
-def download(content: bytes, file_name: str, media_type: str) -> Response:
+def json_response(content: Payload, status: int = 200, headers: Mapping[str, str] = {}) -> Response:
+    return respond(content, "application/json", status, headers)
+
+
+def download(content: Payload, file_name: str, media_type: str) -> Response:
     """`file_name` must hold nothing that a user typed."""
-    return Response(content, 200, {"Content-Disposition": f'attachment; filename="{file_name}"'}, media_type)
+    return respond(
+        content, media_type, headers={"Content-Disposition": f'attachment; filename="{file_name}"'}
+    )

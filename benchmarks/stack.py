@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 from benchmarks.live import SETPOINT, Program, Server, environment_with, live_server
 
@@ -23,8 +24,21 @@ def postgres_programs() -> Path | None:
     return Path(found).resolve().parent if found else None
 
 
+def _pgbouncer() -> str | None:
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+def _unprivileged() -> dict[str, str]:
+    """Postgres and PgBouncer refuse to run as root."""
+    return {"user": "nobody"} if os.geteuid() == 0 else {}
+
+
 def missing_programs() -> list[str]:
-    found = {"Postgres": postgres_programs(), "Redis": shutil.which("redis-server")}
+    found = {
+        "Postgres": postgres_programs(),
+        "Redis": shutil.which("redis-server"),
+        "PgBouncer": _pgbouncer(),
+    }
     return [name for name, path in found.items() if not path]
 
 
@@ -39,9 +53,7 @@ class Postgres(Program):
         assert programs
         self.url = f"postgresql://{user}:{password}@127.0.0.1:{self.port}/{database}"
         (folder / "password").write_text(password)
-        # Postgres refuses to run as root.
-        owner = {"user": "nobody"} if os.geteuid() == 0 else {}
-        if owner:
+        if owner := _unprivileged():
             shutil.chown(folder, "nobody")
         initdb = [programs / "initdb", "-D", "data", "-U", user, "-A", "scram-sha-256", "--pwfile=password"]
         subprocess.run(
@@ -74,6 +86,25 @@ class Postgres(Program):
         """Without waiting for its clients to leave."""
         self.process.send_signal(signal.SIGINT)
         return self.process.wait(60)
+
+
+class PgBouncer(Program):
+    """In transaction mode, handing each transaction another connection than the last."""
+
+    def __init__(self, postgres: Postgres) -> None:
+        folder, direct, port = postgres.log.parent, urlsplit(postgres.url), free_port()
+        self.url = postgres.url.replace(f":{postgres.port}/", f":{port}/")
+        (folder / "users").write_text(f'"{direct.username}" "{direct.password}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n"
+            "default_pool_size = 5\nserver_round_robin = 1\nserver_login_retry = 1\n"
+        )
+        super().__init__(
+            [str(_pgbouncer()), "pgbouncer.ini"], folder / "pgbouncer.log", os.environ, **_unprivileged()
+        )
+        self.await_output("process up")
 
 
 class Redis(Program):
@@ -122,13 +153,19 @@ def postgres_server(
 
 
 @contextmanager
-def live_stack(workers: int = 1, environment: Mapping[str, str] = {}, **settings: object) -> Iterator[Stack]:
+def live_stack(
+    workers: int = 1, environment: Mapping[str, str] = {}, pooled: bool = False, **settings: object
+) -> Iterator[Stack]:
+    """`pooled` puts PgBouncer in front of Postgres."""
     with ExitStack() as cleanup:
         postgres, password = cleanup.enter_context(postgres_server()), secrets.token_hex(16)
         folder = Path(cleanup.enter_context(TemporaryDirectory()))
         redis = Redis(folder, ["redis-server", "--save", "", "--requirepass", password], password)
         cleanup.callback(redis.kill)
         settings |= {"database_url": postgres.url, "broker_url": redis.url}
+        if pooled:
+            cleanup.callback((pooler := PgBouncer(postgres)).kill)
+            settings["database_url"] = pooler.url
         subprocess.run(
             [*SETPOINT, "migrate"], env=environment_with(**settings), check=True, capture_output=True
         )

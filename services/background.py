@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
+from setpoint.services.errors import Outage
 from setpoint.services.logs import log, log_exception
-from setpoint.services.store.database import OUTAGES
 
 
 @contextmanager
@@ -14,8 +14,8 @@ def surviving(chore: str) -> Iterator[None]:
     """Logs a failure and goes on: the chore will come round again."""
     try:
         yield
-    except OUTAGES as error:
-        log("database_unavailable", logging.WARNING, chore=chore, cause=str(error).partition("\n")[0])
+    except Outage as outage:
+        log(outage.code, logging.WARNING, chore=chore, cause=outage.cause)
     except Exception:
         log_exception(f"{chore}_failed")
 

@@ -1,25 +1,28 @@
 """Tells workers of waiting jobs. The database owns the job; a message is only its id, and may be lost."""
 
-import logging
-import time
 from collections.abc import Sequence
 from typing import Protocol
 
 from setpoint.services.background import surviving
+from setpoint.services.errors import Outage
 from setpoint.services.logs import log
 from setpoint.services.settings import QUEUES, Queue
-from setpoint.services.store import idempotency, jobs
+from setpoint.services.store import jobs
 from setpoint.services.store.database import Database
 
-SWEEP_SECONDS = 1.0
 # How long a published job may wait before its message can be taken for lost.
 _GRACE_SECONDS = 3.0
-# After a failure, requests leave publishing to the sweeper for this long.
-_REST_SECONDS = 3.0
 
 
-class BrokerDown(Exception):
-    pass
+class BrokerDown(Outage):
+    """`lasting` if the broker was reached and refused us, which no waiting will mend."""
+
+    def __init__(self, cause: object, refusal: str | None = None) -> None:
+        self.lasting = refusal is not None
+        if refusal:
+            super().__init__("broker_misconfigured", f"{refusal} Check SETPOINT_BROKER_URL.", cause)
+        else:
+            super().__init__("broker_unavailable", "The broker does not answer, so jobs wait.", cause)
 
 
 class Broker(Protocol):
@@ -34,53 +37,41 @@ class Dispatcher:
     def __init__(self, database: Database, broker: Broker) -> None:
         self._database = database
         self._broker = broker
-        self._resting_until = 0.0
-
-    @property
-    def broker_up(self) -> bool:
-        return time.monotonic() >= self._resting_until
+        # While there is one, requests leave publishing to `republish`.
+        self.fault: BrokerDown | None = None
 
     def publish(self, job_id: str, queue: Queue) -> None:
-        """Never fails: the job is committed, and the sweeper will see to it."""
+        """Never fails: the job is committed, and `republish` will see to it."""
         with surviving("publish"):
-            if not (self.broker_up and self._sent([job_id], queue)):
+            if self.fault:
                 self._mark([job_id], published=False)
-
-    def sweep(self) -> None:
-        with self._database.writing() as connection:
-            if recovered := jobs.recover_expired(connection):
-                log("leases_expired", logging.WARNING, count=recovered)
-            idempotency.forget_old_keys(connection)
-        try:
-            for queue in QUEUES:
-                self._republish(queue)
-        except BrokerDown as error:
-            self._rest(error)
-
-    def _republish(self, queue: Queue) -> None:
-        empty = self._broker.is_empty(queue)
-        with self._database.reading() as connection:
-            ids = jobs.unpublished(connection, queue, empty, _GRACE_SECONDS)
-        if ids:
-            # Marked first: a job that comes back at once must not be taken for published.
-            self._mark(ids, published=True)
-            if self._sent(ids, queue):
-                log("jobs_republished", queue=queue, count=len(ids))
             else:
-                self._mark(ids, published=False)
+                self._send([job_id], queue)
 
-    def _sent(self, ids: Sequence[str], queue: Queue) -> bool:
+    def republish(self) -> None:
+        try:
+            empty = {queue: self._broker.is_empty(queue) for queue in QUEUES}
+        except BrokerDown as fault:
+            self.fault = fault
+            raise
+        for queue in QUEUES:
+            with self._database.reading() as connection:
+                ids = jobs.unpublished(connection, queue, empty[queue], _GRACE_SECONDS)
+            if ids:
+                # Marked first: a job that comes back at once must not be taken for published.
+                self._mark(ids, published=True)
+                self._send(ids, queue)
+                log("jobs_republished", queue=queue, count=len(ids))
+        self.fault = None
+
+    def _send(self, ids: Sequence[str], queue: Queue) -> None:
         try:
             for id in ids:
                 self._broker.publish(id, queue)
-        except BrokerDown as error:
-            self._rest(error)
-            return False
-        return True
-
-    def _rest(self, error: BrokerDown) -> None:
-        log("broker_unavailable", logging.WARNING, cause=str(error))
-        self._resting_until = time.monotonic() + _REST_SECONDS
+        except BrokerDown as fault:
+            self.fault = fault
+            self._mark(ids, published=False)
+            raise
 
     def _mark(self, ids: Sequence[str], published: bool) -> None:
         with self._database.writing() as connection:

@@ -2,10 +2,11 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
+from pydantic_core import SchemaValidator, from_json
 
 from setpoint.models_core.domain.notices import InputError, suggestion
 
@@ -13,6 +14,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MOST_FAULTS_NAMED = 10
 _LONGEST_FAULT = 600
+_EVERY_FAULT_BYTES = 2**20
 
 
 def parse_json(document: bytes) -> Any:
@@ -34,7 +36,29 @@ def validated(model: type[Model], content: Any, strict: bool | None = None) -> M
 
 
 def parse(model: type[Model], document: bytes) -> Model:
-    return validated(model, parse_json(document))
+    content = parse_json(document)
+    if len(document) <= _EVERY_FAULT_BYTES:
+        return validated(model, content)
+    try:
+        return _stopping_early(model).validate_python(content)
+    except ValidationError as error:
+        raise invalid_request(error.errors(include_url=False, include_input=False)) from None
+
+
+@cache
+def _stopping_early(model: type[BaseModel]) -> SchemaValidator:
+    """The model's validator, but each list and dictionary stops at its first fault. All could take gigabytes."""
+
+    def marked(node: Any) -> Any:
+        if isinstance(node, list):
+            return [marked(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        early = {"fail_fast": True} if node.get("type") in ("list", "dict") else {}
+        return {key: each if key == "default" else marked(each) for key, each in node.items()} | early
+
+    model.model_rebuild()
+    return SchemaValidator(marked(model.__pydantic_core_schema__))
 
 
 def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InputError:

@@ -1,33 +1,36 @@
-"""Accepts an analysis: checks what needs no computing, commits the job, and only then publishes its id."""
+"""Accepts an analysis: children read and check the request; the job is committed, and only then published."""
 
-import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import Connection
 
-from setpoint.models_core.analyses.kind import Kind, Request
+from setpoint.models_core.analyses.kind import Kind
 from setpoint.models_core.domain.notices import InputError
+from setpoint.services.children.child import Overran
 from setpoint.services.dispatch import Dispatcher
-from setpoint.services.documents import parse
 from setpoint.services.errors import NotFound
-from setpoint.services.helpers import Helpers
+from setpoint.services.helpers import Helper
 from setpoint.services.logs import log
 from setpoint.services.records import Provenance, versions
-from setpoint.services.settings import Queue, Settings
+from setpoint.services.settings import MEGABYTE, Settings
+from setpoint.services.spool import Payload, is_small
 from setpoint.services.store import analyses, datasets, models, webhooks
+from setpoint.services.store.analyses import NewAnalysis
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database
-from setpoint.services.store.datasets import DatasetSummary
 from setpoint.services.store.idempotency import Submission
 from setpoint.services.store.sources import read_sources
-from setpoint.services.tasks import load_inputs
 from setpoint.services.webhooks import require_listed
 
 # Far beyond any designed experiment: with more, even a quick kind may take minutes.
 _MOST_QUICK_ROWS = 2000
-_MOST_CELLS_OPENED_HERE = 1_000_000
+_SMALL_TABLE_BYTES = 8 * MEGABYTE
+# A check that computes for longer is left to the job, where it holds up no request.
+_CHECK_SECONDS, _LARGE_CHECK_SECONDS = 2, 20
 
 
 @dataclass(frozen=True)
@@ -35,21 +38,15 @@ class Order:
     """A request that has been read, but not yet checked against its data."""
 
     kind: Kind[Any, Any]
-    request: Request
+    request: Payload
     submission: Submission
     webhook: str | None
-    dataset: DatasetSummary | None
-
-    @property
-    def queue(self) -> Queue:
-        many_rows = self.dataset is not None and self.dataset.row_count > _MOST_QUICK_ROWS
-        return "long" if self.kind.long or many_rows else "quick"
-
-    @property
-    def needs_helper(self) -> bool:
-        """A large table is opened in a child, where time and memory are limited."""
-        dataset = self.dataset
-        return dataset is not None and dataset.row_count * dataset.column_count > _MOST_CELLS_OPENED_HERE
+    earlier_id: str | None
+    is_large: bool
+    dataset_id: str | None
+    model: str | None
+    labels: dict[str, str]
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -57,68 +54,88 @@ class Intake:
     settings: Settings
     database: Database
     dispatcher: Dispatcher
-    helpers: Helpers
 
     def read(
         self,
+        helper: Helper,
         kind: Kind[Any, Any],
-        body: bytes,
+        body: Payload,
         caller: Caller,
         idempotency_key: str | None,
         webhook: str | None,
     ) -> Order:
-        request, dataset = parse(kind.request, body), None
-        # The same request, whatever its spacing and the order of its keys.
-        content = json.dumps(
-            [kind.name, request.model_dump(mode="json", exclude_unset=True), webhook], sort_keys=True
+        described, request, content = helper.call(
+            "tasks:read_request", kind.name.encode(), body, to_json(webhook)
         )
-        if (dataset_id := request.sources()[0]) is not None:
+        about, submission = from_json(bytes(described)), Submission(caller, idempotency_key, (content,))
+        is_large = not is_small(request)
+        if about["dataset_id"] is not None:
             # A repeated POST is answered even if its dataset has since been deleted.
             with suppress(NotFound), self.database.reading() as connection:
-                dataset = datasets.summary(connection, dataset_id)
+                is_large |= (
+                    datasets.block_index(connection, about["dataset_id"]).offsets[-1] > _SMALL_TABLE_BYTES
+                )
         return Order(
-            kind, request, Submission(caller, idempotency_key, (content.encode(),)), webhook, dataset
+            kind, request, submission, webhook, submission.earlier_id(self.database), is_large, **about
         )
 
-    def accept(self, order: Order) -> str:
-        """The id of the analysis."""
-        return order.submission.earlier_id(self.database) or self._queue(order, self._check(order))
-
-    def _check(self, order: Order) -> Provenance:
+    def check(self, helper: Helper, order: Order) -> NewAnalysis:
         if order.webhook is not None:
             require_listed(order.webhook, self.settings.webhook_hosts)
-        kind, request = order.kind, order.request
-        model_id, sources = self._gather(request)
-        if order.needs_helper:
-            about = json.dumps({"kind": kind.name, "model_id": model_id}).encode()
-            document = request.model_dump_json(exclude_unset=True).encode()
-            self.helpers.call("setpoint.services.tasks:check_analysis", about, document, *sources)
-        else:
-            kind.check(load_inputs(*sources, model_id), request)
-        sha256 = order.dataset.sha256 if order.dataset else None
-        return Provenance(data_sha256=sha256, model_id=model_id, seed=request.seed, versions=versions())
+        with _named_in_the_body(), self.database.reading() as connection:
+            # A name is resolved now, so that moving it cannot change a job that waits.
+            model_id = None if order.model is None else models.resolve(connection, order.model)
+            dataset = None if order.dataset_id is None else datasets.summary(connection, order.dataset_id)
+            sources = read_sources(connection, order.dataset_id, model_id)
+        checked = _passes_in_time(helper, order, model_id, sources)
+        long = (
+            order.kind.long or not checked or (dataset is not None and dataset.row_count > _MOST_QUICK_ROWS)
+        )
+        sha256 = dataset.sha256 if dataset else None
+        provenance = Provenance(data_sha256=sha256, model_id=model_id, seed=order.seed, versions=versions())
+        return NewAnalysis(
+            order.kind.name,
+            order.request,
+            order.labels,
+            order.dataset_id,
+            "long" if long else "quick",
+            provenance,
+            checked,
+        )
 
-    def _gather(self, request: Request) -> tuple[str | None, tuple[bytes, bytes]]:
-        dataset_id, reference = request.sources()
-        try:
-            with self.database.reading() as connection:
-                # A name is resolved now, so that moving it cannot change a job that waits.
-                model_id = None if reference is None else models.resolve(connection, reference)
-                return model_id, read_sources(connection, dataset_id, model_id)
-        except NotFound as error:
-            # The fault is in the body, not in the address.
-            raise InputError(error.code, error.detail) from None
-
-    def _queue(self, order: Order, provenance: Provenance) -> str:
-        caller, kind = order.submission.caller, order.kind.name
+    def queue(self, order: Order, new: NewAnalysis) -> str:
+        """The id of the analysis."""
+        caller = order.submission.caller
 
         def create(connection: Connection, id: str) -> None:
             analyses.require_room(connection, caller, self.settings.max_queued_jobs)
-            analyses.add(connection, caller, id, kind, order.request, order.queue, provenance)
+            with _named_in_the_body():
+                analyses.add(connection, caller, id, new)
             if order.webhook is not None:
                 webhooks.add(connection, id, order.webhook)
 
         id = order.submission.create_once(self.database, create)
-        self.dispatcher.publish(id, order.queue)
-        log("job_queued", job_id=id, kind=kind, queue=order.queue)
+        self.dispatcher.publish(id, new.queue)
+        log("job_queued", job_id=id, kind=new.kind, queue=new.queue)
         return id
+
+
+def _passes_in_time(
+    helper: Helper, order: Order, model_id: str | None, sources: tuple[Payload, Payload]
+) -> bool:
+    about = to_json({"kind": order.kind.name, "model_id": model_id})
+    seconds = _LARGE_CHECK_SECONDS if order.is_large else _CHECK_SECONDS
+    try:
+        helper.call("tasks:check_analysis", about, order.request, *sources, cpu_seconds=seconds)
+    except Overran:
+        return False
+    return True
+
+
+@contextmanager
+def _named_in_the_body() -> Iterator[None]:
+    """What is missing is then a fault of the request, not of its address."""
+    try:
+        yield
+    except NotFound as error:
+        raise InputError(error.code, error.detail) from None

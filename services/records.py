@@ -67,6 +67,17 @@ class Analysis(AnalysisSummary):
     webhook: WebhookDelivery | None = None
 
 
+class BlockIndex(Record):
+    """Where a stored table's blocks lie. `offsets` has each one's start, and then the table's size."""
+
+    rows: int
+    offsets: list[int]
+
+    def span(self, start: int, count: int) -> tuple[int, int]:
+        """The bytes of the blocks that hold these rows."""
+        return self.offsets[start // self.rows], self.offsets[(start + count - 1) // self.rows + 1]
+
+
 @cache
 def versions() -> dict[str, str]:
     packages = ("setpoint", "numpy", "scipy", "scikit-learn")

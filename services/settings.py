@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from setpoint.services.tables.options import TableLimits
@@ -25,6 +25,12 @@ class Settings(BaseSettings):
     data_dir: Path = Field(Path("setpoint-data"), description="Folder of the embedded database.")
     database_url: SecretStr | None = Field(None, description="Postgres, as `postgresql://user:pw@host/db`.")
     broker_url: SecretStr | None = Field(None, description="Redis, as `redis://:pw@host:6379/0`.")
+
+    path_prefix: str = Field(
+        "",
+        pattern="^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$",
+        description="The path under which a proxy serves it, as `/setpoint`.",
+    )
 
     quick_jobs: int = Field(2, ge=1, description="Quick jobs that one worker runs at once.")
     long_jobs: int = Field(1, ge=1, description="Long jobs that one worker runs at once.")
@@ -48,6 +54,11 @@ class Settings(BaseSettings):
         None, description="Base64 key that signs webhooks: `openssl rand -base64 32`."
     )
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="What is logged.")
+
+    @field_validator("path_prefix", mode="before")
+    @classmethod
+    def _without_final_slash(cls, prefix: str) -> str:
+        return prefix.rstrip("/")
 
     @property
     def table_limits(self) -> TableLimits:

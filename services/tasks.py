@@ -1,5 +1,6 @@
 """What children are asked to do. Each function takes progress and byte strings, and returns byte strings."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import TypeAdapter
@@ -7,12 +8,12 @@ from pydantic_core import from_json, to_json
 
 from setpoint.models_core.analyses.catalogue import load_kind
 from setpoint.models_core.analyses.kind import Inputs
-from setpoint.models_core.domain.model import PredictRequest, PredictResult
 from setpoint.models_core.domain.parallel import using_cores
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.stored import load_model
 from setpoint.services.documents import parse
-from setpoint.services.parquet import from_parquet, table_hash, to_parquet
+from setpoint.services.parquet import rows_of, table_hash
+from setpoint.services.table_blocks import from_blocks, parquet_files, to_blocks
 from setpoint.services.tables import (
     Column,
     ParsedTable,
@@ -26,10 +27,11 @@ from setpoint.services.tables import (
 _COLUMNS = TypeAdapter(list[Column])
 
 
-def load_inputs(parquet: bytes, model: bytes, model_id: str | None) -> Inputs:
+def load_inputs(table: bytes, model: bytes, model_id: str | None) -> Inputs:
     """An empty byte string stands for no table, or no model."""
-    table = to_table(from_parquet(parquet)) if parquet else None
-    return Inputs(table, load_model(model) if model else None, model_id)
+    return Inputs(
+        to_table(from_blocks(table)) if table else None, load_model(model) if model else None, model_id
+    )
 
 
 def read_upload(_: Progress, data: bytes, options: bytes, limits: bytes) -> list[bytes]:
@@ -37,58 +39,73 @@ def read_upload(_: Progress, data: bytes, options: bytes, limits: bytes) -> list
 
 
 def append_upload(
-    _: Progress, data: bytes, options: bytes, limits: bytes, parquet: bytes, columns: bytes
+    _: Progress, data: bytes, options: bytes, limits: bytes, table: bytes, details: bytes
 ) -> list[bytes]:
     reading = (data, parse(ReadOptions, options), TableLimits(**from_json(limits)))
-    return _stored(append_rows(from_parquet(parquet), *reading, _COLUMNS.validate_json(columns)))
+    columns = _COLUMNS.validate_python(from_json(details)["columns"])
+    return _stored(append_rows(from_blocks(table), *reading, columns))
 
 
-def _stored(table: ParsedTable) -> list[bytes]:
+def _stored(parsed: ParsedTable) -> list[bytes]:
+    """What goes in the dataset's row, its details, and its table."""
     # Both let go of the interpreter, so they run side by side.
     with ThreadPoolExecutor(1) as pool:
-        parquet, sha256 = pool.submit(to_parquet, table.frame), table_hash(table.frame)
-    description = {
+        blocks, sha256 = pool.submit(to_blocks, parsed.frame), table_hash(parsed.frame)
+    table, index = blocks.result()
+    about = {
         "sha256": sha256,
-        "row_count": table.frame.height,
-        "column_count": table.frame.width,
-        "details": {"columns": table.columns, "reading": table.reading, "notices": table.notices},
+        "row_count": parsed.frame.height,
+        "column_count": parsed.frame.width,
+        "blocks": index,
     }
-    return [to_json(description), parquet.result()]
+    details = {"columns": parsed.columns, "reading": parsed.reading, "notices": parsed.notices}
+    return [to_json(about), to_json(details), table]
 
 
-def check_analysis(_: Progress, job: bytes, request: bytes, parquet: bytes, model: bytes) -> list[bytes]:
+def page_of_rows(_: Progress, blocks: bytes, page: bytes) -> list[bytes]:
+    """`page` holds how many rows to skip and to give, and the next page's cursor."""
+    skip, count, following = from_json(page)
+    rows: list[dict[str, object]] = []
+    for file in parquet_files(blocks):
+        rows += rows_of(file, skip, count - len(rows)).to_dicts()
+        skip = 0
+    return [to_json({"rows": rows, "next": following})]
+
+
+def describe_model(_: Progress, model: bytes, about: bytes) -> list[bytes]:
+    return [to_json(from_json(about) | dict(load_model(model).describe()))]
+
+
+def read_request(_: Progress, kind: bytes, body: bytes, webhook: bytes) -> list[bytes]:
+    """What the API must know of it, the request to store, and what must be the same when it is repeated."""
+    request = parse(load_kind(kind.decode()).request, body)
+    dataset_id, model = request.sources()
+    about = {"dataset_id": dataset_id, "model": model, "labels": request.labels, "seed": request.seed}
+    # The same request, whatever its spacing and the order of its keys.
+    content = [kind.decode(), request.model_dump(mode="json", exclude_unset=True), from_json(webhook)]
+    stored = request.model_dump_json(exclude_unset=True)
+    return [to_json(about), stored.encode(), json.dumps(content, sort_keys=True).encode()]
+
+
+def check_analysis(_: Progress, job: bytes, request: bytes, table: bytes, model: bytes) -> list[bytes]:
     about = from_json(job)
     kind = load_kind(about["kind"])
-    kind.check(load_inputs(parquet, model, about["model_id"]), parse(kind.request, request))
+    kind.check(load_inputs(table, model, about["model_id"]), parse(kind.request, request))
     return []
 
 
-def run_analysis(progress: Progress, job: bytes, request: bytes, parquet: bytes, model: bytes) -> list[bytes]:
-    """The summary, result and notices, the new models' types by id, and then each of those models."""
+def run_analysis(progress: Progress, job: bytes, request: bytes, table: bytes, model: bytes) -> list[bytes]:
+    """The summary, the result with its notices, the new models' types by id, and then each of those models."""
     about = from_json(job)
     kind = load_kind(about["kind"])
+    inputs, parsed = load_inputs(table, model, about["model_id"]), parse(kind.request, request)
     with using_cores(about["cores"]):
-        outcome = kind.run(
-            load_inputs(parquet, model, about["model_id"]), parse(kind.request, request), progress
-        )
+        if not about["checked"]:
+            kind.check(inputs, parsed)
+        outcome = kind.run(inputs, parsed, progress)
     return [
         outcome.result.summary.replace("\0", "").encode(),
-        outcome.result.model_dump_json().encode(),
-        to_json(outcome.notices),
+        b'{"result":%s,"notices":%s}' % (outcome.result.model_dump_json().encode(), to_json(outcome.notices)),
         to_json({id: new.type for id, new in outcome.models.items()}),
         *(new.model_dump_json().encode() for new in outcome.models.values()),
     ]
-
-
-class Predictions(PredictResult):
-    """`model_id` says which model answered, which matters where it was called by a name that can move."""
-
-    model_id: str
-
-
-def predictions_json(result: PredictResult, model_id: str) -> bytes:
-    return to_json(Predictions(predictions=result.predictions, notices=result.notices, model_id=model_id))
-
-
-def predict_batch(_: Progress, model_id: bytes, model: bytes, request: bytes) -> list[bytes]:
-    return [predictions_json(load_model(model).predict(parse(PredictRequest, request)), model_id.decode())]

@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass
 
 from pydantic_core import from_json, to_json
 
-from setpoint.services.helpers import Helpers
+from setpoint.models_core.domain.progress import Progress
+from setpoint.services.helpers import Helper
 from setpoint.services.settings import Settings
+from setpoint.services.spool import Payload
 from setpoint.services.store import datasets
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database
-from setpoint.services.store.datasets import Dataset
 from setpoint.services.store.idempotency import Submission
 from setpoint.services.tables import ReadOptions
 
@@ -18,39 +19,44 @@ from setpoint.services.tables import ReadOptions
 class Upload:
     """With `parent_id`, the rows go below that dataset's, whose name and labels are the defaults."""
 
-    data: bytes
+    data: Payload
     options: ReadOptions
     name: str | None
     labels: dict[str, str]
     parent_id: str | None = None
 
 
+def dataset_json(_: Progress, summary: bytes, details: bytes) -> list[bytes]:
+    """Fields that were added since it was stored get their defaults."""
+    return [to_json(datasets.Dataset(**from_json(summary), **from_json(details)))]
+
+
 @dataclass(frozen=True)
 class Uploads:
     settings: Settings
     database: Database
-    helpers: Helpers
 
-    def accept(self, upload: Upload, caller: Caller, idempotency_key: str | None) -> Dataset:
+    def accept(self, helper: Helper, upload: Upload, caller: Caller, idempotency_key: str | None) -> str:
+        """The id of the dataset."""
         about = to_json([upload.options, upload.name, sorted(upload.labels.items()), upload.parent_id])
         submission = Submission(caller, idempotency_key, (about, upload.data))
-        id = submission.earlier_id(self.database) or self._store(upload, submission)
-        with self.database.reading() as connection:
-            return datasets.find(connection, id)
+        return submission.earlier_id(self.database) or self._store(helper, upload, submission)
 
-    def _store(self, upload: Upload, submission: Submission) -> str:
+    def _store(self, helper: Helper, upload: Upload, submission: Submission) -> str:
         file = (upload.data, to_json(upload.options), to_json(asdict(self.settings.table_limits)))
         if upload.parent_id is None:
             name, labels = upload.name or "dataset", upload.labels
-            description, parquet = self.helpers.call("setpoint.services.tasks:read_upload", *file)
+            described, details, table = helper.call("tasks:read_upload", *file)
         else:
             with self.database.reading() as connection:
-                parent = datasets.find(connection, upload.parent_id)
-                earlier = (datasets.parquet(connection, parent.id), to_json(parent.columns))
+                parent = datasets.summary(connection, upload.parent_id)
+                earlier = datasets.table(connection, parent.id), datasets.details(connection, parent.id)
             name, labels = upload.name or parent.name, parent.labels | upload.labels
-            description, parquet = self.helpers.call("setpoint.services.tasks:append_upload", *file, *earlier)
-        table = from_json(description) | {"parquet": parquet}
+            described, details, table = helper.call("tasks:append_upload", *file, *earlier)
+        about = from_json(bytes(described))
         return submission.create_once(
             self.database,
-            lambda connection, id: datasets.add(connection, submission.caller, id, name, labels, **table),
+            lambda connection, id: datasets.add(
+                connection, submission.caller, id, name, labels, details, table, **about
+            ),
         )

@@ -4,27 +4,30 @@ from dataclasses import asdict
 from importlib import import_module
 
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
-from setpoint.models_core.analyses.catalogue import all_kinds, load_kind
-from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.models_core.analyses.catalogue import all_kinds
+from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.spec import Frozen
-from setpoint.services.documents import parse
 from setpoint.services.example import EXAMPLE_KIND, example_request, example_table
+from setpoint.services.predictions import predict_each
 from setpoint.services.tables import TableLimits
-from setpoint.services.tasks import load_inputs, read_upload, run_analysis
+from setpoint.services.tasks import check_analysis, read_upload, run_analysis
+
+_JOB = to_json({"kind": EXAMPLE_KIND, "model_id": None, "cores": 1, "checked": True})
 
 
-def for_uploads(progress: Progress) -> list[bytes]:
-    return read_upload(progress, example_table(), b"{}", to_json(asdict(TableLimits())))
-
-
-def for_requests() -> None:
-    """The API's own process checks requests and predicts."""
+def for_requests(progress: Progress) -> list[bytes]:
+    """Helpers read uploads and check requests."""
+    all_kinds()
     build_validators()
-    kind = load_kind(EXAMPLE_KIND)
-    _, parquet = for_uploads(silent)
-    kind.check(load_inputs(parquet, b"", None), parse(kind.request, example_request()))
+    return check_analysis(progress, _JOB, example_request(), _table(progress), b"")
+
+
+def for_predictions(progress: Progress) -> list[bytes]:
+    _, outcome, _, model = _run_example(progress)
+    request = to_json({"points": [from_json(outcome)["result"]["setting"]]})
+    return predict_each(progress, b"example", model, request)
 
 
 def for_quick_jobs(progress: Progress) -> list[bytes]:
@@ -41,9 +44,15 @@ def _for_jobs(progress: Progress, long_too: bool) -> list[bytes]:
             for module in kind.heavy_imports:
                 import_module(module)
     build_validators()
-    _, parquet = for_uploads(progress)
-    job = to_json({"kind": EXAMPLE_KIND, "model_id": None, "cores": 1})
-    return run_analysis(progress, job, example_request(), parquet, b"")
+    return _run_example(progress)
+
+
+def _run_example(progress: Progress) -> list[bytes]:
+    return run_analysis(progress, _JOB, example_request(), _table(progress), b"")
+
+
+def _table(progress: Progress) -> bytes:
+    return read_upload(progress, example_table(), b"{}", to_json(asdict(TableLimits())))[-1]
 
 
 def build_validators(base: type[BaseModel] = Frozen) -> None:

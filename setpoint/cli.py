@@ -6,13 +6,16 @@ import sys
 
 import click
 
+from setpoint.commands.data import backup, prune
 from setpoint.commands.keys import keys
 from setpoint.commands.run import run
 from setpoint.commands.service import migrate, serve, worker
 from setpoint.services.children import ONE_THREAD
 
 
-@click.group(commands=[serve, run, worker, migrate, keys], context_settings={"max_content_width": 100})
+@click.group(
+    commands=[serve, run, worker, migrate, keys, backup, prune], context_settings={"max_content_width": 100}
+)
 @click.version_option(package_name="setpoint")
 def main() -> None:
     """Which process settings give good parts, and how sure that is."""

@@ -39,4 +39,4 @@ def stored_model(reference: str, data_dir: Path | None) -> Model:
             )
         with open_database(settings).reading() as connection:
             id = models.resolve(connection, reference)
-            return Model(id, load_model(models.document(connection, id)))
+            return Model(id, load_model(bytes(models.document(connection, id))))

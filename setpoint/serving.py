@@ -9,13 +9,16 @@ from types import FrameType
 import click
 import uvicorn
 
+from setpoint.api.http_protocol import HttpProtocol
 from setpoint.services.children.pool import ChildPool
 from setpoint.services.dispatch import Broker
 from setpoint.services.errors import SetupError
-from setpoint.services.helpers import Helpers
+from setpoint.services.health import require_room
+from setpoint.services.helpers import HelperPools
 from setpoint.services.logs import configure_logging, log
 from setpoint.services.settings import Settings
-from setpoint.services.store.database import Database
+from setpoint.services.store import heartbeats
+from setpoint.services.store.database import Database, sole_server
 from setpoint.services.store.keys import new_secret
 from setpoint.services.store.upgrade import open_database
 from setpoint.workers.embedded import EmbeddedRunner
@@ -31,24 +34,21 @@ def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
     )
     with ExitStack() as running:
         listener = running.enter_context(_bind(host, port))
-        database = open_database(settings)
-        running.callback(database.engine.dispose)
-        helpers = Helpers(settings)
-        running.callback(helpers.pool.close)
+        database = _open(settings, running)
         broker, pools = _broker(settings, database, running)
+        helpers = HelperPools(settings)
+        running.callback(helpers.close)
 
         # These load while the children warm up.
         from setpoint.api.access import Access
         from setpoint.api.app import create_app
         from setpoint.demo import show_demo
         from setpoint.services.service import Service
-        from setpoint.services.warm_up import for_requests
 
         service, secret, url = Service(settings, database, broker, helpers), new_secret(), _url(listener)
         app = create_app(service, Access(database, listener.getsockname()[0], secret))
         running.enter_context(service.doing_chores())
-        for_requests()
-        for pool in (helpers.pool, *pools):
+        for pool in (helpers.general, helpers.predicting, *pools):
             pool.wait_until_warm()
 
         log(
@@ -65,6 +65,7 @@ def run_service(settings: Settings, host: str, port: int, demo: bool) -> None:
             log_config=None,
             access_log=False,
             proxy_headers=False,
+            http=HttpProtocol,
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=10,
@@ -85,18 +86,32 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
 
+def _open(settings: Settings, running: ExitStack) -> Database:
+    """Refuses a database that could not take a job."""
+    if not settings.database_url:
+        # A second server would take the first one's running jobs for crashed.
+        running.enter_context(sole_server(settings.data_dir))
+    require_room(settings)
+    database = open_database(settings, prompt=True)
+    running.callback(database.engine.dispose)
+    with database.writing() as connection:
+        heartbeats.check_writable(connection)
+    return database
+
+
 def _broker(settings: Settings, database: Database, running: ExitStack) -> tuple[Broker, list[ChildPool]]:
     if settings.broker_url:
         from setpoint.workers.broker import CeleryBroker
 
-        return CeleryBroker(settings.broker_url.get_secret_value()), []
+        broker = CeleryBroker(settings.broker_url.get_secret_value())
+        broker.check_settings()
+        return broker, []
     runner = EmbeddedRunner(settings, database)
     running.enter_context(runner.running())
     return runner, [supervisor.pool for supervisor in runner.supervisors]
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """Done first, so that a second server on the same port touches none of the first one's jobs."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address[:2], family=family)

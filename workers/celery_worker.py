@@ -43,16 +43,16 @@ def _consume(queue: Queue) -> None:
     settings = Settings()
     assert settings.broker_url
     configure_logging(settings.log_level)
-    supervisor = Supervisor(settings, Database(settings), queue)
+    supervisor = Supervisor(settings, Database(settings, prompt=True), queue)
     app = celery_app(
         settings.broker_url.get_secret_value(),
+        {"socket_keepalive": True, "socket_connect_timeout": 5},
         # Early acknowledgement: with late ones, a crashing job returns without end and a long one runs twice.
         task_acks_late=False,
         worker_prefetch_multiplier=1,
         # A busy worker must not hold a job that an idle one could start.
         worker_disable_prefetch=True,
         worker_enable_prefetch_count_reduction=False,
-        broker_transport_options={"socket_keepalive": True, "socket_connect_timeout": 5},
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
     )
@@ -62,7 +62,7 @@ def _consume(queue: Queue) -> None:
     signals.worker_ready.connect(lambda **_: log("worker_ready", queue=queue), weak=False)
     signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
     supervisor.pool.wait_until_warm()
-    app.Worker(
+    worker = app.Worker(
         pool_cls=_PromptThreads,
         concurrency=settings.slots(queue),
         queues=[queue_name(queue)],
@@ -71,7 +71,9 @@ def _consume(queue: Queue) -> None:
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-    ).start()
+    )
+    with supervisor.present():
+        worker.start()
 
 
 class _PromptThreads(TaskPool):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """The embedded runner: queues in memory, and threads that call the same `run_job` as a Celery worker."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from queue import SimpleQueue
 from threading import Thread
 
@@ -30,16 +30,19 @@ class EmbeddedRunner:
             with self._database.writing() as connection:
                 jobs.recover_all(connection)
         threads = [Thread(target=self._work, args=(slot,), daemon=True) for slot in self._slots]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            for slot in self._slots:
-                slot.stop()
-                self._waiting[slot.queue].put(None)
+        with ExitStack() as presence:
+            for supervisor in self.supervisors:
+                presence.enter_context(supervisor.present())
             for thread in threads:
-                thread.join(timeout=10)
+                thread.start()
+            try:
+                yield
+            finally:
+                for slot in self._slots:
+                    slot.stop()
+                    self._waiting[slot.queue].put(None)
+                for thread in threads:
+                    thread.join(timeout=10)
 
     def _work(self, supervisor: Supervisor) -> None:
         while id := self._waiting[supervisor.queue].get():

@@ -3,13 +3,18 @@
 import time
 from threading import Event
 
+from sqlalchemy import Connection
+
 from setpoint.services.background import surviving
+from setpoint.services.children.pool import ChildPool
 from setpoint.services.settings import Queue, Settings
 from setpoint.services.store import jobs
 from setpoint.services.store.database import Database
 from setpoint.services.store.jobs import Claim
 
 _HEARTBEAT_SECONDS = 0.4
+# A quick job may run, and another key's may wait, for this long before the first yields its slot.
+_TURN_SECONDS = 1.0
 
 
 class Lost(Exception):
@@ -25,12 +30,19 @@ class HandBack(Exception):
 
 class Watch:
     def __init__(
-        self, settings: Settings, database: Database, job: Claim, queue: Queue, stopping: Event
+        self,
+        settings: Settings,
+        database: Database,
+        job: Claim,
+        queue: Queue,
+        pool: ChildPool,
+        stopping: Event,
     ) -> None:
         self._settings = settings
         self._database = database
         self._job = job
         self._queue = queue
+        self._pool = pool
         self._stopping = stopping
         self._started = self._beaten = time.monotonic()
 
@@ -45,11 +57,19 @@ class Watch:
 
     def _beat(self, progress: float) -> Exception | None:
         """While the database is away, the child computes on."""
-        overdue = self._queue == "quick" and time.monotonic() - self._started > self._settings.quick_seconds
         with surviving("heartbeat"), self._database.writing() as connection:
             if not jobs.heartbeat(connection, self._job, progress, self._settings.lease_seconds):
                 return Lost()
-            # A job that was taken for quick, and is not, must not hold up those that are.
-            if overdue and jobs.backlog(connection, "quick").oldest_seconds > 1:
-                return HandBack("long")
+            if self._queue == "quick":
+                return self._making_way(connection)
         return None
+
+    def _making_way(self, connection: Connection) -> HandBack | None:
+        seconds = time.monotonic() - self._started
+        # A job that was taken for quick, and is not, must not hold up those that are.
+        if seconds > self._settings.quick_seconds and jobs.backlog(connection, "quick").oldest_seconds > 1:
+            return HandBack("long")
+        # While a free slot waits for its child, a second would be no sooner ready.
+        if seconds < _TURN_SECONDS or self._pool.awaited:
+            return None
+        return HandBack("quick") if jobs.should_yield(connection, self._job, "quick", _TURN_SECONDS) else None

@@ -4,17 +4,17 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import create_model
-from pydantic_core import to_json
 from sqlalchemy import Connection
-from starlette.concurrency import run_in_threadpool
 
-from setpoint.api.context import IdempotencyKey, WithCaller, WithContext, WithLabelledPage
+from setpoint.api.context import Context, IdempotencyKey, WithCaller, WithContext, WithLabelledPage
 from setpoint.api.openapi import json_body
 from setpoint.api.responses import json_response
 from setpoint.models_core.analyses.catalogue import KIND_NAMES
 from setpoint.models_core.analyses.kind import Kind
 from setpoint.models_core.domain.notices import find_name
+from setpoint.services.intake import Order
 from setpoint.services.records import UNFINISHED, Analysis, Status
+from setpoint.services.spool import Spool, is_small
 from setpoint.services.store import analyses
 from setpoint.services.store.analyses import AnalysisPage
 
@@ -55,10 +55,12 @@ def kind_router(kind: Kind[Any, Any]) -> APIRouter:
         webhook: Webhook = None,
         idempotency_key: IdempotencyKey = None,
     ) -> Response:
-        intake, body = context.service.intake, await request.body()
-        order = await run_in_threadpool(intake.read, kind, body, caller, idempotency_key, webhook)
-        in_turn = context.helpers.run if order.needs_helper else run_in_threadpool
-        id = await in_turn(lambda: intake.accept(order))
+        intake = context.service.intake
+        async with context.bodies.received(request) as body:
+            order = await context.lanes.for_size(is_small(body)).run(
+                request, lambda helper: intake.read(helper, kind, body, caller, idempotency_key, webhook)
+            )
+            id = order.earlier_id or await _accept(request, context, order)
         if wait:
             await context.waiting.until_ended(id, wait)
         ended, analysis = await context.read(_document, kind.name, id)
@@ -96,7 +98,13 @@ def _typed_analysis(kind: Kind[Any, Any]) -> type[Analysis]:
     return create_model(f"{kind.name.title().replace('-', '')}Analysis", __base__=Analysis, **fields)
 
 
-def _document(connection: Connection, kind: str, id: str) -> tuple[bool, bytes]:
-    """Whether it has ended, and its JSON. A stored result is passed on as it was written."""
-    analysis = analyses.find(connection, kind, id)
-    return analysis.status not in UNFINISHED, to_json(analysis)
+async def _accept(request: Request, context: Context, order: Order) -> str:
+    intake, lane = context.service.intake, context.lanes.for_size(not order.is_large)
+    new = await lane.run(request, lambda helper: intake.check(helper, order))
+    return await context.as_writer(lambda: intake.queue(order, new))
+
+
+def _document(connection: Connection, kind: str, id: str) -> tuple[bool, Spool]:
+    """Whether it has ended, and its JSON."""
+    analysis, whole = analyses.document(connection, kind, id)
+    return analysis.status not in UNFINISHED, whole

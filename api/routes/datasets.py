@@ -1,11 +1,11 @@
 """Upload, read, extend and delete datasets."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import ConfigDict, Field
+from pydantic_core import to_json
 from sqlalchemy import Connection
-from starlette.datastructures import UploadFile
 
 from setpoint.api.context import (
     Context,
@@ -19,13 +19,14 @@ from setpoint.api.context import (
 from setpoint.api.openapi import BINARY
 from setpoint.api.responses import json_response
 from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.progress import silent
 from setpoint.models_core.domain.spec import Cell, Record
-from setpoint.services.parquet import rows_of
+from setpoint.services.spool import Payload, is_small
 from setpoint.services.store import datasets
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.datasets import Dataset, DatasetPage
 from setpoint.services.tables import ReadOptions
-from setpoint.services.uploads import Upload
+from setpoint.services.uploads import Upload, dataset_json
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -62,7 +63,7 @@ async def upload_dataset(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Reads a table. Its notices say what was assumed; the parameters override that."""
-    return await _accept(context, await _upload(request, parameters), caller, idempotency_key)
+    return await _accept(request, parameters, context, caller, idempotency_key)
 
 
 @router.post("/{id}/rows", status_code=201, response_model=Dataset, openapi_extra=_FILE_BODY)
@@ -75,7 +76,7 @@ async def append_rows(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Makes a new dataset with these rows added. Datasets never change."""
-    return await _accept(context, await _upload(request, parameters, id), caller, idempotency_key)
+    return await _accept(request, parameters, context, caller, idempotency_key, id)
 
 
 @router.get("")
@@ -83,17 +84,31 @@ async def list_datasets(context: WithContext, page: WithLabelledPage) -> Dataset
     return await context.read(datasets.page, page)
 
 
-@router.get("/{id}")
-async def get_dataset(id: str, context: WithContext) -> Dataset:
-    return await context.read(datasets.find, id)
+@router.get("/{id}", response_model=Dataset)
+async def get_dataset(id: str, request: Request, context: WithContext) -> Response:
+    return json_response(await _described(request, context, id))
 
 
 @router.get("/{id}/rows", response_model=Rows)
 async def get_rows(
-    id: str, context: WithContext, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000, cursor: Cursor = None
+    id: str,
+    request: Request,
+    context: WithContext,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    cursor: Cursor = None,
 ) -> Response:
     """A page of a wide table may hold fewer rows than `limit`."""
-    return json_response(await context.read(_rows, id, int(cursor or 0), limit))
+    dataset, start = await context.read(datasets.summary, id), int(cursor or 0)
+    count = min(limit, max(1, _MOST_CELLS_A_PAGE // dataset.column_count), dataset.row_count - start)
+    if count <= 0:
+        return json_response(to_json(Rows(rows=[], next=None)))
+    following = str(start + count) if start + count < dataset.row_count else None
+
+    def gather(connection: Connection) -> list[Payload]:
+        blocks, skip = datasets.blocks_around(connection, id, start, count)
+        return [blocks, to_json([skip, count, following])]
+
+    return json_response(await context.derive(request, context.lanes.brief, "tasks:page_of_rows", gather))
 
 
 @router.delete("/{id}", status_code=204)
@@ -102,38 +117,37 @@ async def delete_dataset(id: str, context: WithContext, caller: WithCaller) -> N
     await context.write(datasets.remove, caller, id)
 
 
-async def _accept(context: Context, upload: Upload, caller: Caller, idempotency_key: str | None) -> Response:
-    dataset = await context.helpers.run(
-        lambda: context.service.uploads.accept(upload, caller, idempotency_key)
-    )
-    return json_response(dataset, 201, {"Location": f"{router.prefix}/{dataset.id}"})
-
-
-async def _upload(request: Request, parameters: UploadParameters, parent_id: str | None = None) -> Upload:
-    data, file_name = await _file(request)
+async def _accept(
+    request: Request,
+    parameters: UploadParameters,
+    context: Context,
+    caller: Caller,
+    idempotency_key: str | None,
+    parent_id: str | None = None,
+) -> Response:
     options = ReadOptions(**parameters.model_dump(include=set(ReadOptions.model_fields)))
     labels = dict(tag.split(":", 1) for tag in parameters.label)
     if len(labels) < len(set(parameters.label)):
         raise InputError("invalid_request", "`label` gives one key two values. Give each key once.")
-    name = parameters.name or (None if parent_id else file_name)
-    return Upload(data, options, name, labels, parent_id)
+    async with context.bodies.received_file(request) as (data, file_name):
+        upload = Upload(
+            data, options, parameters.name or (None if parent_id else file_name), labels, parent_id
+        )
+        # Even a small workbook can unpack to a large table.
+        id = await context.lanes.bulk.run(
+            request, lambda helper: context.service.uploads.accept(helper, upload, caller, idempotency_key)
+        )
+    return json_response(await _described(request, context, id), 201, {"Location": f"{router.prefix}/{id}"})
 
 
-async def _file(request: Request) -> tuple[bytes, str | None]:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await request.body(), None
-    async with request.form() as form:
-        match form.multi_items():
-            case [(_, UploadFile() as file)]:
-                return await file.read(), (file.filename or "").replace("\0", "")[:200]
-    raise InputError(
-        "invalid_form", "The form must hold one file and nothing else. Put options in the query."
+async def _described(request: Request, context: Context, id: str) -> Payload:
+    def gather(connection: Connection) -> list[Payload]:
+        return [to_json(datasets.summary(connection, id)), datasets.details(connection, id)]
+
+    def here_if_small(connection: Connection) -> bytes | None:
+        parts = gather(connection)
+        return dataset_json(silent, *map(bytes, parts))[0] if is_small(*parts) else None
+
+    return await context.read(here_if_small) or await context.derive(
+        request, context.lanes.brief, "uploads:dataset_json", gather
     )
-
-
-def _rows(connection: Connection, id: str, start: int, limit: int) -> dict[str, Any]:
-    dataset = datasets.summary(connection, id)
-    start = min(start, dataset.row_count)
-    count = min(limit, max(1, _MOST_CELLS_A_PAGE // dataset.column_count))
-    rows = rows_of(datasets.parquet(connection, id), start, count).to_dicts()
-    return {"rows": rows, "next": str(start + count) if start + count < dataset.row_count else None}

@@ -4,19 +4,20 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import Field
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from setpoint.api.context import WithCaller, WithContext, WithLabelledPage, WithPage
 from setpoint.api.openapi import file_response, json_body
 from setpoint.api.responses import download, json_response
 from setpoint.models_core.domain.model import ModelDescription, PredictRequest
+from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.spec import Spec
-from setpoint.models_core.stored import load_model
 from setpoint.services.documents import parse
-from setpoint.services.store import analyses, models
-from setpoint.services.store.audit import Caller
+from setpoint.services.predictions import Predictions
+from setpoint.services.spool import Payload, is_small
+from setpoint.services.store import models
 from setpoint.services.store.models import ModelName, ModelNamePage, ModelPage, ModelSummary
-from setpoint.services.tasks import Predictions
 
 router = APIRouter(prefix="/v1", tags=["models"])
 
@@ -33,10 +34,10 @@ class NameTarget(Spec):
 
 
 @router.post("/models/{id}/predict", response_model=Predictions, openapi_extra=json_body(PredictRequest))
-async def predict(id: Reference, request: Request) -> Response:
+async def predict(id: Reference, request: Request, context: WithContext) -> Response:
     """Answers at once, without a queue, with the limits stored in the model unless others are given."""
-    # `PredictShortcut` calls this directly, so it can take no dependency.
-    return json_response(await request.app.state.context.predictor.predict(id, await request.body()))
+    async with context.bodies.received(request) as body:
+        return json_response(await context.predictor.predict(request, id, body))
 
 
 @router.get("/models")
@@ -44,9 +45,14 @@ async def list_models(context: WithContext, page: WithLabelledPage) -> ModelPage
     return await context.read(models.page, page)
 
 
-@router.get("/models/{id}")
-async def get_model(id: Reference, context: WithContext) -> ModelDetails:
-    return await context.read(_details, id)
+@router.get("/models/{id}", response_model=ModelDetails)
+async def get_model(id: Reference, request: Request, context: WithContext) -> Response:
+    def gather(connection: Connection) -> list[Payload]:
+        model_id = models.resolve(connection, id)
+        about = dict(models.summary(connection, model_id)) | {"names": models.names_of(connection, model_id)}
+        return [models.document(connection, model_id), to_json(about)]
+
+    return json_response(await context.derive(request, context.lanes.brief, "tasks:describe_model", gather))
 
 
 @router.get("/models/{id}/file", **file_response("application/octet-stream"))
@@ -61,7 +67,7 @@ async def download_model(id: Reference, context: WithContext) -> Response:
 @router.delete("/models/{id}", status_code=204)
 async def delete_model(id: str, context: WithContext, caller: WithCaller) -> None:
     """Refused while it has a name, or an analysis waits for it."""
-    await context.write(_remove, caller, id)
+    await context.write(models.remove, caller, id)
     context.predictor.forget()
 
 
@@ -70,7 +76,10 @@ async def set_model_name(
     name: NewName, request: Request, context: WithContext, caller: WithCaller
 ) -> ModelName:
     """Points a name, such as that of a line, at its approved model. The name then serves as a model id."""
-    target = parse(NameTarget, await request.body())
+    async with context.bodies.received(request) as body:
+        if not is_small(body):
+            raise InputError("invalid_request", 'The body is far too long. Send only {"model_id": "..."}.')
+        target = parse(NameTarget, bytes(body))
     named = await context.write(models.move_name, caller, name, target.model_id)
     context.predictor.forget()
     return named
@@ -90,16 +99,3 @@ async def get_model_name(name: str, context: WithContext) -> ModelName:
 async def delete_model_name(name: str, context: WithContext, caller: WithCaller) -> None:
     await context.write(models.remove_name, caller, name)
     context.predictor.forget()
-
-
-def _details(connection: Connection, reference: str) -> ModelDetails:
-    id = models.resolve(connection, reference)
-    fields = dict(models.summary(connection, id)) | dict(
-        load_model(models.document(connection, id)).describe()
-    )
-    return ModelDetails(**fields, names=models.names_of(connection, id))
-
-
-def _remove(connection: Connection, caller: Caller, id: str) -> None:
-    analyses.require_unused(connection, "model", id)
-    models.remove(connection, caller, id)

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from pydantic import Field
+from pydantic import ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
 
 from setpoint.api.context import WithContext, WithPage
 from setpoint.api.openapi import file_response
@@ -17,22 +18,26 @@ router = APIRouter(tags=["operations"])
 
 
 class Health(Record):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     status: str = Field(description="`ok`, or `degraded`: jobs are accepted, but wait for the broker.")
+    detail: str | None = Field(None, description="Only when `degraded`: why.")
 
 
-@router.get("/healthz")
+@router.get("/healthz", response_model_exclude_none=True)
 async def health() -> Health:
     """The process is alive."""
     return Health(status="ok")
 
 
-@router.get("/readyz", response_model=Health)
+@router.get("/readyz", response_model=Health, response_model_exclude_none=True)
 async def readiness(context: WithContext) -> Health | Response:
-    """The database answers, so requests can be served."""
+    """The database answers and takes writes, so requests can be served."""
     if context.service.stopping.is_set():
         return problem(503, "stopping", "The service is shutting down.")
-    await context.read(lambda connection: connection.exec_driver_sql("SELECT 1").scalar())
-    return Health(status="ok" if context.service.dispatcher.broker_up else "degraded")
+    await run_in_threadpool(context.service.health.require_ready)
+    fault = context.service.dispatcher.fault
+    return Health(status="degraded", detail=fault.detail) if fault else Health(status="ok")
 
 
 @router.get("/metrics", **file_response("text/plain"))

@@ -1,6 +1,7 @@
 """The parent's side: one child process, and the watch kept on each call to it."""
 
 import logging
+import math
 import os
 import subprocess
 import sys
@@ -17,8 +18,12 @@ import psutil
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.progress import Progress, silent
 from setpoint.services.children import ONE_THREAD, wire
+from setpoint.services.errors import Outage
 from setpoint.services.logs import log
 from setpoint.services.settings import MEGABYTE
+from setpoint.services.spool import Payload, no_temporary_space
+
+_Message = tuple[str, list[Payload]]
 
 _LOOK_SECONDS = 0.05
 # With the usual 64 kB, a large upload costs thousands of context switches.
@@ -35,10 +40,17 @@ class Defect(Exception):
     """The function raised an error that no input should cause. The log has its traceback."""
 
 
+class Overran(Exception):
+    """The call was taken for a quick one, and is not."""
+
+
 @dataclass(frozen=True)
 class Allowance:
+    """Past `cpu_seconds`, which a busy machine does not use up, a call raises Overran."""
+
     seconds: float
     megabytes: int
+    cpu_seconds: float = math.inf
 
     def out_of_time(self) -> InputError:
         return InputError(
@@ -54,16 +66,21 @@ class Allowance:
 
 
 class Child:
-    def __init__(self) -> None:
+    """One that is not `urgent` runs at a lower priority, so that busy cores do not slow the API's answers."""
+
+    def __init__(self, urgent: bool) -> None:
         self._process = _launcher.submit(_launch).result()
         assert self._process.stdin and self._process.stdout
         self._calls, self._answers = self._process.stdin, self._process.stdout
         try:
             # On Windows the process that was started is only a launcher, so the child gives its own id.
-            self._usage = psutil.Process(int(wire.receive(self._answers)[1][0]))
+            self._usage = psutil.Process(int(wire.receive(self._answers, wire.whole)[1][0]))
         except (EOFError, psutil.Error):
             self.kill()
             raise ChildDied("it did not start") from None
+        if not urgent:
+            with suppress(psutil.Error):
+                self._usage.nice(_lower_priority())
 
     @property
     def alive(self) -> bool:
@@ -76,6 +93,13 @@ class Child:
         except psutil.Error:
             return 0
 
+    @property
+    def _cpu_seconds(self) -> float:
+        try:
+            return sum(self._usage.cpu_times()[:2])
+        except psutil.Error:
+            return 0
+
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
@@ -84,10 +108,10 @@ class Child:
                 pipe.close()
 
     def call(
-        self, function: str, arguments: Sequence[bytes], allowance: Allowance, watch: Progress = silent
-    ) -> list[bytes]:
+        self, function: str, arguments: Sequence[Payload], allowance: Allowance, watch: Progress = silent
+    ) -> list[Payload]:
         """`watch` gets the progress many times a second; whatever it raises kills the child."""
-        messages: SimpleQueue[wire.Message] = SimpleQueue()
+        messages: SimpleQueue[_Message] = SimpleQueue()
         Thread(target=self._converse, args=(function, arguments, messages), daemon=True).start()
         try:
             tag, parts = self._supervise(messages, allowance, watch)
@@ -95,28 +119,27 @@ class Child:
             self.kill()
             raise
         if tag == "refused":
-            raise InputError(*(part.decode() for part in parts))
+            raise InputError(*(bytes(part).decode() for part in parts))
         if tag == "broken":
-            log("defect", logging.ERROR, function=function, traceback=parts[0].decode())
+            log("defect", logging.ERROR, function=function, traceback=bytes(parts[0]).decode())
             raise Defect
         return parts
 
-    def _converse(
-        self, function: str, arguments: Sequence[bytes], messages: SimpleQueue[wire.Message]
-    ) -> None:
+    def _converse(self, function: str, arguments: Sequence[Payload], messages: SimpleQueue[_Message]) -> None:
         """Pipes block, and Windows cannot poll them, so this has a thread of its own."""
         try:
             wire.send(self._calls, function, *arguments)
-            while (message := wire.receive(self._answers))[0] == "progress":
+            while (message := wire.receive(self._answers, wire.spooled))[0] == "progress":
                 messages.put(message)
             messages.put(message)
         except (EOFError, OSError, ValueError):
             messages.put(("died", []))
+        except Outage as outage:
+            messages.put(("unspooled", [outage.cause.encode()]))
 
-    def _supervise(
-        self, messages: SimpleQueue[wire.Message], allowance: Allowance, watch: Progress
-    ) -> wire.Message:
+    def _supervise(self, messages: SimpleQueue[_Message], allowance: Allowance, watch: Progress) -> _Message:
         deadline, progress = time.monotonic() + allowance.seconds, 0.0
+        cpu_deadline = None
         while True:
             try:
                 tag, parts = messages.get(timeout=_LOOK_SECONDS)
@@ -126,13 +149,25 @@ class Child:
                 return tag, parts
             if tag == "died":
                 raise ChildDied(f"exit code {self._process.wait()}")
+            if tag == "unspooled":
+                raise no_temporary_space(bytes(parts[0]).decode())
             if tag == "exhausted" or self.megabytes > allowance.megabytes:
                 raise allowance.out_of_memory()
             if time.monotonic() > deadline:
                 raise allowance.out_of_time()
+            # Counted from the first look, which most calls never reach.
+            cpu_deadline = cpu_deadline or self._cpu_seconds + allowance.cpu_seconds
+            if self._cpu_seconds > cpu_deadline:
+                raise Overran
             if tag == "progress":
-                progress = min(max(progress, float(parts[0])), 1.0)
+                progress = min(max(progress, float(bytes(parts[0]))), 1.0)
             watch(progress)
+
+
+def _lower_priority() -> int:
+    if sys.platform == "win32":
+        return psutil.BELOW_NORMAL_PRIORITY_CLASS
+    return min(psutil.Process().nice() + 5, 19)
 
 
 def _launch() -> subprocess.Popen[bytes]:

@@ -24,7 +24,7 @@ class Parent:
         calls, self._answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self.calls: SimpleQueue[wire.Message] = SimpleQueue()
+        self.calls: SimpleQueue[tuple[str, list[bytes]]] = SimpleQueue()
         self._sending = Lock()
         self._reported_at = 0.0
         Thread(target=self._listen, args=(calls,), daemon=True).start()
@@ -41,7 +41,7 @@ class Parent:
     def _listen(self, calls: IO[bytes]) -> None:
         try:
             while True:
-                self.calls.put(wire.receive(calls))
+                self.calls.put(wire.receive(calls, wire.whole))
         finally:
             os._exit(0)
 

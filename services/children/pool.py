@@ -22,10 +22,15 @@ class PoolClosed(Exception):
 
 
 class ChildPool:
-    """`warm_up` names the function that each new child calls before it is lent out."""
+    """`warm_up` names the function that each new child calls before it is lent out.
 
-    def __init__(self, size: int, warm_up: str) -> None:
+    With `spare`, one more is warmed once all are lent, to stand in at once for one that is killed.
+    """
+
+    def __init__(self, size: int, warm_up: str, spare: bool = False, urgent: bool = False) -> None:
         self._size = size
+        self._spare = spare
+        self._urgent = urgent
         self._warm_up = warm_up
         self._change = Condition()
         self._idle: list[Child] = []
@@ -34,6 +39,11 @@ class ChildPool:
         self._closed = False
         with self._change:
             self._add_child()
+
+    @property
+    def awaited(self) -> bool:
+        """Someone waits for a child to start."""
+        return self._waiting > 0
 
     def wait_until_warm(self) -> None:
         with self._change:
@@ -60,6 +70,8 @@ class ChildPool:
             while not self._closed:
                 if self._idle:
                     if (child := self._idle.pop()).alive:
+                        if self._spare and self._count == self._size and not (self._idle or self._starting):
+                            self._add_child()
                         return child
                     self._replace(child)
                     continue
@@ -101,7 +113,7 @@ class ChildPool:
 
     def _warm_child(self) -> Child | None:
         try:
-            child = Child()
+            child = Child(self._urgent)
             child.call(self._warm_up, [], _WARM_UP)
         except (ChildDied, OSError) as error:
             log("child_not_started", logging.ERROR, cause=str(error))

@@ -1,51 +1,63 @@
 """Analyses as their callers act on them. What workers do to them is in `jobs`."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import to_json
 from sqlalchemy import Connection, Row, Select, func, select, update
 
-from setpoint.models_core.analyses.kind import Request
 from setpoint.services.errors import Busy, Conflict
 from setpoint.services.records import UNFINISHED, Analysis, AnalysisSummary, Provenance, Status
 from setpoint.services.settings import Queue
-from setpoint.services.store import audit, resources, webhooks
+from setpoint.services.spool import Payload, Spool
+from setpoint.services.store import audit, documents, resources, webhooks
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Now
 from setpoint.services.store.resources import Page, PageRequest, require, select_fields
-from setpoint.services.store.schema import analyses
+from setpoint.services.store.schema import analyses, datasets, models
 
 
 class AnalysisPage(Page[AnalysisSummary]):
     """Analyses, newest first."""
 
 
-def add(
-    connection: Connection,
-    caller: Caller,
-    id: str,
-    kind: str,
-    request: Request,
-    queue: Queue,
-    provenance: Provenance,
-) -> None:
+@dataclass(frozen=True)
+class NewAnalysis:
+    """`checked` is false if the check of its request was left to the worker."""
+
+    kind: str
+    request: Payload
+    labels: dict[str, str]
+    dataset_id: str | None
+    queue: Queue
+    provenance: Provenance
+    checked: bool = True
+
+
+def add(connection: Connection, caller: Caller, id: str, new: NewAnalysis) -> None:
+    model_id = new.provenance.model_id
+    for table, what, source in ((datasets, "dataset", new.dataset_id), (models, "model", model_id)):
+        if source is not None:
+            resources.lock(connection, table, what, source, shared=True)
     resources.add(
         connection,
         analyses,
         id,
-        request.labels,
-        kind=kind,
+        new.labels,
+        kind=new.kind,
         caller=caller.name,
-        dataset_id=request.sources()[0],
-        model_id=provenance.model_id,
-        queue=queue,
+        dataset_id=new.dataset_id,
+        model_id=model_id,
+        queue=new.queue,
+        checked=new.checked,
         # The caller publishes straight after the commit, and takes this back if it cannot.
         published_at=Now(),
-        provenance=provenance.model_dump(),
-        request=request.model_dump_json(exclude_unset=True),
+        provenance=new.provenance.model_dump(),
     )
-    audit.record(connection, caller, "analysis.submitted", id, kind)
+    documents.add(connection, id, "request", new.request)
+    audit.record(connection, caller, "analysis.submitted", id, new.kind)
 
 
 def require_room(connection: Connection, caller: Caller, most: int) -> None:
@@ -61,12 +73,19 @@ def require_unused(connection: Connection, what: str, id: str) -> None:
         raise Conflict(f"{what}_in_use", f"Analysis {user} needs this {what}. Wait for it, or cancel it.")
 
 
-def find(connection: Connection, kind: str, id: str) -> Analysis:
+def document(connection: Connection, kind: str, id: str) -> tuple[Analysis, Spool]:
+    """The analysis without its request and result, and its whole JSON, in which those are passed on unread."""
     fields = _find(connection, select_fields(analyses, Analysis), kind, id)._asdict()
-    documents = {
-        name: from_json(text) for name in ("request", "result", "notices") if (text := fields.pop(name))
-    }
-    return Analysis(**fields, **documents, webhook=webhooks.find(connection, id))
+    analysis = Analysis(**fields, request=None, webhook=webhooks.find(connection, id))
+    head = to_json(analysis, exclude={"request", "result", "notices"}).removesuffix(b"}")
+    whole = Spool([head, b',"request":'])
+    whole.extend(documents.read(connection, id, "request"))
+    if analysis.status == "succeeded":
+        # The outcome is an object, whose members carry on this one.
+        whole.extend(chain([b","], documents.read(connection, id, "outcome", start=1)))
+    else:
+        whole.extend([b',"result":null,"notices":[]}'])
+    return analysis, whole
 
 
 def status_of(connection: Connection, kind: str, id: str) -> Status:

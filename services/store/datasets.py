@@ -1,4 +1,4 @@
-"""Datasets, which never change. The table is kept as Parquet, so that API and workers share no disk."""
+"""Datasets, which never change. The table is in the database, so that API and workers share no disk."""
 
 from datetime import datetime
 from typing import Any
@@ -8,7 +8,9 @@ from sqlalchemy import Connection, Row, Select, select
 
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.spec import Record
-from setpoint.services.store import analyses, audit, resources
+from setpoint.services.records import BlockIndex
+from setpoint.services.spool import Payload, Spool
+from setpoint.services.store import analyses, audit, documents, resources
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.resources import Page, PageRequest, require, select_fields
 from setpoint.services.store.schema import datasets
@@ -36,9 +38,18 @@ class DatasetPage(Page[DatasetSummary]):
 
 
 def add(
-    connection: Connection, caller: Caller, id: str, name: str, labels: dict[str, str], **table: Any
+    connection: Connection,
+    caller: Caller,
+    id: str,
+    name: str,
+    labels: dict[str, str],
+    details: Payload,
+    table: Payload,
+    **about: Any,
 ) -> None:
-    resources.add(connection, datasets, id, labels, name=name, **table)
+    resources.add(connection, datasets, id, labels, name=name, **about)
+    documents.add(connection, id, "details", details)
+    documents.add(connection, id, "table", table)
     audit.record(connection, caller, "dataset.uploaded", id, name)
 
 
@@ -46,13 +57,23 @@ def summary(connection: Connection, id: str) -> DatasetSummary:
     return DatasetSummary(**_find(connection, select_fields(datasets, DatasetSummary), id)._asdict())
 
 
-def find(connection: Connection, id: str) -> Dataset:
-    details = _find(connection, select(datasets.c.details), id).details
-    return Dataset(**dict(summary(connection, id)), **details)
+def details(connection: Connection, id: str) -> Spool:
+    """As JSON: what a `Dataset` has beyond its summary."""
+    return documents.spooled(connection, id, "details")
 
 
-def parquet(connection: Connection, id: str) -> bytes:
-    return _find(connection, select(datasets.c.parquet), id).parquet
+def table(connection: Connection, id: str) -> Spool:
+    return documents.spooled(connection, id, "table")
+
+
+def block_index(connection: Connection, id: str) -> BlockIndex:
+    return BlockIndex(**_find(connection, select(datasets.c.blocks), id).blocks)
+
+
+def blocks_around(connection: Connection, id: str, start: int, count: int) -> tuple[Spool, int]:
+    """The blocks that hold these rows, and how many rows in them come first."""
+    index = block_index(connection, id)
+    return documents.spooled(connection, id, "table", *index.span(start, count)), start % index.rows
 
 
 def page(connection: Connection, wanted: PageRequest) -> DatasetPage:
@@ -60,6 +81,7 @@ def page(connection: Connection, wanted: PageRequest) -> DatasetPage:
 
 
 def remove(connection: Connection, caller: Caller, id: str) -> None:
+    resources.lock(connection, datasets, "dataset", id)
     analyses.require_unused(connection, "dataset", id)
     resources.remove(connection, datasets, "dataset", id)
     audit.record(connection, caller, "dataset.deleted", id)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 
 from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from setpoint.models_core.domain.notices import InputError
+from setpoint.services.spool import Payload, sha256_of
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database, Now
 from setpoint.services.store.resources import new_id
@@ -22,16 +24,18 @@ class Submission:
 
     caller: Caller
     key: str | None = None
-    content: tuple[bytes, ...] = ()
+    content: tuple[Payload, ...] = ()
 
     def earlier_id(self, database: Database) -> str | None:
         """What this POST created when it was first sent."""
         if self.key is None:
             return None
+        # Worked out here, so that no transaction waits for it.
+        fingerprint = self._fingerprint
         query = select(idempotency_keys).filter_by(caller=self.caller.name, key=self.key)
         with database.reading() as connection:
             earlier = connection.execute(query).first()
-        if earlier and earlier.fingerprint != self._fingerprint():
+        if earlier and earlier.fingerprint != fingerprint:
             raise InputError(
                 "idempotency_key_reused", "This Idempotency-Key came with another request. Use a new key."
             )
@@ -52,11 +56,12 @@ class Submission:
 
     def _remember(self, connection: Connection, id: str) -> None:
         if self.key is not None:
-            entry = {"caller": self.caller.name, "key": self.key, "fingerprint": self._fingerprint()}
+            entry = {"caller": self.caller.name, "key": self.key, "fingerprint": self._fingerprint}
             connection.execute(insert(idempotency_keys).values(resource_id=id, **entry))
 
+    @cached_property
     def _fingerprint(self) -> str:
-        return sha256(b"".join(sha256(part).digest() for part in self.content)).hexdigest()
+        return sha256(b"".join(map(sha256_of, self.content))).hexdigest()
 
 
 def forget_old_keys(connection: Connection) -> None:

@@ -1,18 +1,20 @@
 """Stored models, which never change and need nothing else, and the movable names that point at them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Connection, Select, delete, insert, select
+from sqlalchemy import Connection, Select, delete, insert, select, update
 
 from setpoint.models_core.domain.notices import InputError, quoted
 from setpoint.models_core.domain.spec import Record
 from setpoint.services.errors import Conflict, NotFound
-from setpoint.services.store import audit, resources
+from setpoint.services.spool import Payload, Spool
+from setpoint.services.store import analyses, audit, documents, resources, schema
 from setpoint.services.store.audit import Caller
+from setpoint.services.store.database import Now
 from setpoint.services.store.resources import Page, PageRequest, require, select_fields
 from setpoint.services.store.schema import model_names, models
 
@@ -40,9 +42,10 @@ class ModelNamePage(Page[ModelName]):
 
 
 def add(
-    connection: Connection, id: str, labels: Mapping[str, str], analysis_id: str, type: str, document: str
+    connection: Connection, id: str, labels: Mapping[str, str], analysis_id: str, type: str, document: Payload
 ) -> None:
-    resources.add(connection, models, id, labels, analysis_id=analysis_id, type=type, document=document)
+    resources.add(connection, models, id, labels, analysis_id=analysis_id, type=type)
+    documents.add(connection, id, "model", document)
 
 
 def resolve(connection: Connection, reference: str) -> str:
@@ -51,14 +54,20 @@ def resolve(connection: Connection, reference: str) -> str:
     return connection.scalar(by_name) or _find(connection, select(models.c.id), reference).id
 
 
-def document(connection: Connection, id: str) -> bytes:
-    return _find(connection, select(models.c.document), id).document.encode()
+def document(connection: Connection, id: str) -> Spool:
+    return documents.spooled(connection, id, "model")
 
 
-def of_analysis(connection: Connection, analysis_id: str, given_id: str | None) -> Sequence[tuple[str, str]]:
-    """The ids and documents of the models that it made or was given, as far as they still exist."""
-    related = (models.c.analysis_id == analysis_id) | (models.c.id == given_id)
-    return connection.execute(select(models.c.id, models.c.document).where(related)).all()
+def of_analysis(connection: Connection, analysis_id: str) -> Sequence[str]:
+    """The ids of the models that it made or was given, as far as they still exist."""
+    given = select(schema.analyses.c.model_id).where(schema.analyses.c.id == analysis_id)
+    related = (models.c.analysis_id == analysis_id) | (models.c.id == given.scalar_subquery())
+    return connection.scalars(select(models.c.id).where(related).order_by(models.c.seq)).all()
+
+
+def note_use(connection: Connection, ids: Collection[str]) -> None:
+    """Pruning spares a model that has predicted lately."""
+    connection.execute(update(models).where(models.c.id.in_(ids)).values(used_at=Now()))
 
 
 def summary(connection: Connection, id: str) -> ModelSummary:
@@ -70,7 +79,8 @@ def page(connection: Connection, wanted: PageRequest) -> ModelPage:
 
 
 def remove(connection: Connection, caller: Caller, id: str) -> None:
-    _lock(connection, id)
+    resources.lock(connection, models, "model", id)
+    analyses.require_unused(connection, "model", id)
     if names := names_of(connection, id):
         raise Conflict("model_named", f"The model is named {quoted(names)}. Move or delete the name first.")
     resources.remove(connection, models, "model", id)
@@ -94,7 +104,7 @@ def move_name(connection: Connection, caller: Caller, name: str, reference: str)
     if re.fullmatch("[0-9a-f]{32}", name):
         raise InputError("invalid_name", "That name could be taken for a model's id. Choose another.")
     id = resolve(connection, reference)
-    _lock(connection, id)
+    resources.lock(connection, models, "model", id)
     connection.execute(delete(model_names).where(model_names.c.name == name))
     connection.execute(insert(model_names).values(name=name, model_id=id))
     audit.record(connection, caller, "name.moved", name, id)
@@ -105,11 +115,6 @@ def remove_name(connection: Connection, caller: Caller, name: str) -> None:
     if not connection.execute(delete(model_names).where(model_names.c.name == name)).rowcount:
         raise NotFound("name", name)
     audit.record(connection, caller, "name.deleted", name)
-
-
-def _lock(connection: Connection, id: str) -> None:
-    """Naming a model and deleting it take turns."""
-    _find(connection, select(models.c.id).with_for_update(), id)
 
 
 def _find(connection: Connection, query: Select[Any], id: str) -> Any:

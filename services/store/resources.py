@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, Select, Table, delete, func, insert, sel
 
 from setpoint.models_core.domain.spec import Record
 from setpoint.services.errors import NotFound
+from setpoint.services.store import documents
 from setpoint.services.store.schema import tags
 
 Item = TypeVar("Item", bound=BaseModel)
@@ -63,10 +64,17 @@ def add(connection: Connection, table: Table, id: str, labels: Mapping[str, str]
         connection.execute(insert(tags), [{"resource_id": id, "tag": tag} for tag in labelled])
 
 
+def lock(connection: Connection, table: Table, what: str, id: str, shared: bool = False) -> None:
+    """Until the commit. Who starts to use a resource takes a shared lock, and who deletes it a sole one."""
+    query = select(table.c.id).where(table.c.id == id).with_for_update(read=shared, key_share=shared)
+    require(connection, query, what, id)
+
+
 def remove(connection: Connection, table: Table, what: str, id: str) -> None:
     if not connection.execute(delete(table).where(table.c.id == id)).rowcount:
         raise NotFound(what, id)
     connection.execute(delete(tags).where(tags.c.resource_id == id))
+    documents.remove(connection, id)
 
 
 def count_by_status(connection: Connection, table: Table) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """The tables. Times are seconds since 1970; `seq` orders rows for paging.
 
-JSON columns keep their text, and so the order of their keys. Large columns come last, where SQLite can
-skip them.
+JSON columns keep their text, and so the order of their keys. Whatever may be large is in `pieces`.
 """
 
 from typing import Any
@@ -19,6 +18,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    true,
 )
 
 from setpoint.services.store.database import Now
@@ -50,8 +50,7 @@ datasets = Table(
     Column("sha256", Text, nullable=False),
     Column("row_count", Integer, nullable=False),
     Column("column_count", Integer, nullable=False),
-    Column("details", JSON, nullable=False),
-    Column("parquet", LargeBinary, nullable=False),
+    Column("blocks", JSON, nullable=False),
 )
 
 analyses = Table(
@@ -74,9 +73,9 @@ analyses = Table(
     Column("error", JSON),
     Column("summary", Text),
     Column("provenance", JSON, nullable=False),
-    Column("request", Text, nullable=False),
-    Column("notices", Text),
-    Column("result", Text),
+    Column("checked", Boolean, nullable=False, server_default=true()),
+    Column("worker_id", Text),
+    Index("analyses_by_caller", "caller", "queue", "started_at"),
     Index("analyses_by_status", "status", "queue"),
 )
 
@@ -86,8 +85,25 @@ models = Table(
     *_resource(),
     Column("analysis_id", Text, nullable=False),
     Column("type", Text, nullable=False),
-    Column("document", Text, nullable=False),
+    Column("used_at", Double),
     Index("models_by_analysis", "analysis_id"),
+)
+
+pieces = Table(
+    "pieces",
+    metadata,
+    Column("owner_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("queue", Text),
+    Column("seen_at", Double, nullable=False),
 )
 
 model_names = Table(
@@ -115,6 +131,7 @@ webhooks = Table(
     Column("status", Text, nullable=False, default="pending"),
     Column("attempts", Integer, nullable=False, default=0),
     Column("due_at", Double, nullable=False, default=Now()),
+    Column("receiver", Text, nullable=False, server_default=""),
     Index("webhooks_by_status", "status"),
 )
 

@@ -2,12 +2,15 @@
 
 from sqlalchemy import Connection
 
+from setpoint.services.spool import Payload
 from setpoint.services.store import datasets, models
 
 
-def read_sources(connection: Connection, dataset_id: str | None, model_id: str | None) -> tuple[bytes, bytes]:
+def read_sources(
+    connection: Connection, dataset_id: str | None, model_id: str | None
+) -> tuple[Payload, Payload]:
     """The stored table and model; an empty byte string where there is none."""
     return (
-        b"" if dataset_id is None else datasets.parquet(connection, dataset_id),
+        b"" if dataset_id is None else datasets.table(connection, dataset_id),
         b"" if model_id is None else models.document(connection, model_id),
     )

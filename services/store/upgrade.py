@@ -13,9 +13,9 @@ from setpoint.services.store.database import Database
 _UPGRADE_LOCK = 0x5E7901
 
 
-def open_database(settings: Settings) -> Database:
+def open_database(settings: Settings, prompt: bool = False) -> Database:
     """The embedded database upgrades itself; a shared one waits for its operator."""
-    database = Database(settings)
+    database = Database(settings, prompt)
     if not is_current(database):
         if not database.embedded:
             raise SetupError("The database's schema is out of date. Run `setpoint migrate`.")
@@ -35,10 +35,17 @@ def is_current(database: Database) -> bool:
 def upgrade(database: Database) -> None:
     config = _config()
     with database.writing() as connection:
-        if not database.embedded:
+        if database.embedded:
+            # SQLite alters a table by dropping it, which would delete the rows that refer to it.
+            # The setting can change only between transactions.
+            for statement in ("COMMIT", "PRAGMA foreign_keys=OFF", "BEGIN IMMEDIATE"):
+                connection.exec_driver_sql(statement)
+        else:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             connection.execute(select(func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+    database.engine.dispose()
 
 
 def _config() -> Config:

@@ -1,9 +1,9 @@
 """The outbox of webhooks. A row falls due when its analysis has ended, however it ended."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, func, insert, select, update
 
 from setpoint.services.records import UNFINISHED, WebhookDelivery
 from setpoint.services.store.database import Now
@@ -16,7 +16,9 @@ _SENDING_SECONDS = 60
 
 
 def add(connection: Connection, analysis_id: str, url: str) -> None:
-    connection.execute(insert(webhooks).values(analysis_id=analysis_id, url=url))
+    connection.execute(
+        insert(webhooks).values(analysis_id=analysis_id, url=url, receiver=url.partition("?")[0])
+    )
 
 
 def find(connection: Connection, analysis_id: str) -> WebhookDelivery | None:
@@ -25,16 +27,20 @@ def find(connection: Connection, analysis_id: str) -> WebhookDelivery | None:
     return WebhookDelivery(**row._asdict()) if row else None
 
 
-def due(connection: Connection, most: int) -> Sequence[Row[Any]]:
+def due(connection: Connection, most_each: int) -> Sequence[Row[Any]]:
+    """The first few for each receiver, so that one's backlog hides no other's."""
     about = analyses.c["kind", "labels", "finished_at"]
-    return connection.execute(
-        select(webhooks, *about, analyses.c.status.label("ending"))
+    order = webhooks.c.attempts, webhooks.c.due_at
+    place = func.row_number().over(partition_by=webhooks.c.receiver, order_by=order)
+    waiting = (
+        select(webhooks, *about, analyses.c.status.label("ending"), place.label("place"))
         .join(analyses)
         .where(webhooks.c.status == "pending", webhooks.c.due_at <= Now())
         .where(analyses.c.status.not_in(UNFINISHED))
-        .order_by(webhooks.c.attempts, webhooks.c.due_at)
-        .limit(most)
-    ).all()
+        .subquery()
+    )
+    first_few = select(waiting).where(waiting.c.place <= most_each)
+    return connection.execute(first_few.order_by(waiting.c.place, waiting.c.attempts, waiting.c.due_at)).all()
 
 
 def take(connection: Connection, webhook: Row[Any]) -> bool:
@@ -44,9 +50,16 @@ def take(connection: Connection, webhook: Row[Any]) -> bool:
     return connection.execute(taken).rowcount > 0
 
 
-def settle(connection: Connection, webhook: Row[Any], delivered: bool) -> None:
-    change = update(webhooks).filter_by(analysis_id=webhook.analysis_id)
-    if delivered or webhook.attempts >= len(RETRY_DELAYS):
-        connection.execute(change.values(status="delivered" if delivered else "abandoned"))
-    else:
-        connection.execute(change.values(due_at=Now() + RETRY_DELAYS[webhook.attempts]))
+def end(connection: Connection, webhook: Row[Any], status: Literal["delivered", "abandoned"]) -> None:
+    connection.execute(update(webhooks).filter_by(analysis_id=webhook.analysis_id).values(status=status))
+
+
+def retry(connection: Connection, webhook: Row[Any], asked_seconds: float = 0) -> None:
+    """No sooner than the receiver asked, up to the longest delay."""
+    if webhook.attempts >= len(RETRY_DELAYS):
+        end(connection, webhook, "abandoned")
+        return
+    delay = max(RETRY_DELAYS[webhook.attempts], min(asked_seconds, RETRY_DELAYS[-1]))
+    connection.execute(
+        update(webhooks).filter_by(analysis_id=webhook.analysis_id).values(due_at=Now() + delay)
+    )

@@ -27,12 +27,14 @@ def configured(data_dir: Path | None = None) -> Iterator["Settings"]:
     from sqlalchemy.exc import SQLAlchemyError
 
     from setpoint.models_core.domain.notices import InputError
-    from setpoint.services.errors import SetupError
+    from setpoint.services.errors import Outage, SetupError
 
     try:
         yield _settings(data_dir)
     except (InputError, SetupError) as error:
         raise BadInput(str(error)) from None
+    except Outage as outage:
+        raise click.ClickException(str(outage)) from None
     except SQLAlchemyError as error:
         raise click.ClickException(f"The database cannot be used: {getattr(error, 'orig', error)}") from None
     except OSError as error:

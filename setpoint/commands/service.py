@@ -34,14 +34,19 @@ def worker(queue: Any) -> None:
     """Compute jobs from Postgres and Redis."""
     with configured() as settings:
         from setpoint.services.settings import QUEUES
+        from setpoint.services.store import heartbeats
         from setpoint.services.store.upgrade import open_database
+        from setpoint.workers.broker import CeleryBroker
         from setpoint.workers.celery_worker import work
 
         if not settings.broker_url:
             raise BadInput(
                 "Set SETPOINT_DATABASE_URL and SETPOINT_BROKER_URL. Embedded mode needs no worker."
             )
-        open_database(settings).engine.dispose()
+        CeleryBroker(settings.broker_url.get_secret_value()).check_settings()
+        with (database := open_database(settings, prompt=True)).writing() as connection:
+            heartbeats.check_writable(connection)
+        database.engine.dispose()
         raise SystemExit(0 if work([queue] if queue else QUEUES) else 1)
 
 

@@ -54,6 +54,11 @@ def problem(response, status, code):
     return response.json()["detail"]
 
 
+def metric(server, name):
+    lines = server.client.get("/metrics").text.splitlines()
+    return next(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+
 def log_entries(program):
     """Over all of its starts."""
     return [json.loads(line) for line in program.log.read_text().splitlines() if line.startswith("{")]

@@ -19,6 +19,7 @@ from tests.e2e.fixtures import (
     TRIAL,
     computing_process,
     log_entries,
+    metric,
     polymer_request,
     problem,
     require_stack,
@@ -45,11 +46,6 @@ def gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-def metric(server, name):
-    lines = server.client.get("/metrics").text.splitlines()
-    return next(float(line.split()[-1]) for line in lines if line.startswith(name))
 
 
 class Ordeal:

@@ -1,4 +1,4 @@
-"""The same suite on the embedded server, and on Postgres, Redis and a Celery worker."""
+"""The same suite on the embedded server, and on Postgres, Redis and a Celery worker, with and without PgBouncer."""
 
 import io
 import time
@@ -26,14 +26,14 @@ from tests.support import EXAMPLES, analyse, clean_table
 SETTINGS = {"quick_jobs": 1, "max_memory_mb": 700, "max_job_seconds": 6, "quick_seconds": 2}
 
 
-@pytest.fixture(scope="module", params=["embedded", "postgres"])
+@pytest.fixture(scope="module", params=["embedded", "postgres", "pgbouncer"])
 def server(request):
     if request.param == "embedded":
         with live_server(environment=TRIAL, **SETTINGS) as server:
             yield server
     else:
         require_stack()
-        with live_stack(environment=TRIAL, **SETTINGS) as stack:
+        with live_stack(environment=TRIAL, pooled=request.param == "pgbouncer", **SETTINGS) as stack:
             yield stack.server
 
 

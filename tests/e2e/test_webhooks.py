@@ -2,14 +2,17 @@
 
 import base64
 import secrets
+import time
 from contextlib import contextmanager
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from threading import Event, Thread
 
 import pytest
 from standardwebhooks import Webhook
 
 from benchmarks.live import eventually, live_server
+from setpoint.services.webhooks import seconds_asked
 from tests.e2e.fixtures import TRIAL, problem
 
 SECRET = base64.b64encode(secrets.token_bytes(32)).decode()
@@ -19,9 +22,12 @@ class Receiver(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.calls.append((body, dict(self.headers)))
-        status, location = self.server.answers.pop(0) if self.server.answers else (204, "")
+        if self.path.startswith("/slow"):
+            self.server.released.wait()
+        status, headers = self.server.answers.pop(0) if self.server.answers else (204, {})
         self.send_response(status)
-        self.send_header("location", location)
+        for header in headers.items():
+            self.send_header(*header)
         self.end_headers()
 
     do_GET = do_POST
@@ -31,6 +37,7 @@ class Receiver(BaseHTTPRequestHandler):
 def receiving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as receiver:
         receiver.calls, receiver.answers, receiver.place = [], [], f"127.0.0.1:{receiver.server_port}"
+        receiver.released = Event()
         Thread(target=receiver.serve_forever, daemon=True).start()
         yield receiver
         receiver.shutdown()
@@ -50,7 +57,7 @@ def delivered(server, job):
 
 def test_a_webhook_is_signed_and_retried_and_follows_no_redirect(world):
     server, listed, unlisted = world
-    listed.answers.append((307, f"http://{unlisted.place}/"))
+    listed.answers.append((307, {"location": f"http://{unlisted.place}/"}))
     job = server.submit("trial", {"labels": {"lot": "7"}}, webhook=f"http://{listed.place}/done")
     assert delivered(server, job)["attempts"] == 2
     events = [Webhook(SECRET).verify(body, headers) for body, headers in listed.calls]
@@ -78,6 +85,37 @@ def test_every_ending_is_announced(world):
         "analysis.failed",
         "analysis.cancelled",
     ]
+
+
+def test_a_slow_receiver_holds_up_no_other(world):
+    server, listed, _ = world
+    slow = [
+        server.submit("trial", {}, webhook=f"http://{listed.place}/slow?job={number}", wait=60)
+        for number in range(20)
+    ]
+    delivered(server, server.submit("trial", {}, webhook=f"http://{listed.place}/"))
+    assert sum(server.poll(job)["webhook"]["attempts"] > 0 for job in slow) < 20
+    listed.released.set()
+    for job in slow:
+        delivered(server, job)
+
+
+def test_gone_ends_the_attempts_and_retry_after_delays_them(world):
+    server, listed, _ = world
+    listed.answers.append((410, {}))
+    gone = server.submit("trial", {}, webhook=f"http://{listed.place}/")
+    eventually(lambda: server.poll(gone)["webhook"]["status"] == "abandoned", seconds=20)
+    assert server.poll(gone)["webhook"]["attempts"] == 1
+
+    listed.answers.append((429, {"retry-after": "3"}))
+    delivered(server, server.submit("trial", {}, webhook=f"http://{listed.place}/"))
+    first, second = (int(headers["webhook-timestamp"]) for _, headers in listed.calls[-2:])
+    assert second - first >= 3
+
+
+def test_retry_after_may_be_a_date_or_nonsense():
+    assert seconds_asked(formatdate(time.time() + 600, usegmt=True)) == pytest.approx(600, abs=30)
+    assert [seconds_asked(text) for text in ("", "soon", "-1", "nan", "1 Jan 99999 00:00 GMT")] == [0] * 5
 
 
 @pytest.mark.parametrize(

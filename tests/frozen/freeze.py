@@ -8,6 +8,7 @@ import json
 import sqlite3
 from contextlib import closing
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
@@ -115,7 +116,10 @@ def stored_classes(base=Stored):
 
 def require_every_stored_class(database):
     all_kinds()
-    models = [load_model(document) for (document,) in database.execute("SELECT document FROM models")]
+    pieces = database.execute(
+        "SELECT owner_id, data FROM pieces WHERE name = 'model' ORDER BY owner_id, position"
+    )
+    models = [load_model(b"".join(data for _, data in own)) for _, own in groupby(pieces, lambda row: row[0])]
     found = tuple(set(classes_in(models)))
     missing = [each for each in stored_classes() if not any(issubclass(one, each) for one in found)]
     assert not missing, f"Add a case that stores {missing}."
@@ -135,7 +139,8 @@ def freeze(folder):
         path = Path(server.environment["SETPOINT_DATA_DIR"], SQLITE_FILE)
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
             require_every_stored_class(database)
-            database.execute("UPDATE analyses SET status = 'queued', result = NULL WHERE id = ?", [waiting])
+            database.execute("UPDATE analyses SET status = 'queued' WHERE id = ?", [waiting])
+            database.execute("DELETE FROM pieces WHERE owner_id = ? AND name = 'outcome'", [waiting])
             database.execute("INSERT INTO api_keys VALUES ('mes', 0, ?, 0, NULL)", [digest(KEY)])
             database.execute("VACUUM")
         folder.mkdir(exist_ok=True)

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from setpoint.models_core import analyses
+from setpoint.models_core import analyses, stored
 from setpoint.models_core.analyses import catalogue
 
 analyses.__path__.append(str(Path(__file__).parent))
 catalogue.KIND_NAMES = ("fit", "optimize", "trial", "trial-long")
+stored.MODEL_TYPES["trial"] = "setpoint.models_core.analyses.trial:TrialModel"

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from setpoint.models_core.analyses.kind import Kind, Outcome, Result, Sheet, TableRequest
-from setpoint.models_core.domain.model import StoredModel, new_model_id
+from setpoint.models_core.domain.model import Prediction, PredictResult, StoredModel, new_model_id
 from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.progress import silent
 
 
 class TrialRequest(TableRequest):
@@ -17,10 +18,15 @@ class TrialRequest(TableRequest):
     journal: str | None = None
     # While this file exists, the job does not end.
     hold: str | None = None
+    # Comes back in the result.
+    padding: str = ""
+    # The check computes for so many seconds, and then refuses.
+    refuse_after: float | None = None
 
 
 class TrialResult(Result):
     square: int
+    padding: str
 
     def sheets(self):
         return [Sheet("Square", ["square"], [[self.square]])]
@@ -28,7 +34,16 @@ class TrialResult(Result):
 
 class TrialModel(StoredModel):
     type: Literal["trial"] = "trial"
-    predict = describe = lambda self: None
+
+    def describe(self):
+        raise NotImplementedError
+
+    def predict(self, request):
+        """The first point says what to do, as a request would."""
+        point = dict(request.points[0])
+        risk = point.pop("risk", None)
+        perform(TrialRequest(**point), silent)
+        return PredictResult(predictions=[Prediction(extrapolated=False, risk=risk)], notices=[])
 
 
 def misbehave(act):
@@ -49,19 +64,33 @@ def misbehave(act):
             raise ZeroDivisionError("a secret of the code")
 
 
-def run(inputs, request, progress):
+def perform(request, progress):
     if request.journal:
         with Path(request.journal).open("a") as journal:
             journal.write(f"{os.getpid()}\n")
-    print("A library may print at any time.")
+    print("A library may print at any time.\n", end="")
     progress(0.5)
     misbehave(request.act)
     time.sleep(request.seconds)
     while request.hold and Path(request.hold).exists():
         time.sleep(0.02)
+
+
+def check(inputs, request):
+    if request.refuse_after is not None:
+        end = time.process_time() + request.refuse_after
+        while time.process_time() < end:
+            pass
+        raise InputError("refused_by_check", "As asked.")
+
+
+def run(inputs, request, progress):
+    perform(request, progress)
     return Outcome(
-        TrialResult(summary="Squared.", square=request.seed**2), [], {new_model_id(): TrialModel()}
+        TrialResult(summary="Squared.", square=request.seed**2, padding=request.padding),
+        [],
+        {new_model_id(): TrialModel()},
     )
 
 
-KIND = Kind("trial", "Squares the seed.", TrialRequest, TrialResult, lambda inputs, request: None, run)
+KIND = Kind("trial", "Squares the seed.", TrialRequest, TrialResult, check, run)

@@ -1,5 +1,7 @@
 """The rules of the store, on SQLite and on Postgres."""
 
+import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,11 +10,20 @@ from alembic.migration import MigrationContext
 from sqlalchemy import delete, exc, select, text, update
 
 from benchmarks.stack import postgres_server
-from setpoint.models_core.analyses.kind import Request
-from setpoint.services.errors import SetupError
+from setpoint.services.errors import NotFound, SetupError
 from setpoint.services.records import Provenance
 from setpoint.services.settings import Settings
-from setpoint.services.store import analyses, jobs, schema, webhooks
+from setpoint.services.store import (
+    analyses,
+    datasets,
+    documents,
+    heartbeats,
+    jobs,
+    models,
+    prune,
+    schema,
+    webhooks,
+)
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database, Now
 from setpoint.services.store.upgrade import open_database, upgrade
@@ -39,7 +50,9 @@ def settings(request, tmp_path_factory):
 def database(settings):
     database = open_database(settings)
     with database.writing() as connection:
-        connection.execute(delete(schema.analyses))
+        for table in (schema.analyses, schema.model_names, schema.models, schema.datasets, schema.pieces):
+            connection.execute(delete(table))
+        heartbeats.leave(connection, "worker")
     yield database
     database.engine.dispose()
 
@@ -50,9 +63,18 @@ def connection(database):
         yield connection
 
 
-def queue_job(connection, id, age=0):
-    analyses.add(connection, Caller("test"), id, "fit", Request(), "quick", PROVENANCE)
+def queue_job(connection, id, age=0, key="test", dataset=None, model=None):
+    new = analyses.NewAnalysis("fit", b"{}", {}, dataset, "quick", PROVENANCE.replace(model_id=model))
+    analyses.add(connection, Caller(key), id, new)
     connection.execute(update(schema.analyses).filter_by(id=id).values(published_at=Now() - age))
+
+
+def claim(connection, lease_seconds=60):
+    return jobs.claim(connection, "quick", "worker", lease_seconds)
+
+
+def crashes(connection):
+    return connection.scalar(select(schema.analyses.c.crashes))
 
 
 def test_the_migrations_give_the_schema_of_the_code(connection):
@@ -83,38 +105,38 @@ def test_of_many_processes_one_claims_a_job(settings, database):
     with database.writing() as connection:
         queue_job(connection, "a")
 
-    def claim(_):
+    def claim_alone(_):
         own = Database(settings)
         with own.writing() as connection:
             connection.execute(select(schema.analyses.c.status)).all()
-            job = jobs.claim(connection, "a", "quick", 60)
+            job = claim(connection)
         own.engine.dispose()
         return job
 
     with ThreadPoolExecutor(8) as pool:
-        assert len(list(filter(None, pool.map(claim, range(16))))) == 1
+        assert len(list(filter(None, pool.map(claim_alone, range(16))))) == 1
 
 
 def test_a_late_worker_changes_nothing(connection):
     queue_job(connection, "a")
-    late = jobs.claim(connection, "a", "quick", lease_seconds=-1)
-    assert jobs.recover_expired(connection) == 1
-    current = jobs.claim(connection, "a", "quick", 60)
-    assert jobs.recover_expired(connection) == 0
+    late = claim(connection, -1)
+    assert jobs.recover_expired(connection, 60) == 1
+    current = claim(connection)
+    assert jobs.recover_expired(connection, 60) == 0
     assert not jobs.heartbeat(connection, late, 0.5, 60)
-    assert not jobs.succeed(connection, late, "late", "1", "[]")
+    assert not jobs.succeed(connection, late, "late", b'{"result":1}')
     assert not jobs.crash(connection, late.held) and not jobs.release(connection, late, "quick")
-    assert jobs.succeed(connection, current, "on time", "2", "[]")
-    assert analyses.find(connection, "fit", "a").result == 2
+    assert jobs.succeed(connection, current, "on time", b'{"result":2}')
+    assert json.loads(bytes(analyses.document(connection, "fit", "a")[1]))["result"] == 2
 
 
 def test_handing_back_uses_up_no_attempt(connection):
     queue_job(connection, "a")
     for _ in range(5):
-        jobs.release(connection, jobs.claim(connection, "a", "quick", 60), "quick")
+        jobs.release(connection, claim(connection), "quick")
     statuses = []
     for _ in range(3):
-        jobs.crash(connection, jobs.claim(connection, "a", "quick", 60).held)
+        jobs.crash(connection, claim(connection).held)
         statuses.append(analyses.status_of(connection, "fit", "a"))
     assert statuses == ["queued", "queued", "failed"]
 
@@ -125,8 +147,88 @@ def test_age_alone_republishes_nothing(connection):
     jobs.mark_published(connection, ["unsent"], published=False)
     assert jobs.unpublished(connection, "quick", empty=False, grace_seconds=3) == ["unsent"]
     assert jobs.unpublished(connection, "quick", empty=True, grace_seconds=3) == ["old", "middle", "unsent"]
-    jobs.claim(connection, "middle", "quick", 60)
-    assert jobs.unpublished(connection, "quick", empty=False, grace_seconds=3) == ["old", "unsent"]
+
+
+def test_a_lease_that_ran_out_is_no_crash_if_the_worker_lives(connection):
+    queue_job(connection, "a")
+    cut_off = claim(connection, -1)
+    assert jobs.recover_expired(connection, 60) == crashes(connection) == 1
+    for _ in range(2):
+        jobs.acquit(connection, cut_off)
+        assert crashes(connection) == 0
+    claim(connection, -1)
+    heartbeats.beat(connection, "worker", "quick")
+    assert jobs.recover_expired(connection, 60) == 1 and crashes(connection) == 0
+
+
+def test_keys_take_turns(connection):
+    for id in ("a1", "a2", "a3", "a4", "b1", "b2", "c1"):
+        queue_job(connection, id, key=id[0])
+    order = []
+    while job := claim(connection):
+        order.append(job.id)
+        jobs.succeed(connection, job, "", b"{}")
+        connection.execute(update(schema.analyses).filter_by(id=job.id).values(started_at=len(order)))
+    assert order == ["a1", "b1", "c1", "a2", "b2", "a3", "a4"]
+
+
+def test_a_job_yields_only_to_another_key_and_a_keys_only_job_just_once(connection):
+    queue_job(connection, "a1", key="a")
+    queue_job(connection, "a2", age=5, key="a")
+    job = claim(connection)
+    assert not jobs.should_yield(connection, job, "quick", 1)
+    queue_job(connection, "b1", age=5, key="b")
+    assert jobs.should_yield(connection, job, "quick", 1) and not jobs.should_yield(
+        connection, job, "quick", 9
+    )
+    jobs.release(connection, job, "quick")
+    jobs.succeed(connection, claim(connection), "", b"{}")
+    again = claim(connection)
+    queue_job(connection, "b2", age=5, key="b")
+    assert again.id == "a1" and not jobs.should_yield(connection, again, "quick", 1)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2**18 - 1, 2**18, 2**21, 2**21 + 1])
+def test_a_document_comes_back_whole_or_in_part_but_never_cut_short(connection, size):
+    documents.add(connection, "a", "table", content := os.urandom(size))
+    assert bytes(documents.spooled(connection, "a", "table")) == content
+    for start, stop in ((0, 1), (size // 3, size // 2 + 1), (size // 2, max(size, 1))):
+        assert bytes(documents.spooled(connection, "a", "table", start, stop)) == content[start:stop]
+    connection.execute(delete(schema.pieces).filter_by(position=size // 2**18))
+    with pytest.raises(NotFound):
+        documents.spooled(connection, "a", "table")
+
+
+def test_pruning_spares_what_is_in_use_and_all_that_it_came_from(database):
+    def study(name, source=None):
+        about = {"sha256": "", "row_count": 1, "column_count": 1, "blocks": {}}
+        datasets.add(connection, Caller("test"), f"{name} data", name, {}, b"{}", b"table", **about)
+        queue_job(connection, f"{name} job", dataset=f"{name} data", model=source)
+        jobs.succeed(connection, claim(connection), "", b"{}")
+        models.add(connection, f"{name} model", {}, f"{name} job", "process", b"{}")
+
+    with database.writing() as connection:
+        for name in ("stale", "predicting", "parent", "announced"):
+            study(name)
+        study("named", source="parent model")
+        for table in (schema.datasets, schema.models, schema.analyses):
+            connection.execute(update(table).values(created_at=0))
+        connection.execute(update(schema.analyses).values(finished_at=0))
+        study("recent")
+        models.move_name(connection, Caller("test"), "line", "named model")
+        models.note_use(connection, ["predicting model"])
+        webhooks.add(connection, "announced job", "not yet sent")
+        found = prune.find_unused(connection, 3600)
+    assert [(each.id, each.size) for each in found] == [
+        ("stale job", 4),
+        ("stale model", 2),
+        ("stale data", 7),
+    ]
+    assert [prune.remove(database, Caller("test"), each) for each in found * 2] == [True] * 3 + [False] * 3
+    with database.reading() as connection:
+        assert not connection.scalar(
+            select(schema.pieces).where(schema.pieces.c.owner_id.startswith("stale"))
+        )
 
 
 def test_a_webhook_is_taken_once_and_abandoned_in_the_end(connection):
@@ -136,7 +238,7 @@ def test_a_webhook_is_taken_once_and_abandoned_in_the_end(connection):
     analyses.cancel(connection, Caller("test"), "fit", "a")
     while due := webhooks.due(connection, 10):
         assert webhooks.take(connection, due[0]) and not webhooks.take(connection, due[0])
-        webhooks.settle(connection, due[0], delivered=False)
+        webhooks.retry(connection, due[0])
         assert not webhooks.due(connection, 10)
         connection.execute(update(schema.webhooks).values(due_at=0))
     ended = webhooks.find(connection, "a")

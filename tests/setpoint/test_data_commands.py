@@ -1,0 +1,57 @@
+"""`setpoint prune` and `setpoint backup`, beside a running server."""
+
+import sqlite3
+import stat
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from benchmarks.live import eventually, live_server
+from tests.e2e.fixtures import POINT, TRIAL, polymer_request, problem
+
+
+@pytest.fixture(scope="module")
+def server():
+    with live_server(environment=TRIAL) as server:
+        yield server
+
+
+def execute(path, script):
+    with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as database:
+        return [database.execute(statement).fetchall() for statement in script.split(";")][-1]
+
+
+def test_a_backup_is_whole_and_private_and_overwrites_nothing(server, tmp_path):
+    dataset = polymer_request(server)["dataset"]
+    server.run("backup", copy := str(tmp_path / "backup.db"))
+    with pytest.raises(subprocess.CalledProcessError):
+        server.run("backup", copy)
+    assert stat.S_IMODE(Path(copy).stat().st_mode) == 0o600
+    assert (dataset,) in execute(copy, "SELECT id FROM datasets")
+
+
+def test_prune_lists_and_then_deletes_what_is_old_and_unused(server):
+    stale, predicting = (server.analyse("fit", polymer_request(server)) for _ in range(2))
+    path = Path(server.environment["SETPOINT_DATA_DIR"], "setpoint.db")
+    execute(path, "UPDATE datasets SET created_at = 0; UPDATE models SET created_at = 0")
+    execute(path, "UPDATE analyses SET created_at = 0, finished_at = 0")
+
+    def predict(analysis):
+        return server.client.post(
+            f"/v1/models/{analysis['result']['model_id']}/predict", json={"points": [POINT]}
+        )
+
+    predict(predicting)
+    eventually(lambda: execute(path, "SELECT id FROM models WHERE used_at"))
+    *listed, total = server.run("prune", "--older-than", "30", "--dry-run").splitlines()
+    ids = {line.split("\t")[1] for line in listed}
+    assert total.startswith("Would delete") and server.poll(stale)
+    assert {stale["id"], stale["dataset_id"], stale["result"]["model_id"]} <= ids
+    assert ids.isdisjoint({predicting["id"], predicting["dataset_id"], predicting["result"]["model_id"]})
+
+    assert server.run("prune", "--older-than", "30").splitlines()[:-1] == listed
+    problem(predict(stale), 404, "model_not_found")
+    assert predict(predicting).is_success
+    assert server.client.get("/v1/audit").json()["items"][0]["caller"] == "(command line)"
