@@ -14,7 +14,7 @@ from setpoint.services.tables.spellings import unit_in_name
 _BLOCK = re.compile(r"(?i)blocks?|blk|区组")
 _BOOKKEEPING = re.compile(
     r"(?i)(std|standard|run)[ ._]?(r?order|roder|no\.?|number)|runs?|order"
-    r"|(pt|point)[ ._]?type|center[ ._]?pt"
+    r"|(pt|point)[ ._]?type|center[ ._]?pt|whole[ ._]?plots?"
     r"|pattern|type|id|index|row|no\.?|nr\.?|#|obs|trial|serial.*|sample|lot|rep(licate)?|notes?|comments?|remarks?"
     r"|.*[ ._]id|unnamed: \d+|.*(序号|编号)|备注"
 )

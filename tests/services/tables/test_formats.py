@@ -11,6 +11,7 @@ import xlsxwriter
 
 from setpoint.models_core.domain.notices import InputError
 from setpoint.services.tables import ReadOptions, TableLimits, read_table
+from setpoint.services.tables.roles import is_bookkeeping
 from tests.support import EXAMPLES, message
 
 
@@ -184,3 +185,8 @@ def test_secom_agrees_with_numpy(reference_data):
     expected = np.genfromtxt(io.BytesIO(data), delimiter=",", skip_header=1)[:, 1:]
     np.testing.assert_array_equal(frame.drop("time").to_numpy(), expected)
     assert frame["time"][0] == datetime(2008, 7, 19, 11, 55)
+
+
+def test_a_run_sheets_whole_plot_is_not_a_factor():
+    assert is_bookkeeping("whole plot")
+    assert not is_bookkeeping("plot size")
