@@ -15,6 +15,7 @@ from setpoint.models_core.domain.progress import Progress, silent
 from setpoint.python_values import FilePath, Frame
 
 if TYPE_CHECKING:
+    from setpoint.models_core.analyses.capability import CapabilityResult
     from setpoint.models_core.analyses.compare import CompareResult
     from setpoint.models_core.analyses.confirm import ConfirmResult
     from setpoint.models_core.analyses.ctq import CtqResult
@@ -53,6 +54,10 @@ def run(
 ) -> Analysis[ScreenResult, Model | None]: ...
 @overload
 def run(kind: Literal["f-check"], table: Source = None, **request: Any) -> Analysis[FCheckResult, None]: ...
+@overload
+def run(
+    kind: Literal["capability"], table: Source = None, **request: Any
+) -> Analysis[CapabilityResult, None]: ...
 @overload
 def run(kind: Literal["ctq"], table: Source = None, **request: Any) -> Analysis[CtqResult, Model]: ...
 @overload

@@ -19,6 +19,7 @@ KIND_NAMES: tuple[str, ...] = (
     "pareto",
     "confirm",
     "next-runs",
+    "capability",
 )
 
 

@@ -55,6 +55,10 @@ CASES = {
         "model_agrees in_spec",
     ),
     "next-runs": Case(POLYMER | {"count": 2}, "runs.run runs.setting.time"),
+    "capability": Case(
+        {"responses": [{"name": "activity", "lower": 50, "upper": 70}]},
+        "responses.name responses.cp responses.cpk responses.pp responses.ppk responses.ppm responses.stable",
+    ),
 }
 
 

@@ -7,7 +7,7 @@ import { factorFields, itemSchema, responseFields, specRow, takenBy } from "./sp
 
 const MOST_SHOWN = 30;
 const SINGLE = ["block", "outcome", "time", "group"];
-const EXPERIMENT_ROLES = [["factor", "Factor"], ["response", "Response"], ["replicate", "Replicate of above"], ["block", "Block"], ["unused", "Not used"]];
+const EXPERIMENT_ROLES = [["factor", "Factor"], ["response", "Response"], ["replicate", "Replicate of above"], ["block", "Block"], ["time", "Time order"], ["group", "Lot or group"], ["unused", "Not used"]];
 const CAUSE_ROLES = [["cause", "Possible cause"], ["outcome", "Outcome"], ["time", "Time order"], ["group", "Lot or group"], ["exclude", "Not used"]];
 
 export function columnRoles(dataset, earlier = {}) {
@@ -38,8 +38,10 @@ export function columnRoles(dataset, earlier = {}) {
       return { dataset: dataset.id, outcome, time: one("time"), group: one("group"), exclude };
     }
     const taken = (key, specs) => specs.map((spec) => takenBy(itemSchema(kind, key), spec));
+    const rows = { group: one("group") && [one("group")], time: one("time") };
+    if (!kind.takes.factors) return { dataset: dataset.id, responses: taken("responses", responses()), ...rows };
     const factors = having("experimentRole", "factor").map(({ name, factor }) => ({ name, ...factor }));
-    return { dataset: dataset.id, factors: taken("factors", factors), responses: taken("responses", responses()), block: one("block") };
+    return { dataset: dataset.id, factors: taken("factors", factors), responses: taken("responses", responses()), block: one("block"), ...rows };
   }
 
   return {
@@ -71,13 +73,13 @@ function restore(columns, request) {
   const key = (name) => name?.trim().toLowerCase();
   const byName = new Map(columns.map((column) => [key(column.name), column]));
   const give = (name, changes) => Object.assign(byName.get(key(name)) ?? {}, changes);
-  if (request.factors) {
+  if (request.factors || request.responses) {
     for (const column of columns) column.experimentRole = "unused";
-    for (const { name, ...factor } of request.factors) give(name, { experimentRole: "factor", factor });
+    for (const { name, ...factor } of request.factors ?? []) give(name, { experimentRole: "factor", factor });
     for (const { name, columns: replicates, ...response } of request.responses ?? []) {
       (replicates ?? [name]).forEach((own, at) => give(own, at ? { experimentRole: "replicate" } : { experimentRole: "response", response }));
     }
-    give(request.block, { experimentRole: "block" });
+    for (const role of ["block", "time", "group"]) give([request[role]].flat().at(-1), { experimentRole: role });
   }
   if (request.outcome) {
     const { name, ...outcome } = request.outcome;
@@ -89,7 +91,7 @@ function restore(columns, request) {
 }
 
 function editor(columns, kind, key, changed) {
-  const roles = (kind.takes.outcome ? CAUSE_ROLES : EXPERIMENT_ROLES).filter(([role]) => !SINGLE.includes(role) || kind.takes[role]);
+  const roles = (kind.takes.outcome ? CAUSE_ROLES : EXPERIMENT_ROLES).filter(([role]) => (role === "factor" ? kind.takes.factors : !SINGLE.includes(role) || kind.takes[role]));
   const [usual, unused] = [roles[0][0], roles.at(-1)[0]];
   const [list, search, shown] = [h("div"), {}, new Map()];
 
@@ -122,7 +124,7 @@ function editor(columns, kind, key, changed) {
 }
 
 function roleFields(column, role, kind) {
-  if (role === "factor") return factorFields(kind, column.factor, column);
+  if (role === "factor") return kind.takes.factors && factorFields(kind, column.factor, column);
   if (role === "response") return responseFields(kind, column.response);
   const fail = () => textInput(column.outcome, "fail", { placeholder: "the rarer" });
   return role === "outcome" && h("div.response-fields", labelled("Failing value", fail()));

@@ -12,6 +12,7 @@ const QUESTIONS = new Map([
   ["simulate", "Simulate production"],
   ["pareto", "See the trade-offs"],
   ["confirm", "Check confirmation runs"],
+  ["capability", "Check process capability"],
   ["next-runs", "Choose the next runs"],
   ["compare", "Compare modelling methods"],
   ["f-check", "Check the lack-of-fit test"],

@@ -171,3 +171,13 @@ def test_a_setting_keeps_the_digits_that_its_range_needs():
 
 def test_no_chance_is_shown_as_certain():
     assert [percent(share) for share in (0, 0.5, 0.99999)] == ["< 0.1%", "50.0%", "> 99.9%"]
+
+
+def test_a_control_chart_marks_the_point_outside_its_limits():
+    values = np.random.default_rng(0).normal(0, 1, 40)
+    values[7] = 9
+    request = {"responses": [{"name": "y", "upper": 12, "transform": "none"}]}
+    colours = Report("capability", Table.of({"y": values}), request).chart("y: value")["data"][-1]["marker"][
+        "color"
+    ]
+    assert [at for at, colour in enumerate(colours) if colour == RED] == [7]
