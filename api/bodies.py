@@ -13,14 +13,14 @@ from setpoint.api.lanes import Turns
 from setpoint.models_core.domain.notices import InputError
 from setpoint.services.spool import CHUNK_BYTES, Payload, Spool, no_temporary_space
 
-_ON_DISK_FOR_A_KEY = 4
 # A sender that stalls must not keep its turn.
 _PATIENCE_SECONDS = 60
 
 
 class Bodies:
-    def __init__(self) -> None:
-        self._disk_turns = Turns(_ON_DISK_FOR_A_KEY)
+    def __init__(self, helpers: int) -> None:
+        # One with each helper, and the next one ready.
+        self._disk_turns = Turns(2 * helpers)
 
     @asynccontextmanager
     async def received(self, request: Request) -> AsyncIterator[Payload]:

@@ -31,7 +31,7 @@ class Context:
         self.service = service
         self.metrics = Metrics(service)
         self.waiting = Waiting(service)
-        self.bodies = Bodies()
+        self.bodies = Bodies(service.settings.helpers)
         self.lanes = Lanes(service)
         self.predictor = Predictor(service, self.lanes)
         # Neither takes the threads that keys, predictions and probes need, nor do writers hold up readers.

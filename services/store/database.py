@@ -1,6 +1,5 @@
 """One interface to Postgres and SQLite."""
 
-import math
 import sqlite3
 import time
 from collections import Counter
@@ -22,7 +21,7 @@ SQLITE_FILE = "setpoint.db"
 _POOL = {"pool_size": 10, "max_overflow": 15, "pool_timeout": 4, "hide_parameters": True}
 # The first with window functions.
 _OLDEST_SQLITE = (3, 25)
-_UNAVAILABLE = "database_unavailable", "The database does not answer. Try again shortly."
+_UNAVAILABLE = "database_unavailable", "The database does not answer, or refuses the connection."
 _READ_ONLY = "database_read_only", "The database is read-only, so nothing can be stored."
 _DISK_FULL = "disk_full", "The database's disk is full or failing, so nothing can be stored."
 _LOCKED = "database_locked", "Another program keeps the database locked, so nothing can be stored."
@@ -73,7 +72,7 @@ class Database:
             # Embedded mode must work where there is no libpq.
             from setpoint.services.store.postgres import postgres_engine
 
-            self.engine = postgres_engine(url.get_secret_value(), 30 if prompt else math.inf, **_POOL)
+            self.engine = postgres_engine(url.get_secret_value(), prompt, **_POOL)
         else:
             self.engine = _sqlite(settings.data_dir, 3 if prompt else 60)
         # Why a database that answers last refused a write. It stands until a trial write clears it.

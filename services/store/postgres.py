@@ -18,17 +18,17 @@ from setpoint.services.errors import SetupError
 _CONNECT_SECONDS = 2
 _DEFAULTS = {"connect_timeout": str(_CONNECT_SECONDS), "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 # After this long without a byte, a second connection asks whether the server is busy or gone.
-_SILENCE_SECONDS = 0.7
+_SILENCE_SECONDS, _LONGEST_SILENCE_SECONDS = 0.7, 30
 # What was found holds for this long, so that those who wait do not each find it out again.
 _VERDICT_SECONDS = 1.0
 _SEVERAL_HOSTS = re.compile(r"(\w[\w+]*://(?:[^@]*@)?)([^/?@]*,[^/?@]*)([^@]*)")
 _SILENT = "The server has fallen silent."
 
 
-def postgres_engine(address: str, longest_silence: float, **pool: Any) -> Engine:
-    """A statement may go unanswered for `longest_silence` seconds, if the server answers others meanwhile."""
+def postgres_engine(address: str, prompt: bool, **pool: Any) -> Engine:
+    """A slow statement is waited for while the server answers others: without end, unless `prompt`."""
     engine = create_engine(_url(address), pool_pre_ping=True, **pool)
-    event.listen(engine, "do_connect", _Server(longest_silence).connect)
+    event.listen(engine, "do_connect", _Server(prompt).connect)
     event.listen(engine, "handle_error", _leave_a_read_only_server)
     return engine
 
@@ -85,8 +85,8 @@ class _WatchedConnection(psycopg.Connection[Any]):
 
 
 class _Server:
-    def __init__(self, longest_silence: float) -> None:
-        self._longest_silence = longest_silence
+    def __init__(self, prompt: bool) -> None:
+        self._prompt = prompt
         self._asking = Lock()
         self._answered_at = self._silent_at = float("-inf")
 
@@ -109,7 +109,7 @@ class _Server:
         same_server = options | {"host": about.host, "hostaddr": about.hostaddr, "port": about.port}
 
         def on_silence(seconds: float) -> None:
-            if seconds > self._longest_silence or not self._answers(same_server):
+            if (self._prompt and seconds > _LONGEST_SILENCE_SECONDS) or not self._answers(same_server):
                 connection.close()
                 raise psycopg.OperationalError(_SILENT)
 
@@ -119,10 +119,14 @@ class _Server:
     def _answers(self, options: dict[str, Any]) -> bool:
         with self._asking:
             if not (_is_recent(self._answered_at) or _is_recent(self._silent_at)):
-                if _is_silent(options):
-                    self._silent_at = time.monotonic()
-                else:
-                    self._answered_at = time.monotonic()
+                try:
+                    _ask(options)
+                except psycopg.Error as error:
+                    # PgBouncer refuses newcomers while Postgres is down, and lets the others wait on.
+                    if self._prompt or isinstance(error, psycopg.errors.ConnectionTimeout):
+                        self._silent_at = time.monotonic()
+                        return False
+                self._answered_at = time.monotonic()
             return self._answered_at > self._silent_at
 
 
@@ -130,19 +134,15 @@ def _is_recent(moment: float) -> bool:
     return time.monotonic() - moment < _VERDICT_SECONDS
 
 
-def _is_silent(options: dict[str, Any]) -> bool:
-    """A refusal, as for too many connections, is an answer."""
-    try:
-        with _WatchedConnection.connect(**options, autocommit=True) as probe:
+def _ask(options: dict[str, Any]) -> None:
+    """Raises ConnectionTimeout if the server is silent, and another error if it refuses."""
+    with _WatchedConnection.connect(**options, autocommit=True) as probe:
 
-            def on_silence(seconds: float) -> None:
-                if seconds > _CONNECT_SECONDS:
-                    probe.close()
-                    raise psycopg.errors.ConnectionTimeout
+        def on_silence(seconds: float) -> None:
+            if seconds > _CONNECT_SECONDS:
+                probe.close()
+                raise psycopg.errors.ConnectionTimeout
 
-            probe.on_silence = on_silence
-            # PgBouncer greets by itself, so only a statement shows that Postgres is there.
-            probe.execute("SELECT 1")
-    except psycopg.Error as error:
-        return isinstance(error, psycopg.errors.ConnectionTimeout)
-    return False
+        probe.on_silence = on_silence
+        # PgBouncer greets by itself, so only a statement shows that Postgres is there.
+        probe.execute("SELECT 1")

@@ -69,7 +69,7 @@ def test_the_image_is_not_root_and_is_built_from_every_package():
     assert re.findall(r"^USER (\S+)", DOCKERFILE, re.MULTILINE) == ["10001"]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     copied = re.findall(r"^!(\S+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    assert set(project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]) <= set(copied)
+    assert set(project["tool"]["setuptools"]["package-dir"].values()) <= set(copied)
 
 
 def test_its_commands_and_settings_make_a_working_service(services, tmp_path):

@@ -60,6 +60,15 @@ def frozen(stack):
 
 
 @contextmanager
+def stopped(stack):
+    stack.postgres.stop()
+    try:
+        yield "database_unavailable"
+    finally:
+        stack.postgres.start()
+
+
+@contextmanager
 def read_only(stack):
     execute(stack, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")
     try:
@@ -68,7 +77,7 @@ def read_only(stack):
         execute(stack, "ALTER SYSTEM RESET default_transaction_read_only", "SELECT pg_reload_conf()")
 
 
-@pytest.mark.parametrize("fault", [frozen, read_only])
+@pytest.mark.parametrize("fault", [frozen, stopped, read_only])
 def test_an_outage_longer_than_the_lease_is_named_and_costs_no_attempt(stack, fault, tmp_path):
     server, hold = stack.server, tmp_path / "hold"
     hold.touch()
