@@ -169,6 +169,8 @@ class Ordeal:
         problem(self.server.client.post("/v1/analyses/trial", json={}), 503, "database_unavailable")
         assert self.server.client.get("/healthz").status_code == 200
         self.stack.postgres.start()
+        # PgBouncer waits a moment before it tries again.
+        eventually(lambda: self.server.client.get("/readyz").is_success)
 
     def messages_duplicated(self):
         self.submit(10)
@@ -186,7 +188,9 @@ class Ordeal:
 
 def test_200_jobs_each_end_once_with_the_right_result_through_ten_faults(tmp_path):
     require_stack()
-    with live_stack(workers=0, environment=TRIAL, quick_jobs=1, lease_seconds=4, quick_seconds=600) as stack:
+    with live_stack(
+        workers=0, environment=TRIAL, pooled=True, quick_jobs=1, lease_seconds=4, quick_seconds=600
+    ) as stack:
         for worker in [stack.add_worker("--queue", "quick") for _ in range(2)]:
             worker.await_ready()
         ordeal = Ordeal(stack, tmp_path)
