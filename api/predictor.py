@@ -59,26 +59,29 @@ class _Waiting:
 
 
 class _Costs:
-    """The seconds that calls last took, by model, options and roughly the number of points."""
+    """The seconds that calls lately took, by model, options and roughly the number of points."""
 
     def __init__(self) -> None:
-        self._seconds: dict[tuple[str, int | None, int], float] = {}
+        # What to expect, and what the last call took.
+        self._seconds: dict[tuple[str, int | None, int], tuple[float, float]] = {}
 
     def note(self, call: _Call, seconds: float) -> None:
         if len(self._seconds) > _MOST_REMEMBERED:
             self._seconds.clear()
-        self._seconds[call.model_id, call.options, call.points.bit_length()] = seconds
+        key = call.model_id, call.options, call.points.bit_length()
+        _, previous = self._seconds.get(key, (seconds, seconds))
+        # One call that is a little slow, as when another child opens the model, does not lose the quick lane.
+        self._seconds[key] = (min(previous, seconds) if seconds <= _MODERATE_SECONDS else seconds), seconds
 
     def expected(self, call: _Call) -> float:
         if call.options is None:
             return math.inf
-        if (
-            measured := self._seconds.get((call.model_id, call.options, call.points.bit_length()))
-        ) is not None:
-            return measured
+        if alike := self._seconds.get((call.model_id, call.options, call.points.bit_length())):
+            return alike[0]
         if call.points <= _FEW_POINTS:
             return _MODERATE_SECONDS
-        return call.points * self._seconds.get((call.model_id, call.options, 1), math.inf)
+        one_point = self._seconds.get((call.model_id, call.options, 1))
+        return call.points * one_point[0] if one_point else math.inf
 
 
 class Predictor:
