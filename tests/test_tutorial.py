@@ -76,4 +76,4 @@ def test_the_new_parts_confirm_the_model(tutorial):
 def test_the_next_runs_raise_what_can_honestly_be_claimed(tutorial):
     before, after = tutorial.result("next"), tutorial.result("again")
     assert (before["more_runs_help"], len(before["runs"])) == (True, 8)
-    assert before["current"] < after["probability"] < tutorial.true_conformance(after["setting"], 22) + 0.05
+    assert before["current"] < after["probability"] < tutorial.true_conformance(after["setting"], 23) + 0.05

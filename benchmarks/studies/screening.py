@@ -16,15 +16,21 @@ from benchmarks.processes import (
     piston,
     polymer_conversion,
     step,
+    table_of,
 )
 from benchmarks.samples import sample_of
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.experiment import read_experiment
+from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.progress import silent
+from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.model.latent import latent_sample
 from setpoint.models_core.screening.candidates import Candidates
 from setpoint.models_core.screening.removal import LackOfFitOptions
 from setpoint.models_core.screening.rules import RULES, RuleName
 from setpoint.models_core.screening.stepwise import stepwise_columns, stepwise_factors
+from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.base import SurfaceSpec
 from setpoint.models_core.surfaces.kriging import KrigingSpec
 from setpoint.models_core.surfaces.lssvr import LssvrSpec
@@ -140,7 +146,15 @@ OTHER_CASES = [
 
 
 def kept_by(rule: RuleName, sample: Sample, retune: bool = True) -> set[int]:
-    verdict = RULES[rule].apply(Candidates(sample), LackOfFitOptions(retune=retune), silent)
+    """As the kind does it, but with no reduced model."""
+    table, factors = table_of(sample.space.to_natural(sample.x), y=sample.y), sample.space.names
+    [measured] = read_experiment(
+        table, [FactorSpec(name=name) for name in factors], [ResponseSpec(name="y")]
+    ).responses
+    latent = latent_sample(measured, None, AutoSpec())
+    verdict = RULES[rule].apply(
+        Candidates.of(latent.measured.sample, latent.sample), LackOfFitOptions(retune=retune), silent
+    )
     return {sample.space.index(factor.name) for factor in verdict.factors if factor.significant}
 
 

@@ -13,7 +13,7 @@ from benchmarks.processes import PROCESSES, Process, factor_names, table_of
 from setpoint.models_core.domain.experiment import read_experiment
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.model.response import ModelledResponse
-from setpoint.models_core.predictive.fitting import fit_process
+from setpoint.models_core.predictive.fitting import fit_responses, process_model
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.surfaces.validation import remembering_fits
 
@@ -30,7 +30,8 @@ def fit(u: np.ndarray, y: np.ndarray, method: str) -> ProcessModel:
             name="y", model={"method": "ensemble", "rule": method} if method in RULES else method
         )
     ]
-    return fit_process(read_experiment(table_of(u, y=y), factors, responses), factors, responses)
+    experiment = read_experiment(table_of(u, y=y), factors, responses)
+    return process_model(experiment, factors, fit_responses(experiment, responses))
 
 
 def true_probability(process: Process, u: np.ndarray, lower: float, upper: float) -> np.ndarray:
@@ -54,7 +55,7 @@ def limits_for(process: Process, u: np.ndarray) -> list[dict]:
 
 def score(process: Process, u: np.ndarray, model: ProcessModel, fresh: np.ndarray) -> list[float]:
     """Mean squared error, coverage, and quoted minus true probability for each kind of limit."""
-    fresh = fresh[model.tested.reach(model.space.to_coded(fresh)) <= 1]
+    fresh = fresh[model.tested.beyond(model.space.to_coded(fresh)) <= 1]
     forecast = model.predictive.at(model.space.to_coded(fresh))
     lower, upper = forecast.intervals()
     figures = [

@@ -1,18 +1,22 @@
 """Kind `compare`: which method predicts each response best."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, heading
+from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.layout import SET_UP, RowOptions
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress, stage, stages
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
 from setpoint.models_core.domain.sample import Sample
-from setpoint.models_core.domain.spec import Name, Record
+from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.model.holdout import split_experiment
+from setpoint.models_core.model.shared_error import find_shared_error
 from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.base import SurfaceSpec
 from setpoint.models_core.surfaces.blend import Member
@@ -30,12 +34,11 @@ from setpoint.models_core.surfaces.methods import ModelSpec
 from setpoint.models_core.surfaces.validation import remembering_fits
 
 
-class CompareRequest(TableRequest):
+class CompareRequest(RowOptions, TableRequest):
     factors: list[FactorSpec] = Field(min_length=1, max_length=MAX_FACTORS, description="The settings.")
     responses: list[ResponseSpec] = Field(
         min_length=1, max_length=MAX_RESPONSES, description="What to predict."
     )
-    block: Name | None = Field(None, description="A column of blocks, whose effects are taken out first.")
     methods: list[ModelSpec] | None = Field(
         None,
         min_length=1,
@@ -102,11 +105,13 @@ class CompareResult(Result):
         return [sheet for comparison in self.responses for sheet in comparison.sheets()]
 
 
-def check(inputs: Inputs, request: CompareRequest) -> tuple[list[tuple[Sample, Sample | None]], list[Notice]]:
+def check(
+    inputs: Inputs, request: CompareRequest
+) -> tuple[list[tuple[Measured, Sample | None]], list[Notice]]:
     samples, notices = split_experiment(
-        inputs.require_table(), request.factors, request.responses, request.block, request.test_rows
+        inputs.require_table(), request.factors, request.responses, request, request.test_rows
     )
-    for training, _ in samples:
+    for training in (measured.sample for measured, _ in samples):
         if len(training.points) < 4:
             raise InputError(
                 "too_few_runs", f"Comparing methods on '{training.name}' needs 4 or more distinct settings."
@@ -121,7 +126,8 @@ def check(inputs: Inputs, request: CompareRequest) -> tuple[list[tuple[Sample, S
 
 
 def run(inputs: Inputs, request: CompareRequest, progress: Progress) -> Outcome[CompareResult]:
-    samples, notices = check(inputs, request)
+    split, notices = check(inputs, request)
+    samples = [(_with_shared_error(measured), test) for measured, test in split]
     cases = [(training, test, quantity) for training, test in samples for quantity in quantities_of(training)]
     comparisons = [_compare(request, *case, own_progress) for case, own_progress in stages(cases, progress)]
     for each in comparisons:
@@ -135,6 +141,15 @@ def run(inputs: Inputs, request: CompareRequest, progress: Progress) -> Outcome[
         for each in comparisons
     )
     return Outcome(CompareResult(summary=summary, responses=comparisons), notices)
+
+
+def _with_shared_error(measured: Measured) -> Sample:
+    """Each setting's mean counts once in any case, so a set-up's error needs no allowance."""
+    points = len(measured.sample.points)
+    sources = [
+        each for each in measured.sources if each.effect.name != SET_UP or each.effect.level_count != points
+    ]
+    return replace(measured.sample, shared=find_shared_error(measured.sample, sources).effects)
 
 
 def _compare(

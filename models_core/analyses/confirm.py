@@ -14,17 +14,20 @@ from setpoint.models_core.analyses.process_request import (
     obtain_process,
 )
 from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.layout import RowOptions
+from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.responses import MAX_RESPONSES
 from setpoint.models_core.domain.spec import Name, Number, Setting
 from setpoint.models_core.monitoring.confirmation import Confirmation, ResponseCheck
-from setpoint.models_core.monitoring.new_parts import Evidence, observed, produced
+from setpoint.models_core.monitoring.new_parts import NewParts, observed, produced
 from setpoint.models_core.optimize.safest import require_noise
 from setpoint.models_core.predictive.assessment import percent
-from setpoint.models_core.predictive.process_model import extrapolation_notice
+from setpoint.models_core.predictive.confidence import confidence_at
+from setpoint.models_core.predictive.process_model import ProcessModel, extrapolation_notice
 
-Observation = Annotated[dict[Name, Number | None], Field(max_length=MAX_RESPONSES)]
+Observation = Annotated[dict[Name, Number | Name | None], Field(max_length=MAX_RESPONSES)]
 
 
 class ConfirmRequest(ProcessRequest):
@@ -44,7 +47,7 @@ class ConfirmRequest(ProcessRequest):
         examples=[[{"conversion": 91, "activity": 57.9}, {"conversion": 88, "activity": 56.4}]],
     )
     time: Name | None = Field(
-        None, description="The column that orders production rows. Default: as they come."
+        None, description="The column that orders the dataset's rows. Default: production rows as they come."
     )
     measured_settings: bool = Field(
         False, description="The settings are readings, not set points, so no wander is added to them."
@@ -54,11 +57,16 @@ class ConfirmRequest(ProcessRequest):
     )
 
     @property
+    def row_options(self) -> RowOptions:
+        """Beside a stored model, `time` is of the production rows."""
+        return self if self.model_id is None else self.model_copy(update={"time": None})
+
+    @property
     def reads_both(self) -> bool:
         return True
 
 
-class ConfirmResult(Result):
+class ConfirmResult(Result, Confidence):
     model_id: str
     model_agrees: bool = Field(description="No test finds the parts at odds with the model.")
     in_spec: bool | None = Field(
@@ -84,40 +92,49 @@ class ConfirmResult(Result):
 
 
 def check(inputs: Inputs, request: ConfirmRequest) -> None:
-    _evidence(check_process(inputs, request), inputs, request)
+    _new_parts(check_process(inputs, request), inputs, request)
 
 
-def _evidence(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> Evidence:
-    names = [spec.name for spec in outline.specs]
+def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> NewParts:
     if inputs.model is not None and inputs.table is not None:
         if request.observations is not None:
             raise InputError(
                 "conflicting_sources", "Give `observations` or a `dataset` of production rows, not both."
             )
-        return produced(outline.space, names, inputs.table, request.setting or {}, request.time)
-    if request.setting is None or request.observations is None or request.time is not None:
+        responses = inputs.model.responses if isinstance(inputs.model, ProcessModel) else ()
+        groups = [each.name for response in responses for each in response.errors.components]
+        return produced(
+            outline.space, outline.specs, inputs.table, request.setting or {}, request.time, groups
+        )
+    if (
+        request.setting is None
+        or request.observations is None
+        or (request.time is not None and inputs.table is None)
+    ):
         raise InputError(
             "missing_option",
             "Give `setting` and `observations`; or `model_id` with a `dataset` of production rows. "
-            "`time` is for production rows only.",
+            "`time` needs a dataset.",
         )
-    return observed(outline.space, names, request.setting, request.observations)
+    return observed(outline.space, outline.specs, request.setting, request.observations)
 
 
 def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[ConfirmResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
-    model, evidence = process.model, _evidence(process, inputs, request)
+    model, made = process.model, _new_parts(process, inputs, request)
     production = request.observations is None
     require_noise(model.predictive, "A confirmation")
     predictive = model.predictive.held_still if request.measured_settings else model.predictive
-    confirmation = Confirmation(model, predictive, evidence, production)
+    confirmation = Confirmation(model, predictive, made, production)
     checks = confirmation.checks(request.significance)
     agrees = all(each.agrees for each in checks)
     judged = confirmation.judged
     parts, good = int(judged.sum()), int((judged & ~confirmation.misses.any(axis=0)).sum())
     countable = bool(len(predictive.limited) and parts)
-    outside = evidence.row_numbers[model.extrapolated(evidence.x)]
+    outside = made.row_numbers[model.extrapolated(made.x)]
+    one_setting = predictive.at(made.x[:1]) if (made.x == made.x[0]).all() else None
     result = ConfirmResult(
+        **vars(confidence_at(one_setting) if one_setting else Confidence()),
         summary="",
         model_id=process.model_id,
         model_agrees=agrees,
@@ -131,10 +148,8 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
         responses=checks,
     )
     subject = f"Row {listing(sorted(outside))}" if production else "The setting"
-    notices = [*evidence.notices, *([extrapolation_notice(subject)] if len(outside) else [])]
-    outcome = process.outcome(
-        result.replace(summary=f"{_agreement(result)} {_specification(result)}".strip()), notices
-    )
+    notices = [*made.notices, *([extrapolation_notice(subject)] if len(outside) else [])]
+    outcome = process.outcome(result, notices)
     # The model's own notices name rows too, which must not be taken for rows of the new parts.
     told_apart = [
         each
@@ -142,7 +157,8 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
         else Notice(code=each.code, message=f"In the runs behind the model: {each.message}")
         for each in outcome.notices
     ]
-    return replace(outcome, notices=told_apart)
+    summary = f"{_agreement(result)} {_specification(result)}".strip()
+    return replace(outcome, result=result.replace(summary=summary), notices=told_apart)
 
 
 def _agreement(result: ConfirmResult) -> str:

@@ -57,11 +57,11 @@ class DesignRequest(Request):
 
     @property
     def has_pass_fail(self) -> bool:
-        return any(spec.type == "pass_fail" for spec in self.responses)
+        return any(spec.is_pass_fail for spec in self.responses)
 
     @property
     def has_measurement(self) -> bool:
-        return not self.responses or any(spec.type != "pass_fail" for spec in self.responses)
+        return not self.responses or any(not spec.is_pass_fail for spec in self.responses)
 
     @model_validator(mode="after")
     def _check_pass_fail_options(self) -> Self:

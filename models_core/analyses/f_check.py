@@ -7,6 +7,7 @@ from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sh
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.experiment import Experiment, Measured, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.layout import ExcludedRows, RowOptions
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress
@@ -15,7 +16,11 @@ from setpoint.models_core.domain.spec import LARGEST_NUMBER, Name
 from setpoint.models_core.screening.candidates import Candidates
 from setpoint.models_core.screening.f_check import CheckedResponse, Trust, compare_with_f, simulate_f
 from setpoint.models_core.screening.lack_of_fit import tuned_test
-from setpoint.models_core.screening.replicates import replicated_runs, require_pure_error
+from setpoint.models_core.screening.replicates import (
+    replicated_runs,
+    require_measurements,
+    require_pure_error,
+)
 from setpoint.models_core.surfaces.kernel_smoother import check_size
 from setpoint.models_core.surfaces.lssvr import LssvrOptions
 
@@ -45,6 +50,12 @@ class FCheckRequest(TableRequest):
     block: Name | None = Field(None, description="A column of blocks.")
     lssvr: LssvrOptions = Field(default_factory=LssvrOptions, description="The model whose fit is tested.")
     replications: int = Field(5000, ge=100, le=200_000, description="How many experiments to simulate.")
+    exclude_rows: ExcludedRows = Field(default_factory=list)
+
+    @property
+    def row_options(self) -> RowOptions:
+        """The test is the textbook's, for independent rows in fixed blocks."""
+        return RowOptions(block=self.block, group=[], drift=False, exclude_rows=self.exclude_rows)
 
 
 class FCheckResult(Result):
@@ -62,22 +73,23 @@ class FCheckResult(Result):
 
 
 def check(inputs: Inputs, request: FCheckRequest) -> Experiment:
-    experiment = read_experiment(inputs.require_table(), request.factors, request.responses, request.block)
+    experiment = read_experiment(
+        inputs.require_table(), request.factors, request.responses, request.row_options
+    )
     for measured, spec in zip(experiment.responses, request.responses, strict=True):
+        require_measurements(measured)
         candidates = Candidates(measured.sample)
         require_pure_error(candidates, "screen with `rule: evidence`, which needs no F test")
         check_size(candidates.blocked, "`f-check`")
-        _true_means(inputs, experiment, measured, spec)
+        _true_means(inputs, measured, spec)
     return experiment
 
 
-def _true_means(
-    inputs: Inputs, experiment: Experiment, measured: Measured, spec: FCheckResponse
-) -> Floats | None:
+def _true_means(inputs: Inputs, measured: Measured, spec: FCheckResponse) -> Floats | None:
     """By row of the response's sample."""
     if spec.true_means is None:
         return None
-    rows = experiment.row_numbers[measured.runs]
+    rows = measured.row_numbers
     means = inputs.require_table().numbers(spec.true_means)[rows - 1]
     if (missing := np.isnan(means)).any():
         raise InputError("missing_value", f"'{spec.true_means}' is missing in row {rows[missing].min()}.")
@@ -95,9 +107,7 @@ def run(inputs: Inputs, request: FCheckRequest, progress: Progress) -> Outcome[F
     experiment = check(inputs, request)
 
     def check_response(pair: tuple[Measured, FCheckResponse]) -> CheckedResponse:
-        return _checked(
-            Candidates.of(pair[0].sample), _true_means(inputs, experiment, *pair), pair[1], request
-        )
+        return _checked(Candidates.of(pair[0].sample), _true_means(inputs, *pair), pair[1], request)
 
     pairs = list(zip(experiment.responses, request.responses, strict=True))
     responses = parallel_map(check_response, pairs, progress, experiment.setting_count)

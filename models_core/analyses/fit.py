@@ -7,9 +7,12 @@ from pydantic import Field
 from setpoint.models_core.analyses.fit_report import ResponseFit, report_fit
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from setpoint.models_core.analyses.process_request import FitRequest, check_process, fitted_process
-from setpoint.models_core.domain.notices import Notice
-from setpoint.models_core.domain.progress import Progress, stage, stages
+from setpoint.models_core.analyses.sheets import effect_sheets
+from setpoint.models_core.domain.notices import Notice, listing, quoted
+from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.surfaces.averaged import ACTIVE
+from setpoint.models_core.surfaces.validation import remembering_fits
 
 
 class FactorCoding(Record):
@@ -37,10 +40,17 @@ class FitResult(Result):
 
 
 def _sheets(fit: ResponseFit) -> Iterator[Sheet]:
+    fields: tuple[str, ...]
     if fit.terms:
-        last = "vif" if fit.terms[0].inclusion_probability is None else "inclusion_probability"
-        fields = ("label", "coefficient", "std_error", "coded_coefficient", "p_value", last)
-        yield Sheet.of(f"Terms of {fit.name}", fit.terms, *fields)
+        last = (
+            ("p_value", "vif") if fit.terms[0].inclusion_probability is None else ("inclusion_probability",)
+        )
+        yield Sheet.of(
+            f"Terms of {fit.name}", fit.terms, "label", "coefficient", "std_error", "coded_coefficient", *last
+        )
+    if len(fit.variance_components) > 1:
+        yield Sheet.of(f"Variance components of {fit.name}", fit.variance_components, "name", "sd", "share")
+    yield from effect_sheets(fit.name, fit)
     if fit.members:
         yield Sheet.of(
             f"Members for {fit.name}", fit.members, "method", "weight", "cv_rmse", "encompassing_p_value"
@@ -52,15 +62,28 @@ def _sheets(fit: ResponseFit) -> Iterator[Sheet]:
     if fit.least_squares:
         fields = ("source", "df", "sum_of_squares", "mean_square", "f", "p_value")
         yield Sheet.of(f"Least-squares ANOVA of {fit.name}", fit.least_squares.anova, *fields)
+    if fit.likelihood:
+        fields = ("label", "coefficient", "std_error", "coded_coefficient", "p_value")
+        yield Sheet.of(
+            f"{fit.likelihood.family.capitalize()} regression of {fit.name}", fit.likelihood.terms, *fields
+        )
+        if wider := fit.likelihood.negative_binomial_terms:
+            yield Sheet.of(f"Negative binomial regression of {fit.name}", wider, *fields)
+    if fit.mixed_model:
+        yield Sheet.of(f"REML variances of {fit.name}", fit.mixed_model.variances, "name", "variance")
+        fields = ("label", "coded_coefficient", "coded_std_error", "df", "p_value")
+        yield Sheet.of(f"REML coefficients of {fit.name}", fit.mixed_model.terms, *fields)
+        yield Sheet.of(
+            f"REML tests of {fit.name}", fit.mixed_model.anova, "source", "f", "df", "error_df", "p_value"
+        )
 
 
 def run(inputs: Inputs, request: FitRequest, progress: Progress) -> Outcome[FitResult]:
-    experiment = request.experiment(inputs)
-    process = fitted_process(experiment, request, stage(progress, 0, 0.5))
-    fits = [
-        report_fit(process.model, index, measured.sample, experiment.row_numbers[measured.runs])
-        for (index, measured), _ in stages(list(enumerate(experiment.responses)), stage(progress, 0.5, 1))
-    ]
+    with remembering_fits():
+        process, fitted = fitted_process(
+            request.experiment(inputs), request, stage(progress, 0, 0.9), validated=True
+        )
+        fits = [report_fit(process.model, *pair) for pair in zip(fitted, request.responses, strict=True)]
     result = FitResult(
         summary=" ".join(map(_in_words, fits)),
         model_id=process.model_id,
@@ -76,18 +99,30 @@ def run(inputs: Inputs, request: FitRequest, progress: Progress) -> Outcome[FitR
 
 
 def _in_words(fit: ResponseFit) -> str:
-    explained = f"The model of '{fit.name}' explains {fit.r2:.1%} of its variation"
-    if fit.cv_rmse is None:
-        return f"{explained}."
-    scale = "" if fit.power is None else " on the transformed scale"
-    return f"{explained}, and misses a new run by about {fit.cv_rmse:.3g}{scale}."
+    if fit.type != "measurement":
+        active = [each.name for each in fit.factors if each.probability > ACTIVE]
+        subject = "chance that a part fails" if fit.type == "pass_fail" else "count"
+        return f"For '{fit.name}', the {subject} " + (
+            f"depends on {quoted(active)}." if active else "is modelled."
+        )
+    explained = f"The model of '{fit.name}' explains {max(fit.r2, 0):.1%} of its variation"
+    missed = "" if fit.cv_rmse is None else f", and misses a new run by about {fit.cv_rmse:.3g}"
+    shares = [f"'{each.name}' {each.share:.0%}" for each in fit.variance_components]
+    return f"{explained}{missed}." + (
+        f" Of the rest, the shares are {listing(shares)}." if len(shares) > 1 else ""
+    )
 
 
 def _notices(fit: ResponseFit) -> Iterator[Notice]:
-    if fit.least_squares is None:
+    if fit.least_squares is None or fit.type != "measurement":
         return
     profile = fit.least_squares.box_cox
-    if fit.power is None and profile and not profile.lower <= 1 <= profile.upper:
+    if (
+        fit.transform == "none"
+        and fit.method not in ("auto", "kriging")
+        and profile
+        and not profile.lower <= 1 <= profile.upper
+    ):
         message = f"A polynomial fits '{fit.name}' better at the power {profile.rounded:g}. Try `transform: box_cox`."
         yield Notice(code="transform_suggested", message=message)
     if fit.least_squares.rmse is not None and all(term.p_value is None for term in fit.least_squares.terms):

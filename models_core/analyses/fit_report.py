@@ -5,31 +5,36 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.domain.arrays import Floats, Ints
-from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.analyses.classical_tables import (
+    LeastSquaresTable,
+    LikelihoodTable,
+    MixedModelTable,
+    least_squares_table,
+    likelihood_table,
+    mixed_model_table,
+)
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.layout import PART
+from setpoint.models_core.domain.responses import ResponseType
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record, finite
-from setpoint.models_core.linear.anova import (
-    AnovaSource,
-    Curvature,
-    LackOfFit,
-    anova_table,
-    centre_point_curvature,
-    lack_of_fit,
-    surface_lack_of_fit,
-)
-from setpoint.models_core.linear.least_squares import LeastSquares, least_squares
+from setpoint.models_core.linear.anova import LackOfFit
 from setpoint.models_core.linear.residuals import (
     Goodness,
     Influence,
+    Residuals,
     goodness,
-    least_squares_influence,
+    least_squares_residuals,
     surface_influence,
 )
-from setpoint.models_core.linear.support import supported_terms
-from setpoint.models_core.model.response import ResponseModel
-from setpoint.models_core.model.scale import BoxCox, box_cox
+from setpoint.models_core.model.classical import averaged_polynomial, classical_fit, named_terms
+from setpoint.models_core.model.diagnostics import checks, classical_on_its_scale
+from setpoint.models_core.model.response import FittedResponse, ModelledResponse
+from setpoint.models_core.model.scale import Measurement
+from setpoint.models_core.model.transform import Power
 from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.screening.effects import Effects, effects_of
+from setpoint.models_core.screening.evidence import active_factors
 from setpoint.models_core.surfaces.base import Tuning
 from setpoint.models_core.surfaces.blend import BlendSurface, Member
 from setpoint.models_core.surfaces.equation import (
@@ -39,7 +44,6 @@ from setpoint.models_core.surfaces.equation import (
     stationary_point,
 )
 from setpoint.models_core.surfaces.polynomial import PolynomialSurface, equation_of
-from setpoint.models_core.surfaces.validation import cross_validated_rmse
 
 MOST_RESIDUALS = 2000
 
@@ -52,15 +56,10 @@ class RunResidual(Record):
     studentised: float | None = Field(description="Externally: the row itself is left out of the noise.")
     leverage: float
     cooks_distance: float | None
-
-
-class LeastSquaresTable(Goodness):
-    """The classical fit of the method's polynomial, or of the richest that the design supports."""
-
-    terms: list[Coefficient]
-    anova: list[AnovaSource]
-    curvature: Curvature | None
-    box_cox: BoxCox | None
+    group: int | None = Field(
+        None, description="Its outermost group or set-up, numbered from 1 as they first appear."
+    )
+    order: int | None = Field(None, description="Under a drift: its place in time, from 1.")
 
 
 class SpreadFit(Record):
@@ -68,15 +67,36 @@ class SpreadFit(Record):
     terms: list[Coefficient]
 
 
-class ResponseFit(Goodness):
-    """With a transform, everything here is on the transformed scale."""
+class VarianceComponent(Record):
+    name: str = Field(description="A group's column, `set_up`, `drift` or `part`.")
+    sd: float = Field(description="On the model's scale.")
+    share: float = Field(description="Of a future part's variance.")
+
+
+class FactorActivity(Record):
+    name: str
+    probability: float = Field(description="That it is active, in the quadratic.")
+
+
+class ResponseFit(Goodness, Effects):
+    """With a transform, the terms and residuals are on the transformed scale."""
 
     name: str
     method: str
     choice: str | None = Field(description="Which model `auto` or an ensemble took, and why.")
+    type: ResponseType = "measurement"
+    transform: str = Field("none", description="`none`, `log`, `sqrt`, `box_cox` or `logit`.")
     power: float | None = Field(description="The transform's power; 0 is the natural logarithm.")
+    resolution: float | None = Field(None, description="The gauge's step, where the model allows for it.")
+    minimum: float | None = Field(None, description="The physical bound that the model keeps to.")
+    maximum: float | None = Field(None, description="The physical bound that the model keeps to.")
     runs: int
-    cv_rmse: float | None = Field(description="Out of fold, with all tuning repeated in each fold.")
+    wild_rows: list[int] = Field(default_factory=list, description="Those set aside as wild.")
+    cv_rmse: float | None = Field(
+        description="Out of fold, with all tuning repeated in each fold; in its own units."
+    )
+    variance_components: list[VarianceComponent] = Field(default_factory=list)
+    factors: list[FactorActivity] = Field(default_factory=list)
     terms: list[Coefficient] = Field(description="The equation, or for MRR its polynomial part; else empty.")
     lack_of_fit: LackOfFit
     stationary_point: StationaryPoint | None
@@ -84,90 +104,150 @@ class ResponseFit(Goodness):
     members: list[Member]
     spread: SpreadFit | None
     spread_p_value: float | None = Field(description="Of the test that the spread is even; needs replicates.")
-    least_squares: LeastSquaresTable | None
+    least_squares: LeastSquaresTable | None = Field(
+        description="The textbook's fit, on the scale that the request gave."
+    )
+    mixed_model: MixedModelTable | None = Field(
+        None, description="Where rows are grouped: the textbook's REML fit."
+    )
+    likelihood: LikelihoodTable | None = Field(
+        None, description="For verdicts, counts and bounds: the textbook's fit."
+    )
     residuals: list[RunResidual] = Field(
         description=f"By row; beyond {MOST_RESIDUALS}, the largest and a sample."
     )
 
 
-def report_fit(process: ProcessModel, index: int, raw: Sample, row_numbers: Ints) -> ResponseFit:
-    model = process.responses[index]
-    surface, equation, fitted_to = model.surface, equation_of(model.surface), model.as_fitted(raw)
-    # The surface saw the blocks' effects taken out; the report puts them back.
-    sample = replace(model.transformed(raw), weights=model.weights)
-    own = surface.residuals(fitted_to)
-    residuals = replace(own, fitted=own.fitted + sample.y - fitted_to.y)
-    classical = _classical(model, sample)
-    if equation and classical:
-        misfit, influence = (
-            lack_of_fit(sample, classical.error_ss, len(classical.coefficients)),
-            least_squares_influence(classical),
-        )
+def report_fit(process: ProcessModel, fitted: FittedResponse, spec: ModelledResponse) -> ResponseFit:
+    model, latent, surface = fitted.model, fitted.latent, fitted.model.surface
+    measurement = model.scale if isinstance(model.scale, Measurement) else Measurement()
+    raw, equation, averaged = latent.measured.sample, equation_of(surface), averaged_polynomial(fitted)
+    # The textbook's tables do not follow a transform that was only found.
+    stated_scale = (
+        measurement.replace(transform=None) if measurement.transform and not spec.transform else model.scale
+    )
+    stated = raw.with_y(measurement.latent(raw.y)) if spec.transform and latent.pseudo is None else raw
+    exact = model.scale.type != "pass_fail" and not latent.measured.observations.inexact.any()
+    classical = classical_fit(fitted, stated) if exact else None
+    mixed = mixed_model_table(fitted, stated) if classical else None
+    if latent.pseudo is None:
+        misfit, influence = checks(fitted, classical_on_its_scale(fitted))
+        sample, residuals = _with_blocks_alone(fitted)
     else:
         misfit, influence = (
-            surface_lack_of_fit(fitted_to, own.fitted, own.model_df),
-            surface_influence(fitted_to, own),
+            LackOfFit.untested("its values are not exact measurements"),
+            surface_influence(fitted.sample, fitted.residuals),
         )
-    spread_equation = model.spread and equation_of(model.spread.surface)
+        sample, residuals = _in_its_own_units(fitted)
+    spread = model.errors.spread
+    spread_equation = spread and equation_of(spread.surface)
+    terms = coefficient_table(equation, None) if equation else []
+    # One row never mixes a coefficient with another fit's test.
+    if classical and named_terms(fitted) and latent.pseudo is None:
+        groups = sum(effect.times is None for effect in fitted.sample.shared)
+        if groups > (classical.sample.blocks is not None):
+            terms = mixed.tests_of(terms) if mixed else terms
+        elif equation is surface or not fitted.sample.shared:
+            terms = coefficient_table(PolynomialSurface.of(classical), classical)
+            if equation is surface and len(fitted.sample.shared) == groups:
+                sample, residuals = classical.sample, least_squares_residuals(classical)
     return ResponseFit(
         **vars(goodness(sample, residuals)),
+        **vars(effects_of(stated, averaged, active_factors(fitted.sample, averaged)[0])),
         name=raw.name,
         method=model.model.method,
         choice=surface.choice,
-        power=model.transform.power if model.transform else None,
+        type=model.scale.type,
+        transform=model.scale.transform_name,
+        power=measurement.transform.power if isinstance(measurement.transform, Power) else None,
+        resolution=measurement.resolution,
+        minimum=measurement.minimum,
+        maximum=measurement.maximum,
         runs=len(sample),
-        cv_rmse=surface.cv_rmse or finite(cross_validated_rmse(model.model, fitted_to)),
-        terms=coefficient_table(equation, classical) if equation else [],
+        wild_rows=np.unique(latent.wild.row_numbers).tolist() if latent.wild else [],
+        cv_rmse=fitted.cv_rmse,
+        variance_components=_components(fitted),
+        factors=[
+            FactorActivity(name=name, probability=p)
+            for name, p in zip(raw.space.names, averaged.activity, strict=True)
+        ],
+        terms=terms,
         lack_of_fit=misfit,
         stationary_point=stationary_point(equation, process.extrapolated) if equation else None,
         tuning=surface.tuning(),
         members=list(surface.members) if isinstance(surface, BlendSurface) else [],
-        spread=SpreadFit(
-            scale=model.spread.scale,
-            terms=coefficient_table(spread_equation, None) if spread_equation else [],
-        )
-        if model.spread
-        else None,
-        spread_p_value=model.spread_p_value,
-        least_squares=_table(classical, raw) if classical else None,
-        residuals=_run_residuals(row_numbers, sample.y, residuals.fitted, influence),
+        spread=spread
+        and SpreadFit(
+            scale=spread.scale, terms=coefficient_table(spread_equation, None) if spread_equation else []
+        ),
+        spread_p_value=fitted.spread_p_value,
+        least_squares=least_squares_table(classical, raw) if classical else None,
+        mixed_model=mixed,
+        likelihood=likelihood_table(fitted, stated_scale) if latent.pseudo else None,
+        residuals=_run_residuals(fitted, sample.y, residuals.fitted, influence),
     )
 
 
-def _classical(model: ResponseModel, sample: Sample) -> LeastSquares | None:
-    equation = equation_of(model.surface)
-    try:
-        return least_squares(sample, equation.terms if equation else supported_terms(sample))
-    except InputError:
-        return None
+def _with_blocks_alone(fitted: FittedResponse) -> tuple[Sample, Residuals]:
+    """What lots and drift explain is not the model's to claim. Blocks count, as they do in the textbook."""
+    sample, residuals = fitted.sample, fitted.residuals
+    if not sample.shared:
+        return sample.plain(), residuals
+    mean, blocks = fitted.model.surface.mean(sample.x), fitted.latent.measured.sample.blocks
+    blocked = blocks is not None and np.ptp(blocks) > 0
+    explained = mean + (sample.covariance.predicted_effects(sample.y - mean)[0] if blocked else 0)
+    left_out = residuals.left_out + residuals.fitted - explained
+    return sample.plain(), replace(residuals, fitted=explained, left_out=left_out)
 
 
-def _table(fit: LeastSquares, raw: Sample) -> LeastSquaresTable:
-    surface = PolynomialSurface.of(fit)
-    return LeastSquaresTable(
-        **vars(goodness(fit.sample, surface.residuals(fit.sample))),
-        terms=coefficient_table(surface, fit),
-        anova=anova_table(fit),
-        curvature=centre_point_curvature(fit),
-        box_cox=box_cox(raw, fit.basis.terms),
+def _in_its_own_units(fitted: FittedResponse) -> tuple[Sample, Residuals]:
+    """A bound counts as the nearest value to the prediction that it allows."""
+    model, sample, recorded = fitted.model, fitted.sample, fitted.latent.measured.observations
+    centre, doubt = model.estimate(sample.x)
+    means = model.scale.moments(centre, model.errors.variance(sample.x), doubt)[0]
+    y = np.clip(1 - means if model.spec.counts_passes else means, recorded.lower, recorded.upper)
+    y = 1 - y if model.spec.counts_passes else y
+    left_out = (y - means) / (1 - fitted.residuals.leverage.clip(0, 0.95))
+    return sample.plain().with_y(y), replace(fitted.residuals, fitted=means, left_out=left_out)
+
+
+def _components(fitted: FittedResponse) -> list[VarianceComponent]:
+    errors = fitted.model.errors
+    whole = float(errors.variance(fitted.sample.x).mean())
+    variances = [
+        *((each.name, each.variance) for each in errors.components),
+        (PART, max(whole - errors.shared_variance, 0)),
+    ]
+    return [
+        VarianceComponent(name=name, sd=np.sqrt(own), share=own / whole if whole else 1)
+        for name, own in variances
+    ]
+
+
+def _run_residuals(
+    fitted: FittedResponse, y: Floats, means: Floats, influence: Influence
+) -> list[RunResidual]:
+    row_numbers, shared = fitted.latent.measured.row_numbers, fitted.sample.shared
+    group = min(
+        (each for each in shared if each.times is None), key=lambda each: each.level_count, default=None
     )
-
-
-def _run_residuals(row_numbers: Ints, y: Floats, fitted: Floats, influence: Influence) -> list[RunResidual]:
+    drift = next((each for each in shared if each.times is not None), None)
     shown = np.argsort(row_numbers, kind="stable")
     if len(shown) > MOST_RESIDUALS:
-        largest = np.argsort(-np.abs(y - fitted))[: MOST_RESIDUALS // 100]
+        largest = np.argsort(-np.abs(y - means))[: MOST_RESIDUALS // 100]
         spaced = shown[:: 1 + len(shown) // (MOST_RESIDUALS - len(largest))]
         shown = shown[np.isin(shown, np.r_[largest, spaced])]
     return [
         RunResidual(
             row=int(row_numbers[index]),
             observed=y[index],
-            fitted=fitted[index],
-            residual=y[index] - fitted[index],
+            fitted=means[index],
+            residual=y[index] - means[index],
             studentised=finite(influence.studentised[index]),
             leverage=influence.leverage[index],
             cooks_distance=finite(influence.cooks_distance[index]),
+            group=group and int(group.levels[index]) + 1,
+            order=drift and int(drift.levels[index]) + 1,
         )
         for index in shown
     ]

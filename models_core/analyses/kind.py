@@ -17,7 +17,16 @@ Labels = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=200)]],
     Field(max_length=32),
 ]
-_SPELLINGS = {"r2": "R²", "cv": "CV", "rmse": "RMSE", "auc": "AUC", "vif": "VIF", "ks": "KS", "f": "F"}
+_SPELLINGS = {
+    "r2": "R²",
+    "cv": "CV",
+    "rmse": "RMSE",
+    "auc": "AUC",
+    "vif": "VIF",
+    "ks": "KS",
+    "f": "F",
+    "ppk": "Ppk",
+}
 
 
 class Request(Spec):

@@ -14,6 +14,7 @@ from setpoint.models_core.analyses.process_request import (
 )
 from setpoint.models_core.analyses.sheets import setting_sheets
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.model import ResponsePrediction
 from setpoint.models_core.domain.notices import InputError, listing
 from setpoint.models_core.domain.progress import Progress, silent, stage, stages
 from setpoint.models_core.model.spread import SpreadSpec
@@ -22,7 +23,12 @@ from setpoint.models_core.optimize.notices import POOR, optimum_notices
 from setpoint.models_core.optimize.objectives import Objective, ObjectiveSpec, default_objective
 from setpoint.models_core.optimize.optimum import find_optimum
 from setpoint.models_core.optimize.search import Peaks
-from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.assessment import (
+    Assessment,
+    assess,
+    chance_in_words,
+    setting_in_words,
+)
 from setpoint.models_core.predictive.variance_shares import VarianceShare, variance_shares
 from setpoint.models_core.surfaces.methods import ModelSpec
 
@@ -135,7 +141,10 @@ def _with_spread(inputs: Inputs, request: OptimizeRequest) -> OptimizeRequest:
     if not wanted or inputs.model is not None or any(factor.sd for factor in request.factors):
         return request
     return request.replace(
-        responses=[each.replace(spread=each.spread or SpreadSpec()) for each in request.responses]
+        responses=[
+            each if each.type in ("pass_fail", "count") else each.replace(spread=each.spread or SpreadSpec())
+            for each in request.responses
+        ]
     )
 
 
@@ -189,15 +198,23 @@ def _near_equals(
     ]
 
 
+def _expected(response: ResponsePrediction) -> str:
+    mean, lower, upper = (
+        f"'{response.name}' {response.mean:.5g}",
+        response.prediction_lower,
+        response.prediction_upper,
+    )
+    if lower is None:
+        return mean
+    span = f"from {lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
+    return f"{mean} (95% prediction interval {span})"
+
+
 def _summary(process: Process, point: Floats, best: Candidate) -> str:
     setting = setting_in_words(process.space, point)
     if best.probability is None:
-        expected = (
-            f"'{each.name}' {each.mean:.5g}" + ("" if each.sd is None else f" (sd {each.sd:.3g})")
-            for each in best.responses
-        )
-        return f"The best setting is {setting}. There, expect {listing(expected)}."
-    chance = f"The chance of a good part there is {percent(best.probability)}"
+        return f"The best setting is {setting}. There, expect {listing(map(_expected, best.responses))}."
+    chance = f"The chance of a good part there is {chance_in_words(best)}"
     weakest = f"; '{best.limiting_response}' is the most likely to miss" if len(best.responses) > 1 else ""
     warning = "" if best.probability >= POOR else " Most parts will miss their limits."
     return f"The best setting is {setting}. {chance}{weakest}.{warning}"

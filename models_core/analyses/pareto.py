@@ -17,7 +17,13 @@ from setpoint.models_core.optimize.front import FrontSearch
 from setpoint.models_core.optimize.goals import Goals, check_goals
 from setpoint.models_core.optimize.objectives import LossObjective
 from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
-from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.assessment import (
+    Assessment,
+    assess,
+    chance_in_words,
+    percent,
+    setting_in_words,
+)
 from setpoint.models_core.predictive.process_model import extrapolation_notice
 
 MOST_CRITERIA = 6
@@ -192,8 +198,12 @@ def _summary(criteria: list[Criterion], points: list[ParetoPoint], compromise: i
         opening = f"There is nothing to trade: one setting, {setting}, is the best on every count"
     else:
         opening = f"{len(points)} settings trade {listing(spans)}. The compromise is {setting}"
-    chance = points[compromise].probability
-    closing = "" if chance is None else f" The chance of a good part there is {percent(chance)}."
+    chosen_point = points[compromise]
+    closing = (
+        ""
+        if chosen_point.probability is None
+        else f" The chance of a good part there is {chance_in_words(chosen_point)}."
+    )
     return f"{opening}, with {listing(values)}.{closing}"
 
 

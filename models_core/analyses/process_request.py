@@ -9,35 +9,43 @@ from setpoint.models_core.analyses.kind import Inputs, Outcome, ResultT, TableRe
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
 from setpoint.models_core.domain.experiment import Experiment, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import new_model_id
-from setpoint.models_core.domain.notices import InputError, Notice
+from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
 from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.domain.spec import Name
-from setpoint.models_core.domain.tested_region import Ellipsoid, tested_ellipsoid
-from setpoint.models_core.model.response import ModelledResponse
+from setpoint.models_core.domain.tested_region import TestedRegion, tested_region
+from setpoint.models_core.model.diagnostics import LEADING
+from setpoint.models_core.model.response import FittedResponse, ModelledResponse
 from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.optimize.region import Region, RegionShape
 from setpoint.models_core.predictive.distribution import Prior
-from setpoint.models_core.predictive.fitting import AUTO, check_fit, fit_process
+from setpoint.models_core.predictive.fitting import AUTO, check_fit, fit_responses, process_model
 from setpoint.models_core.predictive.process_model import ProcessModel, input_noise_of, overlaid
 from setpoint.models_core.surfaces.methods import ModelSpec
+from setpoint.models_core.surfaces.validation import remembering_fits
+
+# The options of a response that only a fit can act on.
+_FITTING = ("model", "transform", "spread")
 
 
-class FitRequest(TableRequest):
+class FitRequest(RowOptions, TableRequest):
     factors: list[FactorSpec] = Field(
         default_factory=list, max_length=MAX_FACTORS, description="The settings."
     )
     responses: list[ModelledResponse] = Field(
         default_factory=list, max_length=MAX_RESPONSES, description="The measured characteristics."
     )
-    block: Name | None = Field(None, description="A column of blocks; predictions average over them.")
     model: ModelSpec | None = Field(None, description="The surface to fit. Default: `auto`.")
     prior: Prior | None = Field(
         None,
         description="`independent` (default) keeps each textbook interval; `jeffreys` is Peterson's, and wider.",
     )
+
+    @property
+    def row_options(self) -> RowOptions:
+        return self
 
     def experiment(self, inputs: Inputs) -> Experiment:
         table = inputs.require_table()
@@ -45,7 +53,7 @@ class FitRequest(TableRequest):
             raise InputError(
                 "missing_option", "Name at least one column in `factors` and one in `responses`."
             )
-        return read_experiment(table, self.factors, self.responses, self.block)
+        return read_experiment(table, self.factors, self.responses, self.row_options)
 
 
 class ProcessRequest(FitRequest):
@@ -57,14 +65,13 @@ class ProcessRequest(FitRequest):
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        refits = [
-            self.model,
-            self.block,
-            *(v for r in self.responses for v in (r.model, r.transform, r.spread)),
-        ]
-        if self.model_id is not None and any(option is not None for option in refits):
+        options = self.row_options
+        refits = [name for name in RowOptions.model_fields if getattr(options, name) not in (None, [])]
+        refits += ["model"] if self.model else []
+        refits += [name for name in _FITTING for each in self.responses if getattr(each, name) is not None]
+        if self.model_id is not None and refits:
             raise ValueError(
-                "A stored model is not refitted: leave out `model`, `block`, `transform` and `spread`."
+                f"A stored model is not refitted: leave out {listing(f'`{name}`' for name in dict.fromkeys(refits))}."
             )
         return self
 
@@ -94,7 +101,7 @@ class Outline:
     space: FactorSpace
     factors: list[FactorSpec]
     specs: list[ResponseSpec]
-    tested: Ellipsoid
+    tested: TestedRegion
 
 
 @dataclass(frozen=True)
@@ -104,8 +111,11 @@ class Process(Outline):
     is_new: bool
 
     def outcome(self, result: ResultT, notices: list[Notice]) -> Outcome[ResultT]:
-        """The kind's own notices come first, then the model's; a new model is stored."""
-        every = dict.fromkeys([*notices, *self.model.predictive.notices, *self.model.notices])
+        """That a model has learnt nothing comes first, in the summary too. Then come the kind's own notices."""
+        leading = [each for each in self.model.notices if each.code in LEADING]
+        if leading:
+            result = result.replace(summary=" ".join([*(each.message for each in leading), result.summary]))
+        every = dict.fromkeys([*leading, *notices, *self.model.predictive.notices, *self.model.notices])
         return Outcome(result, list(every), {self.model_id: self.model} if self.is_new else {})
 
 
@@ -116,8 +126,10 @@ def check_process(inputs: Inputs, request: FitRequest) -> Outline:
     else:
         experiment = request.experiment(inputs)
         check_fit(experiment, request.responses, request.model or AUTO)
-        tested = tested_ellipsoid(experiment.space, experiment.x)[0]
-        outline = Outline(experiment.space, request.factors, list(request.responses), tested)
+        tested = tested_region(experiment.space, experiment.x, experiment.history)[0]
+        outline = Outline(
+            experiment.space, request.factors, [each.spec for each in experiment.responses], tested
+        )
     input_noise_of(outline.space, outline.factors)
     Box.of(outline.space, outline.factors)
     return outline
@@ -126,21 +138,18 @@ def check_process(inputs: Inputs, request: FitRequest) -> Outline:
 def obtain_process(inputs: Inputs, request: FitRequest, progress: Progress) -> Process:
     if inputs.model is not None:
         return _reopened(inputs, request)
-    return fitted_process(request.experiment(inputs), request, progress)
+    return fitted_process(request.experiment(inputs), request, progress)[0]
 
 
-def fitted_process(experiment: Experiment, request: FitRequest, progress: Progress) -> Process:
-    model = fit_process(
-        experiment,
-        request.factors,
-        request.responses,
-        request.model or AUTO,
-        request.prior or "independent",
-        progress,
-    )
+def fitted_process(
+    experiment: Experiment, request: FitRequest, progress: Progress, validated: bool = False
+) -> tuple[Process, list[FittedResponse]]:
+    with remembering_fits():
+        fits = fit_responses(experiment, request.responses, request.model or AUTO, progress, validated)
+        model = process_model(experiment, request.factors, fits, request.prior or "independent")
     return Process(
         model.space, request.factors, model.specs, model.tested, model, new_model_id(), is_new=True
-    )
+    ), fits
 
 
 def _reopened(inputs: Inputs, request: FitRequest) -> Process:

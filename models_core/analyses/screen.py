@@ -6,22 +6,26 @@ from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from setpoint.models_core.analyses.process_request import FitRequest, check_process, obtain_process
-from setpoint.models_core.domain.experiment import Experiment
+from setpoint.models_core.analyses.sheets import effect_sheets
+from setpoint.models_core.domain.experiment import Experiment, Measured
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import InputError, Notice, quoted
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent, stage
-from setpoint.models_core.linear.terms import terms_of_order
+from setpoint.models_core.model.diagnostics import LEADING
+from setpoint.models_core.model.latent import latent_sample
 from setpoint.models_core.model.response import ModelledResponse
-from setpoint.models_core.model.scale import check_transformable, choose_power
+from setpoint.models_core.predictive.fitting import AUTO, check_options
 from setpoint.models_core.predictive.process_model import input_noise_of
-from setpoint.models_core.screening.candidates import Candidates
 from setpoint.models_core.screening.removal import LackOfFitOptions
 from setpoint.models_core.screening.results import ScreenedResponse
 from setpoint.models_core.screening.rules import RULES, RuleName, screen_response
+from setpoint.models_core.surfaces.validation import remembering_fits
 
 MOST_CANDIDATES = 50
+# The screening has said these already, with every factor in the model.
+_SAID = (*LEADING, "drift_found", "group_found", "shared_error", "crossed_groups", "wild_value")
 
 
 class ScreenRequest(FitRequest):
@@ -49,8 +53,13 @@ class ScreenResult(Result):
 
 
 def _sheets(response: ScreenedResponse) -> list[Sheet]:
-    measures = [name for name in ("evidence", "p_value") if getattr(response.factors[0], name) is not None]
+    measures = [
+        name
+        for name in ("probability", "evidence", "p_value")
+        if getattr(response.factors[0], name) is not None
+    ]
     sheets = [Sheet.of(f"Factors: {response.name}", response.factors, "name", "significant", *measures)]
+    sheets += effect_sheets(response.name, response)
     if response.steps:
         sheets.append(Sheet.of(f"Removed in turn: {response.name}", response.steps, "name", "p_value"))
     for model, table in (
@@ -62,26 +71,17 @@ def _sheets(response: ScreenedResponse) -> list[Sheet]:
     return sheets
 
 
-def _candidates(experiment: Experiment, request: ScreenRequest) -> list[Candidates]:
-    """Each response on the scale that its model will use."""
-    every = []
-    for measured, spec in zip(experiment.responses, request.responses, strict=True):
-        sample = measured.sample
-        check_transformable(spec.transform, sample, experiment.row_numbers[measured.runs])
-        power = choose_power(spec.transform, sample, terms_of_order(sample.space, "linear"))
-        every.append(Candidates.of(sample.with_y(power.forward(sample.y)) if power else sample))
-        RULES[request.rule].check(every[-1])
-    return every
-
-
-def check(inputs: Inputs, request: ScreenRequest) -> None:
+def check(inputs: Inputs, request: ScreenRequest) -> Experiment:
     experiment = request.experiment(inputs)
     input_noise_of(experiment.space, request.factors)
-    _candidates(experiment, request)
+    for measured, spec in zip(experiment.responses, request.responses, strict=True):
+        check_options(measured, spec)
+        RULES[request.rule].check(measured)
+    return experiment
 
 
 def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[ScreenResult]:
-    experiment = request.experiment(inputs)
+    experiment = check(inputs, request)
     names = experiment.space.names
     screened = _screened(experiment, request, stage(progress, 0, 0.7))
     significant = [name for name in names if any(name in each.significant for each, _ in screened)]
@@ -113,15 +113,20 @@ def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[S
 def _screened(
     experiment: Experiment, request: ScreenRequest, progress: Progress
 ) -> list[tuple[ScreenedResponse, list[Notice]]]:
-    rule, names = RULES[request.rule], experiment.space.names
     # Responses that run side by side can only report when each ends.
     within = progress if len(request.responses) == 1 else silent
-    return parallel_map(
-        lambda candidates: screen_response(candidates, rule, request.lssvr, names, within),
-        _candidates(experiment, request),
-        progress,
-        experiment.setting_count,
-    )
+
+    def screen(pair: tuple[Measured, ModelledResponse]) -> tuple[ScreenedResponse, list[Notice]]:
+        measured, spec = pair
+        with remembering_fits():
+            latent = latent_sample(measured, spec.transform, AUTO)
+            shown = latent.measured.sample
+            if spec.transform and latent.pseudo is None:
+                shown = shown.with_y(latent.sample.y)
+            return screen_response(latent, shown, RULES[request.rule], request.lssvr, within)
+
+    pairs = list(zip(experiment.responses, request.responses, strict=True))
+    return parallel_map(screen, pairs, progress, experiment.setting_count)
 
 
 def _reduced(
@@ -138,22 +143,44 @@ def _reduced(
     except InputError as error:
         message = f"There is no reduced model of {quoted(spec.name for spec in responses)}. {error}"
         return {}, [Notice(code="no_reduced_model", message=message)]
-    return {process.model_id: process.model}, list(process.model.notices) if len(responses) == 1 else []
+    return {process.model_id: process.model}, [
+        each for each in process.model.notices if each.code not in _SAID and len(responses) == 1
+    ]
 
 
 def _summary(responses: list[ScreenedResponse], removable: list[str]) -> str:
-    sentences = [
-        f"'{each.name}' depends on {quoted(each.significant, MOST_CANDIDATES)}."
-        if each.significant
-        else f"No factor shows an effect on '{each.name}' beyond the noise, so it has no reduced model."
-        for each in responses
-    ]
+    sentences = list(map(_finding, responses))
     if removable and any(each.significant for each in responses):
         subject = "any response" if len(responses) > 1 else "it"
-        sentences.append(
-            f"Over the ranges tested, no effect on {subject} shows from {quoted(removable, 20)}."
-        )
+        unsure = [
+            name
+            for name in removable
+            if any(f.name == name and not f.small for each in responses for f in each.factors)
+        ]
+        if small := [name for name in removable if name not in unsure]:
+            sentences.append(
+                f"Over the ranges tested, no effect on {subject} shows from {quoted(small, 20)}."
+            )
+        if unsure:
+            sentences.append(f"The runs cannot tell an effect of {quoted(unsure, 20)} from the noise.")
     return " ".join(sentences)
+
+
+def _finding(response: ScreenedResponse) -> str:
+    doubtful = [each.name for each in response.factors if each.significant and (each.probability or 1) < 0.5]
+    likely = [name for name in response.significant if name not in doubtful]
+    claims = [
+        f"{verb} on {quoted(names, MOST_CANDIDATES)}"
+        for verb, names in (("depends", likely), ("may depend", doubtful))
+        if names
+    ]
+    if claims:
+        return f"'{response.name}' {', and '.join(claims)}."
+    if all(factor.small for factor in response.factors):
+        return f"No factor shows an effect on '{response.name}' beyond the noise, so it has no reduced model."
+    return (
+        f"These runs cannot tell which factors, if any, affect '{response.name}', so it has no reduced model."
+    )
 
 
 KIND = Kind(

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Sheet
-from setpoint.models_core.domain.spec import Record, Setting
+from setpoint.models_core.domain.spec import Cell, Record, Setting
 from setpoint.models_core.predictive.assessment import Assessment
 from setpoint.models_core.predictive.variance_shares import VarianceShare
+from setpoint.models_core.screening.effects import Effects
 
 
 def setting_sheets(found: Assessment, shares: list[VarianceShare]) -> list[Sheet]:
-    fields = ("name", "mean", "sd", "prediction_lower", "prediction_upper", "probability")
+    fields = ("name", "mean", "sd", "prediction_lower", "prediction_upper", "probability", "ppk")
     sheets = [
         Sheet("Setting", ["factor", "value"], [[name, value] for name, value in found.setting.items()]),
         Sheet.of("Responses", found.responses, *fields),
@@ -40,3 +41,15 @@ def run_sheet(runs: Sequence[PlannedRun], factors: list[str], responses: list[st
         for row, run in zip(kept.rows, runs, strict=True)
     ]
     return Sheet(kept.title, [*kept.columns, *factors, *responses], rows)
+
+
+def effect_sheets(name: str, found: Effects) -> list[Sheet]:
+    rows: list[list[Cell | bool | None]] = [
+        [each.label, each.effect, each.p_value, each.active, ", ".join(each.aliases)]
+        for each in found.effects
+    ]
+    return (
+        [Sheet(f"Effects on {name}", ["term", "effect", "Lenth p value", "active", "aliases"], rows)]
+        if rows
+        else []
+    )

@@ -77,6 +77,7 @@ def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome
     shares = (tally.within / request.draws).tolist()
     counted = exact.replace(
         probability=probability,
+        probability_lower=None if probability is None else min(probability, exact.probability_lower or 0),
         responses=[
             each.replace(probability=share if spec.limited else None)
             for each, spec, share in zip(exact.responses, model.specs, shares, strict=True)

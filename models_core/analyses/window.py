@@ -16,6 +16,7 @@ from setpoint.models_core.analyses.process_request import (
 from setpoint.models_core.analyses.sheets import setting_sheets
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.spec import Name, Number, Setting
@@ -49,7 +50,7 @@ class WindowRequest(SearchRequest):
     )
 
 
-class WindowResult(Result):
+class WindowResult(Result, Confidence):
     model_id: str
     feasible: bool = Field(description="Whether there is such a window.")
     min_probability: float
@@ -136,6 +137,8 @@ def _outcome(
         volume=float(np.prod(np.diff(window.edges, axis=0) / window.need.ranges)) if window else None,
         setting=process.space.decode(middle),
         probability=weakest.probability,
+        probability_lower=weakest.probability_lower,
+        probability_without_wild=weakest.probability_without_wild,
         limiting_response=weakest.limiting_response,
         weakest=weakest,
         profiles=profiles,

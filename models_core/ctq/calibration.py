@@ -123,7 +123,7 @@ class ValueCalibration(ScoreLine):
     def _chances(self, means: Floats, widths: Floats, limits: Sequence[Limits]) -> list[float | None]:
         for given in limits:
             find_name(given.name, [self.name], "response")
-        if not limits or not limits[-1].limited:
+        if not limits or (limits[-1].lower is None and limits[-1].upper is None):
             return [None] * len(means)
 
         def share_below(limit: float | None, otherwise: float) -> Floats:

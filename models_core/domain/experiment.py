@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from setpoint.models_core.domain.coding import (
     read_factors,
 )
 from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.layout import RowOptions, Source, read_layout
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.observations import Observations, columns_of, read_observations
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
@@ -24,21 +26,40 @@ from setpoint.models_core.domain.table import Table
 
 @dataclass(frozen=True)
 class Measured:
-    """A response's sample, with the run and the replicate column that each value came from."""
+    """One response, a value at a time: its `sample` holds the values of the `observations`.
 
+    Each came from one of the experiment's `runs`, a replicate column, and a row of the table.
+    """
+
+    spec: ResponseSpec
     sample: Sample
+    observations: Observations
+    sources: list[Source]
     runs: Ints
     replicates: Ints
+    row_numbers: Ints
+
+    def rows(self, keep: Ints | Flags) -> "Measured":
+        return replace(
+            self,
+            sample=self.sample.rows(keep),
+            observations=self.observations.at(keep),
+            sources=[source.rows(keep) for source in self.sources],
+            runs=self.runs[keep],
+            replicates=self.replicates[keep],
+            row_numbers=self.row_numbers[keep],
+        )
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Runs are sorted by setting, so that no result depends on the order of the table's rows."""
+    """Runs are sorted by setting, so that the order of the table's rows counts only through a drift."""
 
     space: FactorSpace
     x: Floats
     row_numbers: Ints
     responses: list[Measured]
+    history: bool
     notices: list[Notice]
 
     @property
@@ -51,15 +72,22 @@ class Experiment:
 
 
 def read_experiment(
-    table: Table, factors: Sequence[FactorSpec], responses: Sequence[ResponseSpec], block: str | None = None
+    table: Table,
+    factors: Sequence[FactorSpec],
+    responses: Sequence[ResponseSpec],
+    options: RowOptions | None = None,
 ) -> Experiment:
-    _check_roles(table, factors, responses, block)
-    values = [np.column_stack([table.numbers(name) for name in _columns(spec)]) for spec in responses]
-    block_of_row = np.zeros(table.row_count) if block is None else level_indices(table.labels(block))[1]
-    settings = {spec.name: present_rows(table, spec) for spec in factors}
-    if block is not None:
-        settings[block] = ~np.isnan(block_of_row)
-    measured = {spec.name: ~np.isnan(matrix) for spec, matrix in zip(responses, values, strict=True)}
+    options = options or RowOptions()
+    roles = _check_roles(table, factors, responses, options)
+    included = _included(table, options.exclude_rows)
+    specs, cells, found = zip(*(read_observations(table, spec, included) for spec in responses), strict=True)
+    values = [each.values for each in cells]
+    settings = {spec.name: present_rows(table, spec) | ~included for spec in factors}
+    block_of_row = np.zeros(table.row_count)
+    if options.block is not None:
+        block_of_row = level_indices(table.labels(options.block))[1]
+        settings[options.block] = ~np.isnan(block_of_row) | ~included
+    measured = {spec.name: ~np.isnan(matrix) for spec, matrix in zip(specs, values, strict=True)}
     used = np.all(list(settings.values()), axis=0) & np.hstack(list(measured.values())).any(axis=1)
     if used.sum() < 2:
         raise InputError(
@@ -68,38 +96,53 @@ def read_experiment(
         )
 
     space, x = read_factors(table, factors, used)
-    keys = np.column_stack([x[:, np.argsort(space.names)], block_of_row[used], np.hstack(values)[used]])
-    order = np.lexsort(keys.T[::-1])
-    x, rows = x[order], np.flatnonzero(used)[order]
-    blocks = None if block is None else block_of_row[rows].astype(np.intp)
+    rows, results = np.flatnonzero(used), np.hstack(values)[used]
+    layout = read_layout(table, options, rows, space.to_unit(x), results, roles)
+    order = np.lexsort(np.column_stack([x[:, np.argsort(space.names)], block_of_row[used], results]).T[::-1])
+    x, rows = x[order], rows[order]
     notices = [
         *_missing_notices("missing_setting", settings, "those rows are left out"),
         *_missing_notices(
             "missing_response",
-            {name: (~present).sum(axis=1) == 0 for name, present in measured.items()},
+            {name: present.all(axis=1) | ~included for name, present in measured.items()},
             "the other values of those rows still count",
         ),
         *level_notices(space, x),
+        *(notice for own in found for notice in own),
     ]
-    samples = [
-        _measured(spec.name, space, x, y[rows], blocks) for spec, y in zip(responses, values, strict=True)
-    ]
-    return Experiment(space, x, rows + 1, samples, notices)
+
+    def response(spec: ResponseSpec, every: Observations) -> Measured:
+        runs, replicates = np.nonzero(~np.isnan(every.values[rows]))
+        own = every.at((rows[runs], replicates))
+        _check_varies(spec, own)
+        blocks = None if options.block is None else block_of_row[rows[runs]].astype(np.intp)
+        sample = Sample(spec.name, space, x[runs], own.values, np.ones(len(runs)), blocks)
+        sources = [source.rows(order[runs]) for source in layout.sources]
+        return Measured(spec, sample, own, sources, runs, replicates, rows[runs] + 1)
+
+    return Experiment(space, x, rows + 1, list(map(response, specs, cells)), layout.history, notices)
 
 
-def _columns(spec: ResponseSpec) -> list[str]:
-    return spec.columns or [spec.name]
+def _included(table: Table, excluded: list[int]) -> Flags:
+    if beyond := [row for row in excluded if row > table.row_count]:
+        raise InputError(
+            "bad_option",
+            f"`exclude_rows` names row {listing(beyond)}, but the dataset has {table.row_count} rows.",
+        )
+    return ~np.isin(np.arange(1, table.row_count + 1), excluded)
 
 
 def _check_roles(
-    table: Table, factors: Sequence[FactorSpec], responses: Sequence[ResponseSpec], block: str | None
-) -> None:
-    columns = [spec.name for spec in factors] + [name for spec in responses for name in _columns(spec)]
-    columns += [] if block is None else [block]
+    table: Table, factors: Sequence[FactorSpec], responses: Sequence[ResponseSpec], options: RowOptions
+) -> list[str]:
+    """The columns of the factors and responses."""
+    columns = [spec.name for spec in factors] + [name for spec in responses for name in columns_of(spec)]
+    columns += dict.fromkeys(spec.out_of for spec in responses if spec.out_of is not None)
     labels = [spec.name for spec in factors] + [spec.name for spec in responses]
-    for names in (map(table.find, columns), labels):
+    for names in (map(table.find, columns + options.columns), labels):
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError("duplicate_name", f"{quoted(twice)} is named twice. Give each column one role.")
+    return columns
 
 
 def _missing_notices(code: str, present: dict[str, Flags], consequence: str) -> list[Notice]:
@@ -113,17 +156,23 @@ def _missing_notices(code: str, present: dict[str, Flags], consequence: str) -> 
     ]
 
 
-def _measured(name: str, space: FactorSpace, x: Floats, values: Floats, blocks: Ints | None) -> Measured:
-    runs, replicates = np.nonzero(~np.isnan(values))
-    y = values[runs, replicates]
+def _check_varies(spec: ResponseSpec, observations: Observations) -> None:
+    """That no part failed, or that a count stayed at 0, is a result. A measurement that never moves is not."""
+    y = observations.values
     if len(y) < 2:
         raise InputError(
-            "too_few_runs", f"Response '{name}' has {len(y)} usable values; at least 2 are needed."
+            "too_few_runs", f"Response '{spec.name}' has {len(y)} usable values; at least 2 are needed."
+        )
+    if spec.type in ("pass_fail", "count"):
+        return
+    if observations.inexact.all():
+        raise InputError(
+            "all_censored",
+            f"Response '{spec.name}' is only a bound in every row. Some runs need a measured value.",
         )
     if is_constant(y):
         raise InputError(
             "constant_response",
-            f"Response '{name}' is {y[0]:g} in every row, so there is nothing to model. Leave it out.",
+            f"Response '{spec.name}' is {y[0]:g} in every row, so there is nothing to model. Leave it out, or give "
+            "its `type` if it is a count or pass or fail.",
         )
-    sample = Sample(name, space, x[runs], y, np.ones(len(y)), None if blocks is None else blocks[runs])
-    return Measured(sample, runs, replicates)

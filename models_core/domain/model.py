@@ -1,16 +1,19 @@
 """What every stored model can do, and the shapes of a predict call."""
 
 from abc import abstractmethod
-from typing import Literal
+from hashlib import sha256
+from typing import Any, Literal
 from uuid import uuid4
 
 from pydantic import Field
+from pydantic_core import from_json, to_json
 
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec
 from setpoint.models_core.domain.spec import Cell, Record, Spec, Stored
 
+FORMAT_VERSION = 2
 MAX_POINTS = 100_000
 
 
@@ -30,10 +33,13 @@ class PredictRequest(Spec):
         None, max_length=MAX_FACTORS, description="Wander (`sd`) to use in place of what is stored."
     )
     sketch: bool = Field(False, description="For drawing curves: quicker, and less exact in the tails.")
+    assess: bool = Field(
+        False, description="Also give `probability_lower`, `probability_without_wild` and each `ppk`."
+    )
 
 
 class ResponsePrediction(Record):
-    """What one future part will measure."""
+    """What one future part will measure. For pass or fail, the mean and its interval are a lot's share of failures."""
 
     name: str
     mean: float
@@ -41,9 +47,23 @@ class ResponsePrediction(Record):
     prediction_lower: float | None = Field(description="Lower end of the 95% prediction interval.")
     prediction_upper: float | None = Field(description="Upper end of the 95% prediction interval.")
     probability: float | None = Field(description="Chance of being within its limits; null without limits.")
+    ppk: float | None = Field(
+        None, description="The nearer limit's distance from the mean over 3 sd, on the model's scale."
+    )
 
 
-class Prediction(Record):
+class Confidence(Record):
+    """What goes with a probability at one setting."""
+
+    probability_lower: float | None = Field(
+        None, description="The true long-run share of good parts is at least this, with 90% confidence."
+    )
+    probability_without_wild: float | None = Field(
+        None, description="Where wild values were set aside: the chance if they never recur."
+    )
+
+
+class Prediction(Confidence):
     responses: list[ResponsePrediction] = Field(default_factory=list)
     probability: float | None = Field(None, description="Chance that every response is within its limits.")
     extrapolated: bool = Field(description="The point lies outside what the data covered.")
@@ -66,14 +86,23 @@ class ModelDescription(Record):
 class StoredModel(Stored):
     """Subclasses narrow `type` to a literal and are listed in `setpoint.models_core.stored`."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     type: str
+
+    def model_dump_json(self, **options: Any) -> str:
+        """With a checksum, so that an edited file cannot give other numbers unnoticed."""
+        state = from_json(super().model_dump_json())
+        return to_json(state | {"sha256": checksum(state)}, indent=options.get("indent")).decode()
 
     @abstractmethod
     def predict(self, request: PredictRequest) -> PredictResult: ...
 
     @abstractmethod
     def describe(self) -> ModelDescription: ...
+
+
+def checksum(state: dict[str, Any]) -> str:
+    return sha256(to_json(state)).hexdigest()
 
 
 def new_model_id() -> str:

@@ -1,10 +1,12 @@
 """What a request says about a response."""
 
-from typing import Literal, Self
+from math import inf
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from setpoint.models_core.domain.spec import Name, NamedSpec, Number
+from setpoint.models_core.domain.table import label_of
 
 Goal = Literal["maximize", "minimize", "target"]
 ResponseType = Literal["measurement", "pass_fail", "count"]
@@ -17,10 +19,6 @@ class Limits(NamedSpec):
     name: Name = Field(description="The response's column.", examples=["conversion"])
     lower: Number | None = Field(None, description="Lower specification limit.", examples=[80])
     upper: Number | None = Field(None, description="Upper specification limit.", examples=[100])
-
-    @property
-    def limited(self) -> bool:
-        return self.lower is not None or self.upper is not None
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
@@ -43,6 +41,60 @@ class ResponseSpec(Limits):
     weight: float = Field(1, gt=0, le=1000, description="Its importance in the overall desirability.")
     shape: float = Field(1, ge=0.01, le=100, description="Exponent of its desirability; above 1 is stricter.")
     unit: str | None = Field(None, max_length=50, description="Shown beside its values.", examples=["%"])
+    fail: Annotated[Name, BeforeValidator(label_of)] | None = Field(
+        None, description="For `pass_fail`: the failing label. Default: found.", examples=["NG"]
+    )
+    out_of: Name | None = Field(
+        None, description="Where the column counts failures: the column that says out of how many parts."
+    )
+    resolution: Number | None = Field(None, ge=0, description="The gauge's step; 0 for none. Default: found.")
+    minimum: Number | None = Field(
+        None, description="The least value that is physically possible. Default: found."
+    )
+    maximum: Number | None = Field(
+        None, description="The greatest that is physically possible. Default: found."
+    )
+
+    @property
+    def limited(self) -> bool:
+        """Whether it can make a part bad."""
+        return self.lower is not None or self.upper is not None or self.type == "pass_fail"
+
+    @property
+    def is_pass_fail(self) -> bool:
+        """By what the request says."""
+        return self.type == "pass_fail" or self.fail is not None or self.out_of is not None
+
+    @property
+    def counts_passes(self) -> bool:
+        """On a column of 0 and 1 in which 1 is good, the mean is the share that passes."""
+        return self.type == "pass_fail" and self.fail == "0"
+
+    @property
+    def acceptable(self) -> tuple[float, float]:
+        """The least and greatest value of a good part."""
+        if self.type == "pass_fail":
+            return (0.5, inf) if self.counts_passes else (-inf, 0.5)
+        return -inf if self.lower is None else self.lower, inf if self.upper is None else self.upper
+
+    def as_pass_fail(self, fail: str | None) -> Self:
+        """Passing is its only limit. A goal is kept where one was stated, so that it still counts as one."""
+        goal = self.goal and ("maximize" if fail == "0" else "minimize")
+        return self.replace(type="pass_fail", fail=fail, lower=None, upper=None, target=None, goal=goal)
+
+    @model_validator(mode="after")
+    def _check_type(self) -> Self:
+        if (self.fail is not None or self.out_of is not None) and self.type not in (None, "pass_fail"):
+            raise ValueError(
+                f"Response '{self.name}' is a {self.type}; `fail` and `out_of` go with `pass_fail`."
+            )
+        if self.fail is not None and self.out_of is not None:
+            raise ValueError(
+                f"Response '{self.name}' holds labels, with `fail`, or counts, with `out_of`; not both."
+            )
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+            raise ValueError(f"Response '{self.name}' has a `minimum` that is not below its `maximum`.")
+        return self
 
     @model_validator(mode="after")
     def _check_target(self) -> Self:

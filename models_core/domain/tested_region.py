@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats
+from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats, batches
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Stored
 
 TOLERANCE = 1e-6
+MOST_PAIRS = 28
+# A direction is narrow if the factors' moving together leaves it less than this share of its variance.
+NARROW = 0.4
 
 
 class Ellipsoid(Stored):
@@ -21,7 +24,21 @@ class Ellipsoid(Stored):
         return np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
 
 
-def tested_ellipsoid(space: FactorSpace, x: Floats) -> tuple[Ellipsoid, Flags]:
+class TestedRegion(Ellipsoid):
+    """History seldom fills its ellipsoid, so it is also held to lower ≤ `faces` @ x ≤ upper, as all its rows are."""
+
+    faces: StoredFloats | None = None
+    ends: StoredFloats | None = None
+
+    def beyond(self, x: Floats) -> Floats:
+        """Above 1 outside the region."""
+        if self.faces is None or self.ends is None:
+            return self.reach(x)
+        across = np.abs(x @ self.faces.T - self.ends.mean(axis=0)) / (np.ptp(self.ends, axis=0) / 2)
+        return np.maximum(self.reach(x), across.max(axis=1))
+
+
+def tested_region(space: FactorSpace, x: Floats, history: bool) -> tuple[TestedRegion, Flags]:
     """Out to the farthest run in Mahalanobis distance; and the stray rows that were not let stretch it."""
     first, index = group_rows(x * ~space.categorical)
     points = x[first] * ~space.categorical
@@ -33,7 +50,42 @@ def tested_ellipsoid(space: FactorSpace, x: Floats) -> tuple[Ellipsoid, Flags]:
         if not strays.any() or (~kept).sum() + strays.sum() > max(1, len(points) // 10):
             break
         kept[np.flatnonzero(kept)[strays]] = False
-    return ellipsoid.replace(whitening=ellipsoid.whitening / max(reach[kept].max(), 1e-6)), ~kept[index]
+    region = TestedRegion(
+        centre=ellipsoid.centre, whitening=ellipsoid.whitening / max(reach[kept].max(), 1e-6)
+    )
+    if history and np.sum(~space.categorical) > 1 and len(faces := _faces(space, points[kept])):
+        sums = [points[kept][part] @ faces.T for part in batches(int(kept.sum()), len(faces))]
+        ends = np.array(
+            [
+                np.min([each.min(axis=0) for each in sums], axis=0),
+                np.max([each.max(axis=0) for each in sums], axis=0),
+            ]
+        )
+        wide = np.ptp(ends, axis=0) > 1e-6
+        region = region.replace(faces=faces[wide], ends=ends[:, wide])
+    return region, ~kept[index]
+
+
+def _faces(space: FactorSpace, points: Floats) -> Floats:
+    """(faces, factors), of unit length: the directions in which history is narrow.
+
+    Those tried are its principal axes, the pairs of factors that move together most, and the totals of a recipe in its
+    own units: of all the factors, and of all but one.
+    """
+    numeric = np.flatnonzero(~space.categorical)
+    sds, count = points[:, numeric].std(axis=0) + 1e-12, len(numeric)
+    correlation = np.atleast_2d(np.cov(points[:, numeric] / sds, rowvar=False))
+    first, second = np.triu_indices(count, 1)
+    closest = np.argsort(-np.abs(correlation[first, second]), kind="stable")[:MOST_PAIRS]
+    one, other = np.eye(count)[first[closest]], np.eye(count)[second[closest]]
+    directions = np.vstack([np.linalg.eigh(correlation)[1].T, one + other, one - other]) / sds
+    totals = np.vstack([np.ones(count), 1 - np.eye(count)]) * space.half_ranges[numeric]
+    faces = np.zeros((len(directions) + len(totals), len(space)))
+    faces[:, numeric] = np.vstack([directions, totals])
+    narrow = np.var(points[:: 1 + len(points) // 5000] @ faces.T, axis=0) < NARROW * faces**2 @ points.var(
+        axis=0
+    )
+    return faces[narrow] / np.linalg.norm(faces[narrow], axis=1, keepdims=True)
 
 
 def _scatter(points: Floats, space: FactorSpace) -> Ellipsoid:

@@ -13,7 +13,7 @@ LEAST_SQUARES = 1e-20
 
 
 class GaussianProcess:
-    """Covariance = variance · (shape(Σ θⱼdⱼ²) + nugget / weight).
+    """Covariance = variance · (shape(Σ θⱼdⱼ²) + nugget · V), where V is the runs' own covariance.
 
     `logs` holds log θ by factor, then the log nugget. The variance is profiled out.
     Deviances are −2·log-likelihood, up to a constant.
@@ -24,6 +24,8 @@ class GaussianProcess:
         self.rates, self.nugget = np.exp(logs[:-1])[runs.owners], np.exp(logs[-1])
         self._stretched = runs.u * np.sqrt(self.rates)
         kernel, self._fall = SHAPES[shape](squared_distances(self._stretched, self._stretched))
+        if runs.shared_covariance is not None:
+            kernel = kernel + self.nugget * runs.shared_covariance
         self.system = KernelSystem(kernel, self.nugget / runs.weights + JITTER, trend)
         self.alpha, self.beta = self.system.solve(runs.y)
         self.df = len(runs) - trend.shape[1] + runs.pure_error_df
@@ -41,6 +43,8 @@ class GaussianProcess:
         """tr(matrix · ∂C) for each setting, replicates included. Overwrites the symmetric matrix."""
         s = self._stretched
         by_nugget = self.nugget * (matrix.diagonal() / self.runs.weights).sum() + self.runs.pure_error_df
+        if self.runs.shared_covariance is not None:
+            by_nugget += self.nugget * np.vdot(matrix, self.runs.shared_covariance)
         matrix *= self._fall
         by_column = 2 * (np.vecdot(s.T, (matrix @ s).T) - matrix.sum(axis=1) @ s**2)
         return np.concatenate([by_column @ self.runs.membership, [by_nugget]])
@@ -61,6 +65,8 @@ class GaussianProcess:
     def shifts(self) -> Floats:
         """∂C·α, a column for each setting."""
         by_nugget = self.nugget * self.alpha / self.runs.weights
+        if self.runs.shared_covariance is not None:
+            by_nugget += self.nugget * (self.runs.shared_covariance @ self.alpha)
         return np.concatenate([self.kernel_shifts(self._stretched, self._fall), by_nugget[:, None]], axis=1)
 
     @lazy

@@ -1,22 +1,22 @@
 """A sample as kernels see it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats, StoredInts
 from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.domain.spec import Stored
-
-# The gain in deviance that shows an error shared by the replicates of a setting: about a 2.5% test.
-SHARED_ERROR_EVIDENCE = 4.0
 
 
 class Runs(Stored):
     """Distinct settings, coded (`x`) and in a unit cube around 0 (`u`), with standardised mean responses.
 
     `owners` is the factor behind each column of `u`. Weights are relative to `weight_unit`, a typical row's.
+    Replicates are collapsed only where they share all of `shared`.
     """
 
     x: StoredFloats
@@ -29,11 +29,16 @@ class Runs(Stored):
     y_centre: float
     y_scale: float
     weight_unit: float
+    shared: tuple[RandomEffect, ...] = ()
 
     @classmethod
     def of(cls, sample: Sample) -> "Runs":
-        points = sample.points
-        centre, scale, unit = sample.y.mean(), sample.y.std() or 1.0, sample.weights.mean()
+        points = sample.cells
+        centre, scale = sample.y.mean(), sample.y.std() or 1.0
+        # The nugget then stands for a typical row's whole error, which is what its prior is about.
+        unit = 1 / (1 / sample.weights.mean() + sample.shared_ratio)
+        # Identical replicates may be copied rows or a coarse gauge: no proof that there is no noise.
+        noise, df = sample.noise(points.pure_error_ss, points.pure_error_df if points.pure_error_ss else 0)
         # Laid out as they will be when reloaded, so that predictions then round the same way.
         return cls(
             x=np.ascontiguousarray(points.x),
@@ -41,12 +46,12 @@ class Runs(Stored):
             owners=sample.space.unit_owners,
             y=(points.means - centre) / scale,
             weights=points.weights / unit,
-            pure_error_ss=points.pure_error_ss / scale**2 / unit,
-            # Identical replicates may be copied rows or a coarse gauge: no proof that there is no noise.
-            pure_error_df=points.pure_error_df if points.pure_error_ss else 0,
+            pure_error_ss=noise * df / scale**2 / unit,
+            pure_error_df=int(df),
             y_centre=centre,
             y_scale=scale,
             weight_unit=unit,
+            shared=tuple(replace(each.rows(points.first), ratio=each.ratio * unit) for each in sample.shared),
         )
 
     def __len__(self) -> int:
@@ -65,14 +70,12 @@ class Runs(Stored):
     def pure_error_variance(self) -> float:
         return self.pure_error_ss / max(self.pure_error_df, 1)
 
-    @property
-    def pure_error_deviance(self) -> float:
-        """Added to a deviance of `means_only`, this makes it comparable with one of all the rows."""
-        return self.pure_error_df * np.log(self.pure_error_variance)
-
-    def means_only(self) -> "Runs":
-        """For replicates that share an error, as parts from one set-up do: each mean counts once."""
-        return self.replace(weights=np.ones(len(self)), pure_error_ss=0, pure_error_df=0)
+    @cached_property
+    def shared_covariance(self) -> Floats | None:
+        """Between the points, over the noise variance."""
+        return (
+            np.sum([each.ratio * each.correlation() for each in self.shared], axis=0) if self.shared else None
+        )
 
     def spread_out(self, count: int) -> Ints:
         """At most `count` points over the whole range of y, whatever the order of rows and columns."""
@@ -89,6 +92,7 @@ class Runs(Stored):
             weights=self.weights[keep],
             pure_error_ss=self.pure_error_variance * df,
             pure_error_df=df,
+            shared=tuple(each.rows(keep) for each in self.shared),
         )
 
     def factors(self, keep: Sequence[int]) -> "Runs":

@@ -81,9 +81,7 @@ class KernelSystem:
         rest = whole - (self._trend_part**2).sum(axis=1)
         return np.where(rest > 1e-13 * whole, rest, 0)
 
-    def unexplained(self, cross: Floats, trend: Floats) -> Floats:
-        """The variance left at new points, of a process whose own variance is 1."""
+    def learnt(self, cross: Floats, trend: Floats) -> tuple[Floats, Floats]:
+        """A column for each new point: the root of the covariance that the runs remove, and that the trend adds."""
         whitened = times_lower(self._whitener, cross.T)
-        trend_gap = self._trend_whitener @ trend.T - self._trend_basis.T @ whitened
-        explained = np.einsum("ij,ij->j", whitened, whitened)
-        return np.maximum(1 - explained, 0) + np.einsum("ij,ij->j", trend_gap, trend_gap)
+        return whitened, self._trend_whitener @ trend.T - self._trend_basis.T @ whitened

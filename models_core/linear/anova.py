@@ -1,13 +1,16 @@
 """The analysis of variance of a least-squares fit: adjusted (type III) sums of squares, lack of fit, curvature."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import Field
 from scipy.special import fdtrc
 
 from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
-from setpoint.models_core.linear.least_squares import LeastSquares, model_matrix
+from setpoint.models_core.linear.least_squares import LeastSquares, least_squares
 from setpoint.models_core.linear.terms import Term, term_label
 
 
@@ -21,6 +24,12 @@ class LackOfFit(Record):
     pure_error_ss: float
     pure_error_df: int
     reason: str | None = Field(description="Why there is no test, when `f` is null.")
+
+    @classmethod
+    def untested(cls, reason: str) -> "LackOfFit":
+        return cls(
+            f=None, p_value=None, sum_of_squares=0, df=0, pure_error_ss=0, pure_error_df=0, reason=reason
+        )
 
 
 def lack_of_fit(sample: Sample, error_ss: float, model_df: float) -> LackOfFit:
@@ -64,7 +73,9 @@ class AnovaSource(Record):
 def anova_table(fit: LeastSquares) -> list[AnovaSource]:
     """The model; under it the blocks and each family of terms; under those the terms; then the error."""
     basis, everything = fit.basis, np.arange(len(fit.coefficients))
-    rows = [_tested(fit, "Model", 0, everything[1:]), _tested(fit, "Blocks", 1, everything[len(basis) :])]
+    nuisance = everything[len(basis) :]
+    blocks, centre = np.split(nuisance, [len(nuisance) - fit.sample.centre_term])
+    rows = [_tested(fit, "Model", 0, everything[1:]), _tested(fit, "Blocks", 1, blocks)]
     families = [_family(term) for term in basis.terms]
     for family in dict.fromkeys(families[1:]):
         members = [index for index, name in enumerate(families) if index and name == family]
@@ -75,6 +86,7 @@ def anova_table(fit: LeastSquares) -> list[AnovaSource]:
             )
             for index in members
         ]
+    rows.append(_tested(fit, "Curvature", 1, centre))
     rows.append(_untested("Error", 0, fit.df, fit.error_ss))
     misfit = lack_of_fit(fit.sample, fit.error_ss, len(fit.coefficients))
     if misfit.pure_error_df and misfit.df:
@@ -121,18 +133,12 @@ class Curvature(Record):
 
 
 def centre_point_curvature(fit: LeastSquares) -> Curvature | None:
-    sample = fit.sample
-    numeric = sample.x[:, ~sample.space.categorical]
-    if not numeric.size or any(len(term) > len(set(term)) for term in fit.basis.terms):
+    """None where the fit has squares, or the runs no centre points to tell by."""
+    if any(len(term) > len(set(term)) for term in fit.basis.terms) or fit.sample.space.categorical.all():
         return None
-    at_centre = (np.abs(numeric) < 0.1).all(axis=1) * np.sqrt(sample.weights)
-    matrix = model_matrix(sample, fit.basis)
-    unexplained = at_centre - matrix @ (fit.dispersion @ (matrix.T @ at_centre))
-    if (size := unexplained @ unexplained) < 1e-9:
+    try:
+        fit = least_squares(replace(fit.sample, centre_term=True), fit.basis.terms)
+    except InputError:
         return None
-    offset = unexplained @ fit.errors / size
-    remaining = fit.error_ss - offset**2 * size
-    if fit.df < 2 or remaining <= 1e-12 * fit.error_ss:
-        return Curvature(offset=offset, f=None, p_value=None)
-    f = offset**2 * size / (remaining / (fit.df - 1))
-    return Curvature(offset=offset, f=f, p_value=fdtrc(1, fit.df - 1, f))
+    test = _tested(fit, "Curvature", 1, np.array([len(fit.coefficients) - 1]))
+    return Curvature(offset=fit.coefficients[-1], f=test.f, p_value=test.p_value)

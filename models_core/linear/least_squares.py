@@ -1,4 +1,4 @@
-"""Least squares by QR, with blocks, and what the design cannot estimate."""
+"""Least squares by QR, generalised where rows share an error, and what the design cannot estimate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.notices import InputError, listing
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.terms import Basis, Term, contrasts, term_label, terms_of_order
@@ -18,34 +18,38 @@ MOST_SHARED_CELLS = 20_000
 ALIAS_TOLERANCE = 1e-10
 # Residuals this far below the response's own variation are rounding error.
 ROUNDING = 1e-22
+# Below this share of unexplained variation there is no noise to guard against, and evidence is rounding error.
+NOISE_FREE = 1e-11
 
 
-def block_columns(sample: Sample) -> Floats:
-    """Sum-to-zero contrasts, so that the constant is the average over blocks."""
-    if sample.blocks is None:
-        return np.empty((len(sample), 0))
-    present, index = np.unique(sample.blocks, return_inverse=True)
-    return contrasts(index, len(present))
+def nuisance_columns(sample: Sample) -> Floats:
+    """The blocks' contrasts, which sum to zero so that the constant is their average; then the centre's term."""
+    columns = [np.empty((len(sample), 0))]
+    if sample.blocks is not None:
+        present, index = np.unique(sample.blocks, return_inverse=True)
+        columns.append(contrasts(index, len(present)))
+    return np.column_stack([*columns, at_centre(sample)] if sample.centre_term else columns)
+
+
+def at_centre(sample: Sample) -> Flags:
+    return np.asarray((np.abs(sample.x[:, ~sample.space.categorical]) < 0.1).all(axis=1))
 
 
 def model_matrix(sample: Sample, basis: Basis) -> Floats:
-    """The terms' columns, then the blocks', each row scaled by the root of its weight."""
-    columns = (
-        basis(sample.x) if sample.blocks is None else np.hstack([basis(sample.x), block_columns(sample)])
-    )
-    return columns * np.sqrt(sample.weights)[:, None]
+    """The terms' columns, then the nuisance columns, whitened by the rows' covariance."""
+    return sample.covariance.whiten(np.hstack([basis(sample.x), nuisance_columns(sample)]))
 
 
 def column_count(sample: Sample, terms: Sequence[Term]) -> int:
-    blocks = 0 if sample.blocks is None else len(np.unique(sample.blocks)) - 1
+    nuisance = sample.centre_term + (0 if sample.blocks is None else len(np.unique(sample.blocks)) - 1)
     if not sample.space.categorical.any():
-        return blocks + len(terms)
-    return blocks + sum(prod(sample.space.contrast_counts[index] for index in term) for term in terms)
+        return nuisance + len(terms)
+    return nuisance + sum(prod(sample.space.contrast_counts[index] for index in term) for term in terms)
 
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """`dispersion` is (ZᵀZ)⁻¹. It and `coefficients` end with the blocks; `errors` are weighted."""
+    """`dispersion` is (ZᵀV⁻¹Z)⁻¹. It and `coefficients` end with the nuisance columns; `errors` are whitened."""
 
     sample: Sample
     basis: Basis
@@ -56,7 +60,7 @@ class LeastSquares:
 
     @property
     def df(self) -> int:
-        return len(self.errors) - len(self.coefficients)
+        return len(self.sample) - len(self.coefficients)
 
     @cached_property
     def error_ss(self) -> float:
@@ -86,9 +90,10 @@ class _Factorised:
             return []
         _, singular, axes = np.linalg.svd(self.triangle)
         involved = np.linalg.norm(axes[int((singular > tolerance * singular[0]).sum()) :], axis=0) > 1e-3
+        # Nuisance columns that alias only each other leave the constant undefined.
         return [
             self.basis.terms[owner] for owner in np.unique(self.basis.owners[involved[: len(self.basis)]])
-        ]
+        ] or [()]
 
 
 def _factorise(sample: Sample, terms: Sequence[Term]) -> _Factorised:
@@ -114,12 +119,12 @@ def _qr_with_inverse(matrix: Floats) -> tuple[Floats, Floats, Floats]:
 
 def least_squares(sample: Sample, terms: Sequence[Term]) -> LeastSquares:
     """`terms` start with the constant. Raises InputError where the design cannot estimate them."""
-    _check_size(sample, terms)
+    check_size(sample, terms)
     factors = _factorise(sample, terms)
     if aliased := factors.aliased(ALIAS_TOLERANCE):
         raise _alias_error(sample, aliased)
     orthonormal, inverse, level = factors.orthonormal, factors.inverse, sample.y.mean()
-    target = (sample.y - level) * np.sqrt(sample.weights)
+    target = sample.covariance.whiten((sample.y - level)[:, None])[:, 0]
     rotated = orthonormal.T @ target
     coefficients = inverse @ rotated
     coefficients[0] += level
@@ -138,7 +143,7 @@ def linear_fit(sample: Sample) -> LeastSquares:
     return least_squares(sample, terms_of_order(sample.space, "linear"))
 
 
-def _check_size(sample: Sample, terms: Sequence[Term]) -> None:
+def check_size(sample: Sample, terms: Sequence[Term]) -> None:
     columns = column_count(sample, terms)
     if columns > len(sample):
         raise InputError(

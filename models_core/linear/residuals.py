@@ -14,11 +14,38 @@ from setpoint.models_core.linear.least_squares import LeastSquares
 
 @dataclass(frozen=True)
 class Residuals:
-    """By row. `left_out` is y minus the fit without that row (NaN if none), at the same tuning."""
+    """By row. `left_out` is y minus the fit without that row (NaN if none), at the same tuning.
+
+    Where rows share an error, `fitted` includes its prediction, and `model_df` is still the surface's alone.
+    """
 
     fitted: Floats
     left_out: Floats
+    leverage: Floats
     model_df: float
+
+
+def left_out_errors(errors: Floats, leverage: Floats) -> Floats:
+    """Leave-one-out errors of any least-squares smoother; NaN where a row alone fixes its own fit."""
+    return errors / np.where(leverage < 1 - 1e-12, 1 - leverage, np.nan)
+
+
+def least_squares_residuals(fit: LeastSquares) -> Residuals:
+    """Of independent rows with equal weight."""
+    left_out = left_out_errors(fit.errors, fit.leverage)
+    return Residuals(fit.sample.y - fit.errors, left_out, fit.leverage, len(fit.coefficients))
+
+
+def conditional_residuals(sample: Sample, mean: Floats, own_leverage: Floats, most: float = 1) -> Residuals:
+    """From the surface's `mean` at the rows, and its leverage once the shared error is taken out."""
+    errors = sample.covariance.conditional((sample.y - mean)[:, None])[:, 0]
+    leverage = np.minimum(own_leverage + sample.covariance.leverage(), most)
+    return Residuals(
+        sample.y - errors,
+        left_out_errors(errors, leverage),
+        leverage,
+        float(np.minimum(own_leverage, most).sum()),
+    )
 
 
 class Goodness(Record):
@@ -29,12 +56,12 @@ class Goodness(Record):
 
 
 def goodness(sample: Sample, residuals: Residuals) -> Goodness:
-    total_ss = sample.total_ss
+    total_ss = sample.total_ss or np.nan
     error_ss = float(sample.weights @ (sample.y - residuals.fitted) ** 2)
     df = len(sample) - residuals.model_df
     mean_square = error_ss / df if df > 1e-6 else np.nan
     return Goodness(
-        r2=1 - error_ss / total_ss,
+        r2=finite(1 - error_ss / total_ss) or 0,
         adjusted_r2=finite(1 - mean_square * (len(sample) - 1) / total_ss),
         predicted_r2=finite(1 - float(sample.weights @ residuals.left_out**2) / total_ss),
         rmse=finite(np.sqrt(mean_square)),
@@ -56,13 +83,10 @@ def least_squares_influence(fit: LeastSquares) -> Influence:
 
 
 def surface_influence(sample: Sample, residuals: Residuals) -> Influence:
-    """By analogy: a smoother's leverage is what links its residuals to its left-out errors."""
-    errors = sample.y - residuals.fitted
-    with np.errstate(divide="ignore", invalid="ignore"):
-        leverage = np.nan_to_num(1 - errors / residuals.left_out, nan=1.0).clip(0, 1)
-    errors = errors * np.sqrt(sample.weights)
+    """By analogy with least squares."""
+    errors, leverage = (sample.y - residuals.fitted) * np.sqrt(sample.weights), residuals.leverage.clip(0, 1)
     usable = leverage < 1 - 1e-9
-    df = max(len(sample) - residuals.model_df, 0)
+    df = max(len(sample) - leverage.sum(), 0)
     variance = np.mean(errors[usable] ** 2 / (1 - leverage[usable])) if usable.any() else 0.0
     return _influence(errors, leverage, float(variance * df), df, residuals.model_df)
 
@@ -80,10 +104,10 @@ def _influence(errors: Floats, leverage: Floats, error_ss: float, df: float, mod
 
 def row_residuals(sample: Sample, residuals: Floats, residual_share: Floats) -> Residuals:
     """`residuals` and `residual_share`, which is one minus the leverage, are by design point."""
-    points, index = sample.points, sample.points.index
+    points, index = sample.cells, sample.cells.index
     share = sample.weights / points.weights[index]
     # Summed in this order, an interpolator's tiny residuals and slacks keep their digits.
     errors = (sample.y - points.means[index]) + residuals[index]
     row_share = (1 - share) + share * residual_share[index]
     left_out = np.divide(errors, row_share, out=np.full(len(sample), np.nan), where=row_share > 0)
-    return Residuals(sample.y - errors, left_out, float(len(points) - residual_share.sum()))
+    return Residuals(sample.y - errors, left_out, 1 - row_share, float(len(points) - residual_share.sum()))

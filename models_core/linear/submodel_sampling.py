@@ -12,34 +12,33 @@ from setpoint.models_core.linear.terms import Term, contains
 
 CHAINS = 32
 # Sweeps of burn-in under each prior, and sweeps that count.
-THOROUGH, ROUGH = (2, 8), (1, 2)
+BURN_IN, SWEEPS = 2, 8
 
 
-def sampled(regression: Regression, visiting_order: list[int], rough: bool) -> list[SubModels]:
+def sampled(regression: Regression, visiting_order: list[int]) -> list[SubModels]:
     """Chains side by side, each held as a swept matrix. They start whole, so that no strong term is missed.
 
     The prior makes the whole polynomial a peak that chains would stick at. So they leave it under a flat prior,
     and its extra weight is added afterwards, from its exact evidence.
     """
-    burn_in, sweeps = ROUGH if rough else THOROUGH
     chains, rng = _Chains(regression), np.random.default_rng(0)
     by_size = -_log_model_counts(regression.terms)
     whole, whole_score = chains.snapshot(), chains.scores[0] + by_size[-1]
     batches, scores = [], []
-    for sweep in range(2 * burn_in + sweeps):
-        if sweep == burn_in:
+    for sweep in range(2 * BURN_IN + SWEEPS):
+        if sweep == BURN_IN:
             chains.use_prior(by_size)
         for term, thresholds in zip(
             visiting_order, rng.logistic(size=(len(visiting_order), CHAINS)), strict=True
         ):
             chains.update(term, thresholds)
-        if sweep >= 2 * burn_in:
+        if sweep >= 2 * BURN_IN:
             batches.append(chains.snapshot())
             scores.append(chains.scores.copy())
     total = _log_total_evidence(
         np.vstack([each.included for each in batches]), np.concatenate(scores), chains.needs
     )
-    extra = sweeps * (len(regression.terms) - 1) * np.exp(min(whole_score - total, 100))
+    extra = SWEEPS * (len(regression.terms) - 1) * np.exp(min(whole_score - total, 100))
     return [*batches, replace(whole, weights=extra * whole.weights)]
 
 

@@ -30,6 +30,10 @@ def terms_of_order(space: FactorSpace, order: Order) -> list[Term]:
     return terms
 
 
+def is_square(term: Term) -> bool:
+    return len(term) == 2 and term[0] == term[1]
+
+
 def term_label(space: FactorSpace, term: Term) -> str:
     powers = [(space.names[index], len(list(repeats))) for index, repeats in groupby(term)]
     parts = [name + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}") for name, power in powers]

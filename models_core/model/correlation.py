@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats, batches
-from setpoint.models_core.domain.experiment import Experiment
+from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.spec import Stored
 
@@ -15,13 +15,13 @@ MOST_SETTINGS = 1000
 REQUIRED_GAIN = 6.0
 
 
-def by_part(experiment: Experiment, values: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Values as a matrix of parts by responses (NaN where unmeasured), and each part's setting."""
-    width = 1 + max(int(response.replicates.max()) for response in experiment.responses)
-    matrix = np.full((len(experiment.x), width, len(values)), np.nan)
-    for index, (response, column) in enumerate(zip(experiment.responses, values, strict=True)):
+def by_part(x: Floats, responses: Sequence[Measured], values: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Values as a matrix of parts by responses (NaN where unmeasured), and each part's setting among the runs `x`."""
+    width = 1 + max(int(response.replicates.max()) for response in responses)
+    matrix = np.full((len(x), width, len(values)), np.nan)
+    for index, (response, column) in enumerate(zip(responses, values, strict=True)):
         matrix[response.runs, response.replicates, index] = column
-    return matrix.reshape(-1, len(values)), np.repeat(experiment.x, width, axis=0)
+    return matrix.reshape(-1, len(values)), np.repeat(x, width, axis=0)
 
 
 def residual_correlation(errors: Floats, df: float, shrink: bool) -> Floats:

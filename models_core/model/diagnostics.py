@@ -1,12 +1,14 @@
 """What the user must be told about one response's model before trusting it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import stdtrit
 
-from setpoint.models_core.domain.arrays import Ints
-from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.layout import DRIFT, SET_UP
+from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.anova import (
     LackOfFit,
@@ -16,69 +18,172 @@ from setpoint.models_core.linear.anova import (
 )
 from setpoint.models_core.linear.least_squares import LeastSquares, least_squares
 from setpoint.models_core.linear.residuals import Influence, least_squares_influence, surface_influence
-from setpoint.models_core.linear.set_ups import shared_error
-from setpoint.models_core.linear.support import supported_terms
-from setpoint.models_core.model.response import ResponseModel
+from setpoint.models_core.linear.support import unestimable_terms
+from setpoint.models_core.linear.terms import Term, term_label, terms_of_order
+from setpoint.models_core.model.classical import averaged_polynomial, classical_fit
+from setpoint.models_core.model.latent import Latent
+from setpoint.models_core.model.response import FittedResponse
 from setpoint.models_core.model.spread import SIGNIFICANCE
+from setpoint.models_core.surfaces.averaged import ACTIVE, AveragedSurface
 from setpoint.models_core.surfaces.polynomial import equation_of
 
-INFLUENTIAL = 0.5
-LEAST_SET_UP_DF = 3
+# A row with this Cook's distance is named if it is this unusual.
+INFLUENTIAL, DOUBTFUL = 0.5, 0.02
+# Where the posterior leaves this much to no effect at all, the runs have shown none.
+NO_EFFECT = 0.1
+# An effect is shown to be small if its slope is surely below this many noise sds, on at least this many df.
+SMALL_SLOPE, LEAST_DF = 1.25, 8
+# The findings that a summary must open with.
+LEADING = ("not_predictive", "no_effect", "inconclusive")
 
 
-def response_caveats(model: ResponseModel, raw: Sample, row_numbers: Ints) -> list[Notice]:
-    sample, name = model.as_fitted(raw), raw.name
-    notices = list(model.surface.notices)
-    if equation := equation_of(model.surface):
-        fit = least_squares(sample, equation.terms)
-        misfit, influence = (
-            lack_of_fit(sample, fit.error_ss, len(fit.coefficients)),
-            least_squares_influence(fit),
-        )
-        notices += _curvature(fit)
-        no_effect = _shows_no_effect(fit)
+def response_notices(fitted: FittedResponse) -> list[Notice]:
+    latent, surface = fitted.latent, fitted.model.surface
+    notices = [*_usefulness(fitted), *scale_notices(latent), *surface.notices, *_unestimable(fitted)]
+    if latent.pseudo is None:
+        classical = classical_on_its_scale(fitted)
+        misfit, influence = checks(fitted, classical)
+        notices += [*_curvature(classical), *_misfit(latent.sample.name, misfit)]
+        notices += _outliers(fitted, classical, influence)
+    return [*notices, *_spread(fitted)]
+
+
+def classical_on_its_scale(fitted: FittedResponse) -> LeastSquares | None:
+    """For a surface that is or has a polynomial."""
+    sample = replace(fitted.sample.plain(), blocks=fitted.latent.measured.sample.blocks)
+    return classical_fit(fitted, sample) if equation_of(fitted.model.surface) else None
+
+
+def checks(fitted: FittedResponse, classical: LeastSquares | None) -> tuple[LackOfFit, Influence]:
+    """By least squares where that takes the rows as the model does, and else from the surface's own residuals."""
+    sample, residuals = fitted.sample, fitted.residuals
+    blocks = 0 if classical is None or classical.sample.blocks is None else 1
+    if classical is not None and len(sample.shared) <= blocks and (sample.weights == 1).all():
+        misfit = lack_of_fit(classical.sample, classical.error_ss, len(classical.coefficients))
+        return misfit, least_squares_influence(classical)
+    if classical is not None and all(effect.name == SET_UP for effect in sample.shared):
+        misfit = lack_of_fit(classical.sample, classical.error_ss, len(classical.coefficients))
     else:
-        residuals = model.surface.residuals(sample)
-        misfit = surface_lack_of_fit(sample, residuals.fitted, residuals.model_df)
-        influence = surface_influence(sample, residuals)
-        no_effect = bool(np.mean(residuals.left_out**2) > 0.7 * sample.y.var()) and _no_polynomial_effect(
-            sample
-        )
-    if no_effect:
-        message = (
-            f"No factor shows an effect on '{name}' beyond the noise, so no setting is known to be better for it "
-            "than another. Widen the ranges or add runs."
-        )
-        notices.append(Notice(code="no_effect", message=message))
-    return [*notices, *_misfit(name, misfit), *_outliers(raw, influence, row_numbers), *_spread(model)]
+        # What the groups' predicted effects explain is neither pure error nor misfit.
+        within = replace(sample, blocks=sample.cells.index)
+        misfit = surface_lack_of_fit(within, residuals.fitted, residuals.leverage.sum())
+    return misfit, surface_influence(sample, residuals)
 
 
-def _no_polynomial_effect(sample: Sample) -> bool:
+def scale_notices(latent: Latent) -> Iterator[Notice]:
+    """What was found of the response's type, its wild values and its shared error."""
+    name = latent.sample.name
+    if wild := latent.wild:
+        order = np.argsort(wild.row_numbers, kind="stable")
+        rows = listing(f"row {wild.row_numbers[at]} ({wild.sample.y[at]:g})" for at in order)
+        cause = (
+            "A typing error" if wild.sample.y.any() else "A run that failed, or a value that was not measured"
+        )
+        yield Notice(
+            code="wild_value",
+            message=f"'{name}' in {rows} is far beyond what the other rows allow. It does not shape the surface, but "
+            f"counts as the chance of a wild part. {cause}? Correct it, or name it in `exclude_rows`.",
+        )
+    yield from latent.notices
+    whole = 1 + sum(effect.ratio for effect in latent.shared.effects)
+    for each in latent.shared.found:
+        effect = each.effect
+        share = (
+            f" It is about {effect.ratio / whole:.0%} of the variance."
+            if latent.scale.type == "measurement"
+            else ""
+        )
+        if effect.name == DRIFT and effect.times is not None:
+            axis = f"along '{each.source.along}'" if each.source.along else "down the rows"
+            message = f"'{name}' drifts {axis}, and a future part is taken as made at a later time.{share}"
+            advice = "The textbook's tests do not allow for drift. `drift: false` turns this off."
+            yield Notice(code="drift_found", message=f"{message} {advice}")
+        elif effect.name == SET_UP:
+            message = f"Rows of '{name}' at one setting share an error, as parts from one set-up do.{share}"
+            yield Notice(code="shared_error", message=f"{message} `group: []` turns this off.")
+        elif not each.source.stated:
+            verb = "share" if each.log_odds > np.log(3) else "may share"
+            message = f"Rows of '{name}' with one '{effect.name}' {verb} an error, and a future part is from a new one."
+            yield Notice(code="group_found", message=f"{message}{share} `group` overrules this.")
+    if latent.shared.passed_over:
+        yield Notice(
+            code="crossed_groups",
+            message=f"'{name}' also varies with {quoted(latent.shared.passed_over)}, which crosses the stronger "
+            "group that was taken. Name it in `block` to allow for both.",
+        )
+
+
+def shows_no_effect(averaged: AveragedSurface) -> bool:
+    return averaged.no_effect > NO_EFFECT and max(averaged.activity) < ACTIVE
+
+
+def small_effects(sample: Sample, beside: Sequence[Term] = ()) -> Flags:
+    """By factor: whether the runs show that its slope is small for a part's own scatter, with the terms `beside`."""
     try:
-        return _shows_no_effect(least_squares(sample, supported_terms(sample)))
+        plane = least_squares(sample, [*terms_of_order(sample.space, "linear"), *beside])
     except InputError:
-        return True
+        return np.zeros(len(sample.space), dtype=bool)
+    noise, df = sample.noise(plane.error_ss, plane.df)
+    if plane.df < LEAST_DF:
+        return np.zeros(len(sample.space), dtype=bool)
+    size = len(plane.basis)
+    reach = np.abs(plane.coefficients[:size]) + stdtrit(df, 0.95) * np.sqrt(
+        noise * plane.dispersion.diagonal()[:size]
+    )
+    largest = np.maximum.reduceat(reach, np.unique(plane.basis.owners, return_index=True)[1])[
+        1 : 1 + len(sample.space)
+    ]
+    # On a latent scale without noise of its own, half a unit is a rate 1.6 times as high.
+    allowed = 0.5 if sample.known_noise == 1 else SMALL_SLOPE * np.sqrt(noise * (1 + sample.shared_ratio))
+    return largest < allowed
 
 
-def _shows_no_effect(fit: LeastSquares) -> bool:
-    """Neither the whole polynomial nor any one factor's slope beats a constant, at 5% in all."""
-    # Too few set-ups cannot show an effect, however plain it is.
-    if (set_ups := shared_error(fit)) and set_ups.fit.df >= LEAST_SET_UP_DF:
-        fit = set_ups.fit
-    if not fit.error_ss or _p_value(fit, np.arange(1, len(fit.basis))) < SIGNIFICANCE / 2:
-        return False
-    plane = least_squares(fit.sample, [term for term in fit.basis.terms if len(term) < 2])
-    slopes = range(1, len(plane.basis.terms))
-    return all(
-        _p_value(plane, np.flatnonzero(plane.basis.owners == slope)) * len(slopes) > SIGNIFICANCE / 2
-        for slope in slopes
+def no_effect_notice(sample: Sample) -> Notice:
+    if small_effects(sample).all():
+        return Notice(
+            code="no_effect",
+            message=f"No factor shows an effect on '{sample.name}' beyond the noise, so no setting is known to be "
+            "better for it than another. Widen the ranges, or look for another factor.",
+        )
+    return Notice(
+        code="inconclusive",
+        message=f"These runs cannot tell whether any factor affects '{sample.name}', so no setting is known to be "
+        "better for it than another. Add runs, or widen the ranges.",
     )
 
 
-def _p_value(fit: LeastSquares, columns: Ints) -> float:
-    if not len(columns):
-        return 1.0
-    return fdtrc(len(columns), fit.df, fit.extra_squares(columns) / len(columns) / fit.error_variance)
+def _left_out_rmse(fitted: FittedResponse) -> float:
+    errors = fitted.residuals.left_out[np.isfinite(fitted.residuals.left_out)]
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.inf
+
+
+def _usefulness(fitted: FittedResponse) -> Iterator[Notice]:
+    sample, validation = fitted.sample, fitted.validation
+    flexible = equation_of(fitted.model.surface) is None
+    own, plain = validation.rmse() if validation else (_left_out_rmse(fitted), sample.y.std())
+    learnt = flexible and own < 0.85 * plain
+    nothing = not learnt and shows_no_effect(averaged_polynomial(fitted))
+    # On a small design, leaving a run out can ruin a polynomial that is sound.
+    telling = flexible or len(sample.points) > 3 * fitted.residuals.model_df + 10
+    if validation and fitted.cv_rmse and telling and own >= 0.98 * plain and (flexible or not nothing):
+        own, plain = validation.rmse(fitted.model.scale.natural)
+        yield Notice(
+            code="not_predictive",
+            message=f"The model of '{sample.name}' predicts rows that it has not seen no better than their mean does "
+            f"(an error of {own:.3g} against {plain:.3g}). Do not choose a setting by it.",
+        )
+    if nothing:
+        yield no_effect_notice(sample)
+
+
+def _unestimable(fitted: FittedResponse) -> Iterator[Notice]:
+    surface, sample = fitted.model.surface, fitted.sample
+    if isinstance(surface, AveragedSurface) and (terms := unestimable_terms(sample.plain(), surface.terms)):
+        yield Notice(
+            code="terms_not_estimable",
+            message=f"These runs cannot estimate {listing(term_label(sample.space, term) for term in terms)} for "
+            f"'{sample.name}' one by one. They stay in the model as uncertain, which widens it away from the runs.",
+        )
 
 
 def _misfit(name: str, test: LackOfFit) -> Iterator[Notice]:
@@ -96,10 +201,10 @@ def _misfit(name: str, test: LackOfFit) -> Iterator[Notice]:
         )
 
 
-def _curvature(fit: LeastSquares) -> Iterator[Notice]:
-    if (test := centre_point_curvature(fit)) is None:
+def _curvature(fit: LeastSquares | None) -> Iterator[Notice]:
+    if fit is None or (test := centre_point_curvature(fit)) is None:
         return
-    size = f"lie {abs(test.offset):.3g} {'above' if test.offset > 0 else 'below'} the surface through the other runs"
+    side = "above" if test.offset > 0 else "below"
     if test.p_value is not None and test.p_value >= SIGNIFICANCE:
         message = (
             f"The centre points show no clear curvature in '{fit.sample.name}' (p = {test.p_value:.2g})."
@@ -109,33 +214,60 @@ def _curvature(fit: LeastSquares) -> Iterator[Notice]:
         evidence = "" if test.p_value is None else f" (p = {test.p_value:.2g})"
         yield Notice(
             code="curvature",
-            message=f"'{fit.sample.name}' shows curvature that the model lacks: the centre points {size}{evidence}. "
-            "Fit the squares, adding axial runs if need be, before relying on settings between the corners.",
+            message=f"'{fit.sample.name}' shows curvature: the centre points lie {abs(test.offset):.3g} {side} the "
+            f"surface through the other runs{evidence}. Add axial runs to tell which factors cause it.",
         )
 
 
-def _outliers(raw: Sample, influence: Influence, row_numbers: Ints) -> Iterator[Notice]:
-    certain = influence.p_values < SIGNIFICANCE / len(raw)
-    doubtful = (influence.p_values < SIGNIFICANCE) & (influence.cooks_distance > INFLUENTIAL) & ~certain
+def _outliers(
+    fitted: FittedResponse, classical: LeastSquares | None, influence: Influence
+) -> Iterator[Notice]:
+    measured, sample = fitted.latent.measured, fitted.sample
+    # A surface that all but meets its rows has errors of its own making, and they say nothing of any row.
+    if np.sum((sample.y - fitted.residuals.fitted) ** 2) < 1e-5 * sample.y.var() * len(sample):
+        return
+    certain = influence.p_values < SIGNIFICANCE / len(sample)
+    doubtful = (influence.p_values < DOUBTFUL) & (influence.cooks_distance > INFLUENTIAL) & ~certain
+    if (
+        classical is not None
+        and (certain | doubtful).any()
+        and _misfit_remains(classical, certain | doubtful)
+    ):
+        return
     for code, flags, finding in (
         ("outlier", certain, "is far from what the other runs predict"),
         ("influential_run", doubtful, "is unusual and pulls the fit"),
     ):
         if flags.any():
             worst = np.flatnonzero(flags)[np.argsort(influence.p_values[flags], kind="stable")]
-            rows = listing(f"row {row_numbers[index]} ({raw.y[index]:g})" for index in worst)
-            yield Notice(
-                code=code, message=f"'{raw.name}' in {rows} {finding}. It was kept; check for a typing error."
+            rows = listing(
+                f"row {measured.row_numbers[index]} ({measured.sample.y[index]:g})" for index in worst
             )
+            message = f"'{sample.name}' in {rows} {finding}. It was kept; check for a typing error."
+            yield Notice(code=code, message=message)
 
 
-def _spread(model: ResponseModel) -> Iterator[Notice]:
-    if model.spread_p_value is None or model.spread_p_value >= SIGNIFICANCE:
+def _misfit_remains(fit: LeastSquares, blamed: Flags) -> bool:
+    """Then the shape is at fault, and not these rows. A row that its own replicates contradict is at fault anyway."""
+    points = fit.sample.points
+    if (points.counts[points.index[blamed]] > 1).all():
+        return False
+    try:
+        rest = least_squares(fit.sample.rows(~blamed), fit.basis.terms)
+    except InputError:
+        return blamed.sum() > 1
+    return (lack_of_fit(rest.sample, rest.error_ss, len(rest.coefficients)).p_value or 1) < SIGNIFICANCE / 5
+
+
+def _spread(fitted: FittedResponse) -> Iterator[Notice]:
+    p_value, spread = fitted.spread_p_value, fitted.model.errors.spread
+    if (p_value is None and spread is None) or (p_value or 0) >= SIGNIFICANCE:
         return
-    finding = f"The spread of '{model.spec.name}' changes with the settings (p = {model.spread_p_value:.2g})"
-    if model.spread:
+    finding = f"The spread of '{fitted.sample.name}' changes with the settings"
+    finding += "" if p_value is None else f" (p = {p_value:.2g})"
+    if spread:
         yield Notice(code="spread_modelled", message=f"{finding}; intervals and probabilities follow it.")
-    else:
+    elif not fitted.model.model.adaptive:
         yield Notice(
             code="uneven_spread",
             message=f"{finding}, but this model takes it as even. Set `spread`, or use `auto`.",

@@ -1,42 +1,68 @@
-"""One response's model: its transform, spread and surface."""
+"""One response's model: a latent normal value, seen through a scale, with a mean surface and an error structure.
 
-from dataclasses import replace
+    g(y) = f(x) + groups + set-up + drift(t) + σ(x)·noise
+
+Its one joint posterior serves every probability, bound, window, confirmation and choice of runs.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
+from scipy.special import ndtri
 
 from setpoint.models_core.domain.arrays import Floats, StoredFloats, StoredInts
 from setpoint.models_core.domain.experiment import Measured
+from setpoint.models_core.domain.layout import DRIFT, SET_UP
 from setpoint.models_core.domain.responses import ResponseSpec
-from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.sample import KNOWN_DF, Sample
 from setpoint.models_core.domain.spec import Stored
-from setpoint.models_core.linear.least_squares import block_columns, least_squares
-from setpoint.models_core.linear.support import supported_terms
-from setpoint.models_core.linear.terms import Term
-from setpoint.models_core.model.scale import NamedTransform, Power, choose_power
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.model.discrepancy import Discrepancy, fit_discrepancy
+from setpoint.models_core.model.latent import Latent, latent_sample
+from setpoint.models_core.model.scale import (
+    LOGISTIC_DF,
+    LOGISTIC_VARIANCE,
+    AnyScale,
+    Count,
+    Measurement,
+    PassFail,
+)
 from setpoint.models_core.model.spread import (
-    SIGNIFICANCE,
     Spread,
     SpreadSpec,
     fit_spread,
     replicate_variances,
     require_variances,
+    spread_of_replicates,
+    spread_of_residuals,
     spread_test,
 )
-from setpoint.models_core.model.steepness import Steepness, fit_steepness, squared_slopes
-from setpoint.models_core.surfaces.base import AnySurface, SurfaceSpec
+from setpoint.models_core.model.transform import NamedTransform
+from setpoint.models_core.surfaces.base import AnySurface, Surface, SurfaceSpec, Validation
 from setpoint.models_core.surfaces.methods import ModelSpec
-from setpoint.models_core.surfaces.polynomial import TermsSpec
+from setpoint.models_core.surfaces.polynomial import PolynomialSpec, equation_of
+from setpoint.models_core.surfaces.validation import is_long_history, validate
+from setpoint.models_core.surfaces.yardstick import fit_surface
+
+# Real history has heavier tails than any stationary model of it.
+HISTORY_DF = 6.0
+# The least df at which a future part has a variance.
+LEAST_DF = 3.0
+# With fewer settings than this for each factor, a flexible surface can fit pure noise, so it is always validated.
+FEW_POINTS = 8
 
 
 class ModelledResponse(ResponseSpec):
     """A response, what is wanted of it, and how to model it."""
 
     model: ModelSpec | None = Field(None, description="In place of the request's `model`, for this response.")
-    transform: NamedTransform | None = Field(None, description="Model a power of the response.")
-    spread: SpreadSpec | None = Field(
+    transform: NamedTransform | None = Field(
         None,
-        description="Default: `auto` and `kriging` model the spread when replicates show that it varies.",
+        description="Model a power or the logit of a measurement. Default: `auto` and `kriging` find it.",
+    )
+    spread: SpreadSpec | None = Field(
+        None, description="Default: `auto` and `kriging` model the spread when the data show that it varies."
     )
 
     def wanted(self) -> ResponseSpec:
@@ -44,93 +70,227 @@ class ModelledResponse(ResponseSpec):
         return ResponseSpec(**{name: getattr(self, name) for name in given})
 
 
-class ResponseModel(Stored):
-    """Everything but `spec` is on the transformed scale. `y` are the values at the process's `runs[rows]`.
+class Component(Stored):
+    """An error that `rows` rows in turn share. For a drift, their correlation falls to 1/e over that many rows."""
 
-    `misfit` is the variance that the surface leaves beyond the replicates', which a spread surface cannot see.
+    name: str
+    variance: float
+    rows: float
+
+
+class ErrorStructure(Stored):
+    """A future part is from a new group, set-up and time, so every component counts. `df` are those of their sum.
+
+    `part_variance` is the noise, unless `spread` gives that by setting. `wild_share` is the chance of a wild part.
     """
+
+    part_variance: float
+    df: float
+    components: tuple[Component, ...] = ()
+    spread: Spread | None = None
+    wild_share: float = 0.0
+
+    @property
+    def shared_variance(self) -> float:
+        return sum(component.variance for component in self.components)
+
+    def variance(self, x: Floats) -> Floats:
+        own = np.full(len(x), self.part_variance) if self.spread is None else self.spread.variance(x)
+        return own + self.shared_variance
+
+
+class ResponseModel(Stored):
+    """Everything but `spec` is on the latent scale. `y` are the values at the process's `runs[rows]`."""
 
     spec: ResponseSpec
     model: ModelSpec
+    scale: AnyScale
     surface: AnySurface
-    transform: Power | None
-    spread: Spread | None
-    spread_p_value: float | None
-    misfit: float
-    steepness: Steepness
+    discrepancy: Discrepancy
+    errors: ErrorStructure
     rows: StoredInts
     y: StoredFloats
     weights: StoredFloats
 
-    @property
-    def df(self) -> float:
-        return self.surface.df if self.spread is None else min(self.surface.df, self.spread.df)
-
-    def noise_variance(self, x: Floats) -> Floats:
-        if self.spread is None:
-            return np.full(len(x), self.steepness.scale * self.surface.noise_variance)
-        return self.spread.variance(x)
-
     def estimate(self, x: Floats) -> tuple[Floats, Floats]:
-        """The mean, and all that is uncertain about it."""
+        """At (settings, factors): the posterior mean of f, and its squared scale."""
         estimate = self.surface.predict(x)
-        if not self.steepness.coefficient:
-            return estimate.mean, estimate.variance + self.misfit
-        steep = self.steepness.coefficient * squared_slopes(self.surface, x, estimate.mean)
-        return estimate.mean, self.steepness.scale * (estimate.variance + self.misfit) + steep
+        return estimate.mean, self.discrepancy.variance(self.surface, x, estimate)
 
-    def transformed(self, sample: Sample) -> Sample:
-        return sample if self.transform is None else sample.with_y(self.transform.forward(sample.y))
+    def covariance(self, x: Floats, variances: Floats) -> Floats:
+        """Of f between settings, (settings, settings), with the squared scales `variances` on its diagonal."""
+        own = self.surface.covariance(x)
+        scales = np.sqrt(variances / np.maximum(own.diagonal(), 1e-14 * own.diagonal().max() + 1e-300))
+        return own * np.outer(scales, scales)
 
-    def as_fitted(self, sample: Sample) -> Sample:
-        """The sample as the surface saw it: transformed, weighted, and with the blocks' effects taken out."""
-        if self.y is sample.y and self.weights is sample.weights:
-            return sample
-        return replace(sample, y=self.y, weights=self.weights)
+    @property
+    def observed_sd(self) -> float:
+        """In its own units."""
+        if isinstance(self.scale, PassFail):
+            return 0.5
+        values = self.scale.natural(self.y)
+        return float(
+            np.sqrt(np.cov(values, aweights=self.weights if self.weights.min() < 0.01 else None)) or 1
+        )
 
 
-def classical_terms(model: SurfaceSpec, sample: Sample) -> list[Term]:
-    """The polynomial that a method stands on, or else the richest that the design supports."""
-    return model.resolve(sample.space) if isinstance(model, TermsSpec) else supported_terms(sample)
+@dataclass(frozen=True)
+class FittedResponse:
+    """The model, with what only its report and notices need. `sample` is as the surface saw it."""
+
+    model: ResponseModel
+    latent: Latent
+    sample: Sample
+    residuals: Residuals
+    validation: Validation | None
+    spread_p_value: float | None
+
+    @property
+    def cv_rmse(self) -> float | None:
+        """In the response's own units."""
+        scale = self.model.scale
+        return (
+            self.validation.rmse(scale.natural)[0]
+            if self.validation and isinstance(scale, Measurement)
+            else None
+        )
 
 
-def fit_response(measured: Measured, spec: ModelledResponse, default_model: ModelSpec) -> ResponseModel:
-    model, sample = spec.model or default_model, measured.sample
-    transform = spec.transform and choose_power(spec.transform, sample, classical_terms(model, sample))
-    if transform:
-        sample = sample.with_y(transform.forward(sample.y))
-    spread, p_value = _spread(spec.spread, model, sample)
-    if spread and model.follows_spread:
-        precisions = 1 / spread.variance(sample.x)
-        sample = replace(sample, weights=precisions / precisions.mean())
-    if sample.blocks is not None:
-        fit = least_squares(sample, classical_terms(model, sample))
-        sample = sample.with_y(sample.y - block_columns(sample) @ fit.coefficients[len(fit.basis) :])
-    surface = model.fit(sample)
-    pure_error = sample.points.pure_error_ss / max(sample.points.pure_error_df, 1) if spread else np.inf
-    return ResponseModel(
-        spec=spec.wanted(),
+def fit_response(
+    measured: Measured, spec: ModelledResponse, default_model: ModelSpec, validated: bool = False
+) -> FittedResponse:
+    """`validated` asks for the out-of-fold error even where the model itself does not need it."""
+    model = spec.model or default_model
+    if spec.spread and spec.spread.scale != "constant" and not model.adaptive:
+        # The textbook's dual response takes a setting's replicates as its spread, and no more.
+        measured = replace(
+            measured, sources=[each for each in measured.sources if each.effect.name != SET_UP]
+        )
+    latent = latent_sample(measured, spec.transform, model)
+    sample = latent.sample
+    spread, p_value = (None, None) if latent.pseudo else _spread_of_replicates(spec.spread, model, sample)
+    if spread and model.adaptive:
+        sample = _weighted(sample, spread)
+    # Least squares takes blocks as the textbook does. Every other method has them among the shared errors.
+    blocks = latent.measured.sample.blocks if isinstance(model, PolynomialSpec) and sample.shared else None
+    surface = fit_surface(model, sample if blocks is None else replace(sample, blocks=blocks))
+    residuals, discrepancy = surface.residuals(sample), Discrepancy()
+    if spread:
+        pure_error = (
+            sample.cells.pure_error_ss / sample.cells.pure_error_df if sample.cells.pure_error_df else np.inf
+        )
+        discrepancy = Discrepancy(misfit=max(surface.noise_variance - pure_error, 0))
+    if model.adaptive and not latent.pseudo:
+        if spec.spread is None and p_value is None and (spread := spread_of_residuals(sample, residuals)):
+            surface = fit_surface(model, sample := _weighted(sample, spread))
+            residuals = surface.residuals(sample)
+        if not sample.shared:
+            discrepancy = fit_discrepancy(surface, sample, residuals).replace(misfit=discrepancy.misfit)
+    validation = surface.validation
+    if (
+        validation is None
+        and latent.scale.type == "measurement"
+        and (validated or _needs_validation(surface, sample))
+    ):
+        validation = validate(model, sample)
+    errors = _error_structure(latent, sample, surface, spread, discrepancy)
+    if is_long_history(sample):
+        errors, discrepancy = _widened(errors, discrepancy, validation, latent)
+    fitted = ResponseModel(
+        spec=_found(measured.spec, latent),
         model=model,
+        scale=latent.scale,
         surface=surface,
-        transform=transform,
-        spread=spread,
-        spread_p_value=p_value,
-        steepness=fit_steepness(surface, sample) if model.follows_spread else Steepness(),
-        misfit=max(surface.noise_variance - pure_error, 0),
-        rows=measured.runs,
+        discrepancy=discrepancy,
+        errors=errors,
+        rows=latent.measured.runs,
         y=sample.y,
         weights=sample.weights,
     )
+    return FittedResponse(fitted, latent, sample, residuals, validation, p_value)
 
 
-def _spread(
+def _found(spec: ResponseSpec, latent: Latent) -> ResponseSpec:
+    spec = spec.wanted() if isinstance(spec, ModelledResponse) else spec
+    return spec.replace(type="count") if isinstance(latent.scale, Count) else spec
+
+
+def _needs_validation(surface: Surface, sample: Sample) -> bool:
+    flexible = equation_of(surface) is None and len(sample.points) < FEW_POINTS * len(sample.space)
+    return is_long_history(sample) or (flexible and surface.choice is None)
+
+
+def _spread_of_replicates(
     spec: SpreadSpec | None, model: SurfaceSpec, sample: Sample
 ) -> tuple[Spread | None, float | None]:
     asked = spec is not None and spec.scale != "constant"
-    variances = require_variances(sample) if asked else replicate_variances(sample)
+    variances = replicate_variances(sample) or (require_variances(sample.plain()) if asked else None)
     if variances is None:
         return None, None
-    p_value = spread_test(variances).p_value
-    if asked or (spec is None and model.follows_spread and p_value < SIGNIFICANCE):
-        return fit_spread(spec or SpreadSpec(), variances, model), p_value
-    return None, p_value
+    if asked:
+        return fit_spread(spec or SpreadSpec(), variances, model), spread_test(variances).p_value
+    # A few replicates among many rows say less than the residuals do, and a drift comes between them.
+    if variances.weights.sum() < len(sample) / 4 or any(effect.times is not None for effect in sample.shared):
+        return None, None
+    found = spread_of_replicates(variances) if spec is None and model.adaptive else None
+    return found, spread_test(variances).p_value
+
+
+def _weighted(sample: Sample, spread: Spread) -> Sample:
+    """The shared errors keep their variances, though the noise that they are measured against changes."""
+    variances = spread.variance(sample.x)
+    typical = 1 / np.mean(1 / variances)
+    shared = tuple(replace(each, ratio=each.ratio * variances.mean() / typical) for each in sample.shared)
+    return replace(sample, weights=typical / variances, shared=shared)
+
+
+def _error_structure(
+    latent: Latent, sample: Sample, surface: Surface, spread: Spread | None, discrepancy: Discrepancy
+) -> ErrorStructure:
+    components = [
+        Component(
+            name=each.name,
+            variance=each.ratio * surface.noise_variance,
+            rows=len(sample) / each.level_count * (1 if each.times is None else each.span),
+        )
+        for each in sample.shared
+    ]
+    part, df = discrepancy.scale * surface.noise_variance, min(surface.df, spread.df if spread else np.inf)
+    doubt = latent.shared.doubt
+    if latent.pseudo:
+        part, df = latent.pseudo.noise_variance, max(latent.pseudo.df, LEAST_DF)
+    if isinstance(latent.scale, PassFail):
+        # The extra dispersion of a batch is that of its set-up.
+        components += [Component(name=SET_UP, variance=part, rows=1)] if part else []
+        part, df, doubt = LOGISTIC_VARIANCE, LOGISTIC_DF, 0
+    if isinstance(latent.scale, Count):
+        # A t's tails would give the count no mean, so the doubt about its variances goes into the variances.
+        part, df, doubt = part * (1 + 1 / (2 * df)), KNOWN_DF, 0
+    return ErrorStructure(
+        part_variance=part,
+        df=max(1 / (1 / df + doubt), min(df, LEAST_DF)) if doubt and df else df,
+        components=tuple(components),
+        spread=spread,
+        wild_share=len(latent.wild.sample) / (len(latent.wild.sample) + len(sample) + 1)
+        if latent.wild
+        else 0,
+    )
+
+
+def _widened(
+    errors: ErrorStructure, discrepancy: Discrepancy, validation: Validation | None, latent: Latent
+) -> tuple[ErrorStructure, Discrepancy]:
+    """To the errors that fits on the past made on what followed. What that adds is drift."""
+    if latent.scale.type != "measurement":
+        return errors, discrepancy
+    factor = 1.0
+    if validation:
+        # A quantile, so that a few excursions do not decide it.
+        sizes = np.abs(validation.y - validation.predicted) / validation.scale
+        factor = np.clip(np.quantile(sizes, 0.9) / ndtri(0.95), 1, 1e6) ** 2
+    extra = (factor - 1) * errors.variance(latent.sample.x).mean()
+    components = [
+        each.replace(variance=each.variance + extra * (each.name == DRIFT)) for each in errors.components
+    ]
+    widened = errors.replace(components=tuple(components), df=min(errors.df, HISTORY_DF))
+    return widened, discrepancy.replace(scale=discrepancy.scale * factor)

@@ -2,42 +2,66 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.layout import column_codes
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, name_key, quoted
+from setpoint.models_core.domain.observations import Observations, read_observations
+from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.space import Factor, FactorSpace
-from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.domain.spec import Cell, Setting
 from setpoint.models_core.domain.table import Table
 
 MOST_ROWS = 200_000
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """In the order made. `values` are by (response, part), in their own units, and NaN where not measured."""
+class NewParts:
+    """In the order made. `recorded` is by (response, part), in their own units, and NaN where not measured.
+
+    `groups` holds each part's level in those of the model's groups that the rows have a column for.
+    """
 
     x: Floats
-    values: Floats
+    recorded: Observations
+    groups: dict[str, Ints]
     row_numbers: Ints
     notices: list[Notice]
 
+    @cached_property
+    def values(self) -> Floats:
+        return self.recorded.values
+
 
 def observed(
-    space: FactorSpace, names: list[str], setting: Setting, observations: Sequence[Mapping[str, float | None]]
-) -> Evidence:
-    values = np.full((len(names), len(observations)), np.nan)
-    for part, observation in zip(values.T, observations, strict=True):
+    space: FactorSpace,
+    specs: list[ResponseSpec],
+    setting: Setting,
+    observations: Sequence[Mapping[str, Cell | None]],
+) -> NewParts:
+    names = [spec.name for spec in specs] + [spec.out_of for spec in specs if spec.out_of]
+    columns: dict[str, list[Cell | None]] = {}
+    for part, observation in enumerate(observations):
         for name, value in observation.items():
-            part[find_name(name, names, "response")] = np.nan if value is None else value
+            columns.setdefault(names[find_name(name, names, "response")], [None] * len(observations))[
+                part
+            ] = value
+    table = Table.of(columns) if columns else Table({}, {}, len(observations))
     x = np.repeat(space.encode([setting]), len(observations), axis=0)
-    return _usable(names, x, values, np.arange(len(x)))
+    return _usable(specs, table, x, np.arange(len(x)), ())
 
 
 def produced(
-    space: FactorSpace, names: list[str], table: Table, setting: Setting, time: str | None
-) -> Evidence:
+    space: FactorSpace,
+    specs: list[ResponseSpec],
+    table: Table,
+    setting: Setting,
+    time: str | None,
+    groups: Sequence[str],
+) -> NewParts:
     """A factor is read from its column, unless `setting` gives it. A response without a column is not checked."""
     if table.row_count > MOST_ROWS:
         raise InputError(
@@ -52,14 +76,30 @@ def produced(
             for index, factor in enumerate(space.factors)
         ]
     )
-    present = {name_key(name) for name in table.names}
-    missing = np.full(table.row_count, np.nan)
-    values = np.array([table.numbers(name) if name_key(name) in present else missing for name in names])
-    return _usable(names, x, values, np.arange(table.row_count) if time is None else _in_time(table, time))
+    return _usable(
+        specs, table, x, np.arange(table.row_count) if time is None else _in_time(table, time), groups
+    )
+
+
+def _has(table: Table, name: str | None) -> bool:
+    return name is not None and name_key(name) in map(name_key, table.names)
+
+
+def _recorded(table: Table, spec: ResponseSpec) -> Observations:
+    """(rows,), read as the model's own rows were."""
+    if not _has(table, spec.name) or not any(table.labels(spec.name)):
+        return Observations.exact(np.full(table.row_count, np.nan))
+    spec = spec.replace(columns=None, type=spec.type or "measurement")
+    if spec.out_of is not None and not _has(table, spec.out_of):
+        spec = spec.replace(out_of=None, fail="1")
+    found = read_observations(table, spec, np.ones(table.row_count, dtype=bool))[1].at(
+        (np.arange(table.row_count), np.zeros(1, np.intp))
+    )
+    return Observations(1 - found.lower, 1 - found.upper, found.trials) if spec.counts_passes else found
 
 
 def _coded(table: Table, factor: Factor) -> Floats:
-    if name_key(factor.name) not in map(name_key, table.names):
+    if not _has(table, factor.name):
         raise InputError(
             "missing_factor",
             f"The dataset has no column '{factor.name}'. Add it, or give its value in `setting`.",
@@ -86,7 +126,11 @@ def _in_time(table: Table, time: str) -> Ints:
     return np.argsort(table.values[column], kind="stable")
 
 
-def _usable(names: list[str], x: Floats, values: Floats, order: Ints) -> Evidence:
+def _usable(
+    specs: list[ResponseSpec], table: Table, x: Floats, order: Ints, groups: Sequence[str]
+) -> NewParts:
+    names, columns = [spec.name for spec in specs], [_recorded(table, spec) for spec in specs]
+    values = np.array([each.values for each in columns])
     usable = np.array(~np.isnan(x).any(axis=1) & ~np.isnan(values).all(axis=0))
     if not usable.any():
         raise InputError(
@@ -103,4 +147,8 @@ def _usable(names: list[str], x: Floats, values: Floats, order: Ints) -> Evidenc
             where = "every row" if blank[usable].all() else f"row {listing(np.flatnonzero(blank) + 1)}"
             notices.append(Notice(code="missing_response", message=f"'{name}' is missing in {where}."))
     rows = order[usable[order]]
-    return Evidence(x[rows], values[:, rows], rows + 1, notices)
+    recorded = Observations(
+        *np.swapaxes([(each.lower, each.upper, each.trials) for each in columns], 0, 1)[..., rows]
+    )
+    levels = {name: column_codes(table, name, rows) for name in groups if _has(table, name)}
+    return NewParts(x[rows], recorded, levels, rows + 1, notices)

@@ -20,6 +20,8 @@ def goal_of(spec: ResponseSpec) -> Goal | None:
     """The stated goal, or the one that the target and limits imply."""
     if spec.goal is not None:
         return spec.goal
+    if spec.type == "pass_fail":
+        return "maximize" if spec.counts_passes else "minimize"
     if spec.target is not None or (spec.lower is not None and spec.upper is not None):
         return "target"
     return "maximize" if spec.lower is not None else "minimize" if spec.upper is not None else None
@@ -51,9 +53,7 @@ class Goals:
 
     @cached_property
     def observed_sd(self) -> Floats:
-        return np.array(
-            [np.std(r.transform.inverse(r.y) if r.transform else r.y, ddof=1) for r in self.model.responses]
-        )
+        return np.array([response.observed_sd for response in self.model.responses])
 
     def extreme(self, index: int, sign: int) -> float:
         """The highest (sign 1) or lowest (−1) mean of a response in the region."""

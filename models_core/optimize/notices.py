@@ -5,22 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
-from setpoint.models_core.domain.notices import Notice, quoted
+from setpoint.models_core.domain.layout import DRIFT, SET_UP
+from setpoint.models_core.domain.notices import Notice, listing, quoted
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.optimize.goals import Goals
 from setpoint.models_core.optimize.objectives import NO_LOSS, DualResponseObjective, Objective
+from setpoint.models_core.optimize.optimum import GOOD_ENOUGH
 from setpoint.models_core.predictive.assessment import Assessment, percent
 from setpoint.models_core.predictive.process_model import ProcessModel, extrapolation_notice
 from setpoint.models_core.predictive.quadrature import Effort
-from setpoint.models_core.surfaces.averaged import averaged_polynomial
+from setpoint.models_core.surfaces.averaged import AveragedSpec
 from setpoint.models_core.surfaces.polynomial import PolynomialSpec
 
 POOR = 0.5
 OPTIMISM = 0.05
+# Of the bad parts.
+NOTABLE_SHARE = 1 / 3
 
 
 def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: Assessment) -> list[Notice]:
     notices = [
         *_shortfalls(goals, objective, found),
+        *_shared_error(goals.model, point, found),
         *_edges(goals, objective, point),
         *_optimism(goals.model, point, found),
     ]
@@ -93,16 +100,47 @@ def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice
         yield Notice(code="at_bound", message=message)
 
 
+def _is_plain_least_squares(response: ResponseModel) -> bool:
+    return (
+        isinstance(response.model, PolynomialSpec)
+        and not response.errors.components
+        and (response.weights == 1).all().item()
+    )
+
+
+def _shared_error(model: ProcessModel, point: Floats, found: Assessment) -> Iterator[Notice]:
+    """Where most of the bad parts would go if lots and drift were held still, no setting is the remedy."""
+    shared = [each for each in model.responses if each.spec.limited and each.errors.components]
+    if not shared or found.probability is None or found.probability > GOOD_ENOUGH:
+        return
+    steady = [each.replace(errors=each.errors.replace(components=())) for each in model.responses]
+    without = model.replace(responses=tuple(steady)).predictive.at(point[None]).probability[0]
+    if without - found.probability > max(NOTABLE_SHARE * (1 - found.probability), 0.005):
+        largest = (
+            max(each.errors.components, key=lambda component: component.variance).name for each in shared
+        )
+        words = {DRIFT: "Drift", SET_UP: "Variation between set-ups"}
+        causes = listing(
+            dict.fromkeys(words.get(name, f"Variation from one '{name}' to the next") for name in largest)
+        )
+        yield Notice(
+            code="limited_by_shared_error",
+            message=f"{causes}, not the setting, limits the yield: without it the chance of a good part here would be "
+            f"{percent(without)}. Reduce it, or adjust the setting as it changes.",
+        )
+
+
 def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator[Notice]:
     """Plain least squares lets the search chase noise; the average over sub-models shows by how much."""
-    plain = [index for index, each in enumerate(model.responses) if isinstance(each.model, PolynomialSpec)]
+    plain = [index for index, each in enumerate(model.responses) if _is_plain_least_squares(each)]
     if not plain or found.probability is None:
         return
     responses = list(model.responses)
     for index in plain:
-        responses[index] = responses[index].replace(
-            surface=averaged_polynomial(model.sample(index), rough=True)
-        )
+        response = responses[index]
+        surface = AveragedSpec().fit(Sample.of(model.space, model.runs[response.rows], response.y))
+        errors = response.errors.replace(part_variance=surface.noise_variance, df=surface.df)
+        responses[index] = response.replace(surface=surface, errors=errors)
     predictive = model.replace(responses=tuple(responses), prior="independent").predictive
     if (
         predictive.has_probability

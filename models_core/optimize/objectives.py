@@ -140,7 +140,7 @@ class DualResponseObjective(Objective):
     def check_fitted(self, goals: Goals) -> None:
         super().check_fitted(goals)
         if not goals.model.predictive.input_noise.any() and not any(
-            response.spread for response in goals.model.responses
+            response.errors.spread for response in goals.model.responses
         ):
             raise InputError(
                 "needs_replicates",

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import logit
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.optimize.goals import Goals
@@ -22,7 +21,9 @@ def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -
     """Where `min_probability` cannot be met, the settings that come nearest."""
     objective.check_fitted(goals)
     if isinstance(objective, ConformanceObjective):
-        return _most_conforming(goals, max(GOOD_ENOUGH, objective.min_probability or 0), rng)
+        return _most_conforming(
+            goals, max(GOOD_ENOUGH * goals.model.predictive.tame_share, objective.min_probability or 0), rng
+        )
     score = partial(objective.score, goals)
     if objective.min_probability is None:
         return best_settings(goals.model, score, goals.region, rng, goals.rugged)
@@ -35,7 +36,10 @@ def _most_conforming(goals: Goals, enough: float, rng: np.random.Generator) -> P
     weights = np.array(
         [spec.weight * (spec.goal is not None or spec.target is not None) for spec in goals.specs]
     )
-    if not weights.any() or LOG_ODDS_PER_SCORE * safest.scores[0] < logit(enough) - 2:
+    if (
+        not weights.any()
+        or LOG_ODDS_PER_SCORE * safest.scores[0] < goals.model.predictive.log_odds_for(enough) - 2
+    ):
         return safest
 
     def score(forecast: Forecast) -> Floats:
@@ -54,7 +58,7 @@ def subject_to_conformance(
     predictive = goals.model.predictive
 
     def shortfall(setting: Floats) -> float:
-        return float(logit(least) - predictive.at(setting[None]).log_odds[0])
+        return float(predictive.log_odds_for(least) - predictive.at(setting[None]).log_odds[0])
 
     def constrained(threshold: float) -> Score:
         def merit(x: Floats, effort: Effort) -> Floats:
@@ -67,7 +71,11 @@ def subject_to_conformance(
     if shortfall(safest.best) > 0:
         return safest
     peaks = maximise(
-        constrained(logit(least)), goals.region, rng, starts=safest.x[1::-1], rugged=goals.rugged
+        constrained(predictive.log_odds_for(least)),
+        goals.region,
+        rng,
+        starts=safest.x[1::-1],
+        rugged=goals.rugged,
     )
     # The search's integral is coarser than the reported one, so the threshold is corrected by their difference.
     for margin in (1e-4, 1e-3, 1e-2, 1e-1):

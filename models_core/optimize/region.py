@@ -13,7 +13,7 @@ from setpoint.models_core.domain.constraints import Constraint, coded_constraint
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, listing
 from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.domain.tested_region import Ellipsoid
+from setpoint.models_core.domain.tested_region import Ellipsoid, TestedRegion
 from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.optimize.interior import deepest_point, nearest_point
 
@@ -33,7 +33,7 @@ class Region:
         factors: Sequence[FactorSpec],
         constraints: Sequence[Constraint] = (),
         shape: RegionShape = "box",
-        tested: Ellipsoid | None = None,
+        tested: TestedRegion | None = None,
     ) -> None:
         self.space, self.shape, self.box = space, shape, Box.of(space, factors)
         self.rows, self.lower, self.upper = coded_constraints(space, constraints)
@@ -41,7 +41,28 @@ class Region:
         self.ellipsoid = (
             _sphere(space, factors) if shape == "sphere" else tested if shape == "tested" else None
         )
-        self.anchor = self._inside_ellipsoid(self._inside_constraints(constraints))
+        self._stated, deepest = len(constraints), self._inside_constraints(constraints)
+        if shape == "tested" and tested and tested.faces is not None and tested.ends is not None:
+            deepest = self._inside_faces(tested.faces, *tested.ends)
+        self.anchor = self._inside_ellipsoid(deepest)
+
+    def _inside_faces(self, faces: Floats, lower: Floats, upper: Floats) -> Floats:
+        """They join the constraints."""
+        self.rows, self.equal = (
+            np.vstack([self.rows, faces]),
+            np.r_[self.equal, np.zeros(len(faces), dtype=bool)],
+        )
+        self.lower, self.upper = np.r_[self.lower, lower], np.r_[self.upper, upper]
+        if (point := deepest_point(self.box, self.rows, self.lower, self.upper)) is None:
+            raise self._nothing_tested()
+        return point
+
+    def _nothing_tested(self) -> InputError:
+        return InputError(
+            "empty_region",
+            f"The ranges, fixed factors and constraints leave no setting inside the region `{self.shape}`. "
+            "Relax them, or use `region: box` to search beyond what the runs covered.",
+        )
 
     def _inside_constraints(self, constraints: Sequence[Constraint]) -> Floats:
         if not constraints:
@@ -68,11 +89,7 @@ class Region:
             return deepest
         nearest = nearest_point(self.ellipsoid, self.box, self.rows, self.lower, self.upper, deepest)
         if self.ellipsoid.reach(nearest[None])[0] > 1 + 1e-7:
-            raise InputError(
-                "empty_region",
-                f"The ranges, fixed factors and constraints leave no setting inside the region `{self.shape}`. "
-                "Relax them, or use `region: box` to search beyond what the runs covered.",
-            )
+            raise self._nothing_tested()
         step = (deepest - nearest)[None]
         return nearest + 0.3 * min(_ellipsoid_room(self.ellipsoid, nearest, step)[0], 1) * step[0]
 
@@ -85,16 +102,22 @@ class Region:
 
     def violation(self, x: Floats) -> Floats:
         """How far settings within the box lie outside the rest of the region; 0 inside."""
-        excess = self.constraint_violation(x)
+        excess = self._excess(x, len(self.rows))
         if self.ellipsoid is not None:
             excess += np.maximum(self.ellipsoid.reach(x) - 1 - 5e-7, 0)
         return excess
 
     def constraint_violation(self, x: Floats) -> Floats:
-        if not len(self.rows):
+        """Of the request's own constraints."""
+        return self._excess(x, self._stated)
+
+    def _excess(self, x: Floats, count: int) -> Floats:
+        if not count:
             return np.zeros(len(x))
-        sums = x @ self.rows.T
-        return (np.maximum(self.lower - sums, sums - self.upper) - SLACK).clip(min=0).sum(axis=1)
+        sums = x @ self.rows[:count].T
+        return (
+            (np.maximum(self.lower[:count] - sums, sums - self.upper[:count]) - SLACK).clip(min=0).sum(axis=1)
+        )
 
     def contains(self, x: Floats) -> Flags:
         return (np.abs(self.box.clip(x) - x).max(axis=1) <= SLACK) & (self.violation(x) == 0)
@@ -138,8 +161,8 @@ class Region:
         precision = np.diag(1 / np.where(moving, self.box.width / 2, 1.0) ** 2)
         if self.ellipsoid is not None:
             precision += self.ellipsoid.whitening @ self.ellipsoid.whitening.T * np.outer(moving, moving) / 4
-        rows = self.rows * moving
-        precision += rows.T @ (rows / np.maximum(self.upper - self.lower, 1e-5)[:, None] ** 2)
+        rows, widths = (self.rows * moving)[: self._stated], (self.upper - self.lower)[: self._stated]
+        precision += rows.T @ (rows / np.maximum(widths, 1e-5)[:, None] ** 2)
         values, vectors = np.linalg.eigh(precision)
         return (vectors / np.sqrt(np.maximum(values, 1e-30))) @ vectors.T * np.outer(moving, moving)
 

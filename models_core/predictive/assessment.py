@@ -4,14 +4,15 @@ import numpy as np
 from pydantic import Field
 
 from setpoint.models_core.domain.arrays import Floats
-from setpoint.models_core.domain.model import ResponsePrediction
+from setpoint.models_core.domain.model import Confidence, ResponsePrediction
 from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.domain.spec import Record, Setting
+from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.predictive.confidence import confidence_at
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
 
 
-class Assessment(Record):
+class Assessment(Confidence):
     setting: Setting = Field(description="Each factor's value, in its own units.")
     probability: float | None = Field(description="Chance that every response is within its limits.")
     ppm: float | None = Field(
@@ -26,6 +27,7 @@ def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
     """For a forecast at one setting."""
     predictive, probability = model.predictive, forecast.probabilities()[0]
     return Assessment(
+        **vars(confidence_at(forecast)),
         setting=model.space.decode(forecast.x[0]),
         probability=probability,
         ppm=None if probability is None else 1e6 * (1 - probability),
@@ -33,7 +35,7 @@ def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
         if probability is None
         else predictive.names[predictive.limited[forecast.weakest[0]]],
         extrapolated=bool(model.extrapolated(forecast.x)[0]),
-        responses=forecast.records()[0],
+        responses=forecast.records(with_ppk=True)[0],
     )
 
 
@@ -52,3 +54,15 @@ def percent(probability: float) -> str:
     if 0.001 <= probability <= 0.999:
         return f"{probability:.1%}"
     return "below 0.1%" if probability < 0.5 else "above 99.9%"
+
+
+def chance_in_words(found: Assessment) -> str:
+    """Ends a sentence that begins 'The chance of a good part is'."""
+    assert found.probability is not None and found.probability_lower is not None
+    bound = percent(found.probability_lower)
+    words = percent(found.probability) + (
+        "" if "below" in bound else f" ({'' if 'above' in bound else 'at least '}{bound} with 90% confidence)"
+    )
+    if found.probability_without_wild is None:
+        return words
+    return f"{words}, or {percent(found.probability_without_wild)} if the wild values never recur"

@@ -39,7 +39,7 @@ def joint_probability(lower: Floats, upper: Floats, cholesky: Floats, nodes: Nod
 def rough_log_odds(lower: Floats, upper: Floats, df: Floats, nodes: Nodes) -> Floats:
     """As if the responses were independent; it keeps a slope however far from the limits, on either side."""
     df = df[:, None, None]
-    below, above = _as_normal(lower, df), -_as_normal(upper, df)
+    below, above = as_normal(lower, df), -as_normal(upper, df)
     near, far = np.maximum(below, above), np.minimum(below, above)
     inside_near, beyond_far = log_ndtr(-near), log_ndtr(far)
     good = (inside_near + np.log1p(-np.exp(np.minimum(beyond_far - inside_near, -1e-12)))).sum(axis=0)
@@ -51,6 +51,6 @@ def rough_log_odds(lower: Floats, upper: Floats, df: Floats, nodes: Nodes) -> Fl
     return np.logaddexp.reduce(good + log_weights, axis=1) - np.logaddexp.reduce(bad + log_weights, axis=1)
 
 
-def _as_normal(t: Floats, df: Floats) -> Floats:
+def as_normal(t: Floats, df: Floats) -> Floats:
     """Wallace's normal deviate with the same tail as t."""
     return np.copysign(np.sqrt(df * np.log1p(t * t / df)) * (8 * df + 1) / (8 * df + 3), t)

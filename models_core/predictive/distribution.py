@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import expit, logit, stdtrit
 
 from setpoint.models_core.domain.arrays import Floats, Ints, batches
@@ -16,6 +15,7 @@ from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import finite
 from setpoint.models_core.model.correlation import CorrelationSurface
 from setpoint.models_core.model.response import ResponseModel
+from setpoint.models_core.model.scale import Count
 from setpoint.models_core.predictive.conformance import (
     joint_probability,
     marginal_probabilities,
@@ -25,12 +25,14 @@ from setpoint.models_core.predictive.intervals import mixture_interval
 from setpoint.models_core.predictive.quadrature import Effort, Nodes, make_nodes
 
 Prior = Literal["independent", "jeffreys"]
+UNREACHABLE = 1e4
 
 
 class PosteriorPredictive:
-    """Each response is Student's t on its transformed scale; the factors' wander mixes over nearby settings.
+    """Each response is Student's t on its latent scale; the factors' wander mixes over nearby settings.
 
     `limited` indexes the responses that have limits, and `lower` and `upper` are theirs.
+    `tame_share` is the chance that none of those is wild.
     """
 
     def __init__(
@@ -46,7 +48,7 @@ class PosteriorPredictive:
         self.names = [response.spec.name for response in responses]
         self._correlation, self._correlation_surface = correlation, correlation_surface
         self._prior = prior
-        own_df = np.array([response.df for response in responses])
+        own_df = np.array([response.errors.df for response in responses])
         self.has_noise = own_df > 0
         self.df = np.where(self.has_noise, own_df, 1.0)
         self.inflation = np.ones((len(responses), 1, 1))
@@ -58,11 +60,15 @@ class PosteriorPredictive:
             :, None, None
         ]
         self.limited = np.flatnonzero([response.spec.limited for response in responses])
-        limits = np.array([_transformed_limits(each) for each in responses if each.spec.limited]).reshape(
-            -1, 2
-        )
+        limits = np.array(
+            [each.scale.latent_limits(each.spec) for each in responses if each.spec.limited]
+        ).reshape(-1, 2)
         self.lower, self.upper = limits.T[:, :, None, None]
         self.has_probability = bool(len(self.limited) and self.has_noise[self.limited].all())
+        self.limited_responses = [response for response in responses if response.spec.limited]
+        self.tame_shares = np.array([1 - each.errors.wild_share for each in self.limited_responses])
+        self.tame_share = float(self.tame_shares.prod())
+        self.is_identity = all(response.scale.is_identity for response in responses)
         self._nodes: dict[Effort, Nodes] = {}
 
     def at(self, x: Floats, effort: Effort = Effort.FINE) -> "Forecast":
@@ -76,6 +82,10 @@ class PosteriorPredictive:
     def probability(self, x: Floats, effort: Effort = Effort.FINE) -> Floats:
         """Conformance at any number of settings. Needs `has_probability`."""
         return np.concatenate([forecast.probability for forecast in self.in_batches(x, effort)])
+
+    def log_odds_for(self, probability: float) -> float:
+        """What a forecast's `log_odds` must reach for that conformance. They leave wild parts out."""
+        return float(logit(probability / self.tame_share)) if probability < self.tame_share else UNREACHABLE
 
     @cached_property
     def held_still(self) -> "PosteriorPredictive":
@@ -145,27 +155,8 @@ def _jeffreys_df(df: Floats, names: list[str]) -> Floats:
     return df - len(df) + 1
 
 
-def _transformed_limits(response: ResponseModel) -> tuple[float, float]:
-    spec, transform = response.spec, response.transform
-    lower = -np.inf if spec.lower is None else spec.lower
-    upper = np.inf if spec.upper is None else spec.upper
-    if transform is None:
-        return lower, upper
-    # A transformed response is never negative.
-    return (
-        float(transform.forward(lower)) if lower > 0 else -np.inf,
-        np.inf
-        if spec.upper is None
-        else max(float(transform.forward(upper)), -1e100)
-        if upper >= 0
-        else -1e100,
-    )
-
-
 # Nearer to 0 or 1 than this, the integral has no slope left to search on.
 RESOLUTION = 1e-7
-_NORMALS, _NORMAL_WEIGHTS = hermegauss(9)
-_NORMAL_WEIGHTS = _NORMAL_WEIGHTS / _NORMAL_WEIGHTS.sum()
 
 
 class Forecast:
@@ -185,7 +176,7 @@ class Forecast:
         moments = np.empty((3, len(self.predictive.responses), len(self._reached)))
         for index, response in enumerate(self.predictive.responses):
             moments[0, index], moments[1, index] = response.estimate(self._reached)
-            moments[2, index] = response.noise_variance(self._reached)
+            moments[2, index] = response.errors.variance(self._reached)
         return moments.reshape(3, *self._shape)
 
     @property
@@ -215,12 +206,22 @@ class Forecast:
 
     @lazy
     def _limits(self) -> tuple[Floats, Floats]:
-        centre, scale = self.centre[self.predictive.limited], self.scale[self.predictive.limited]
-        return (self.predictive.lower - centre) / scale, (self.predictive.upper - centre) / scale
+        return self._standardised(self.centre, self.scale)
+
+    def _standardised(self, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
+        predictive = self.predictive
+        centre, scale = centre[predictive.limited], scale[predictive.limited]
+        lower, upper = (predictive.lower - centre) / scale, (predictive.upper - centre) / scale
+        for place, response in enumerate(predictive.limited_responses):
+            if isinstance(response.scale, Count):
+                lower[place], upper[place] = response.scale.standardised_limits(
+                    response.spec, centre[place], scale[place]
+                )
+        return lower, upper
 
     @lazy
     def marginals(self) -> Floats:
-        """The chance that each limited response is within its limits."""
+        """The chance that each limited response is within its limits, wild parts aside."""
         return marginal_probabilities(*self._limits, self.predictive.df[self.predictive.limited], self.nodes)
 
     @property
@@ -233,6 +234,11 @@ class Forecast:
     @lazy
     def probability(self) -> Floats:
         """Conformance: the chance that every response is within its limits."""
+        return self.predictive.tame_share * self.tame_probability
+
+    @lazy
+    def tame_probability(self) -> Floats:
+        """If no part is wild."""
         if self.effort is Effort.ROUGH:
             return expit(self.rough_log_odds)
         if len(self.predictive.limited) == 1:
@@ -262,7 +268,7 @@ class Forecast:
         if self.effort is Effort.ROUGH:
             return self.rough_log_odds
         edge = -logit(RESOLUTION)
-        odds = logit(self.probability.clip(RESOLUTION / 2, 1 - RESOLUTION / 2))
+        odds = logit(self.tame_probability.clip(RESOLUTION / 2, 1 - RESOLUTION / 2))
         if np.abs(odds).max() < edge:
             return odds
         side = np.sign(odds)
@@ -270,23 +276,20 @@ class Forecast:
             np.abs(odds) < edge, odds, side * (edge + np.logaddexp(0, side * self.rough_log_odds - edge))
         )
 
-    def _natural(self, variance: Floats) -> tuple[Floats, Floats]:
+    def _natural(self, variance: Floats, doubt: Floats) -> tuple[Floats, Floats]:
         """Means and variances in the responses' own units, of normal distributions on the model's scale."""
-        if not any(response.transform for response in self.predictive.responses):
+        if self.predictive.is_identity:
             return self.centre, variance
-        means, variances = self.centre.copy(), variance.copy()
-        for index, response in enumerate(self.predictive.responses):
-            if response.transform:
-                spread = np.sqrt(variance[index])[..., None] * _NORMALS
-                values = response.transform.inverse(self.centre[index][..., None] + spread)
-                means[index] = values @ _NORMAL_WEIGHTS
-                variances[index] = (values - means[index][..., None]) ** 2 @ _NORMAL_WEIGHTS
+        moments = zip(self.predictive.responses, self.centre, variance, doubt, strict=True)
+        means, variances = np.swapaxes(
+            [response.scale.moments(*latent) for response, *latent in moments], 0, 1
+        )
         return means, variances
 
     @lazy
     def process_moments(self) -> tuple[Floats, Floats]:
         """The process's own mean and noise variance at each wander node."""
-        return self._natural(self.noise_variance)
+        return self._natural(self.noise_variance, self.model_variance)
 
     @lazy
     def mean(self) -> Floats:
@@ -295,9 +298,10 @@ class Forecast:
     @lazy
     def mean_alone(self) -> Floats:
         """`mean`, for callers that need nothing else: the variances cost far more."""
-        if "_moments" in vars(self) or any(response.transform for response in self.predictive.responses):
+        responses = self.predictive.responses
+        if "_moments" in vars(self) or not self.predictive.is_identity:
             return self.mean
-        means = [response.surface.mean(self._reached) for response in self.predictive.responses]
+        means = [response.surface.mean(self._reached) for response in responses]
         return np.reshape(means, self._shape) @ self.nodes.offset_weights
 
     @lazy
@@ -309,7 +313,7 @@ class Forecast:
     def covariance(self) -> Floats:
         """Of a future part, by setting. Needs every df above 2."""
         df, weights = self.predictive.df[:, None, None], self.nodes.offset_weights
-        sds = np.sqrt(self._natural(self.scale**2 * df / (df - 2))[1]).transpose(1, 0, 2)
+        sds = np.sqrt(self._natural(self.scale**2 * df / (df - 2), 0 * self.scale)[1]).transpose(1, 0, 2)
         shifts = (self.process_moments[0] - self.mean[..., None]).transpose(1, 0, 2)
         within = (sds * weights) @ sds.transpose(0, 2, 1) * self.predictive.correlation(self.x)
         return within + (shifts * weights) @ shifts.transpose(0, 2, 1)
@@ -324,20 +328,29 @@ class Forecast:
                 self.centre, self.scale, self.predictive.df, self.nodes.offset_weights
             )
         for index, response in enumerate(self.predictive.responses):
-            if transform := response.transform:
-                unbounded = upper[index] >= transform.forward(transform.ceiling)
-                lower[index] = transform.inverse(lower[index])
-                upper[index] = np.where(unbounded, np.inf, transform.inverse(upper[index]))
+            reach = self.predictive.critical_t[index, 0]
+            lower[index], upper[index] = response.scale.interval(lower[index], upper[index], reach)
         return lower, upper
+
+    def ppk(self) -> Floats:
+        """By (limited response, setting). It takes the process as estimated, without the model's uncertainty."""
+        weights = self.nodes.offset_weights
+        centre = (self.centre @ weights)[..., None]
+        variance = ((self.noise_variance + (self.centre - centre) ** 2) @ weights)[..., None]
+        lower, upper = self._standardised(centre, np.sqrt(variance + self.predictive.least_variance))
+        measured = [[each.scale.estimates_noise] for each in self.predictive.limited_responses]
+        return np.where(measured, np.minimum(-lower, upper)[..., 0] / 3, np.nan)
 
     def probabilities(self) -> list[float] | list[None]:
         return self.probability.tolist() if self.predictive.has_probability else [None] * len(self.x)
 
-    def records(self) -> list[list[ResponsePrediction]]:
+    def records(self, with_ppk: bool = False) -> list[list[ResponsePrediction]]:
         """Each setting's responses."""
-        table = np.full((5, *self.mean.shape), np.nan)
+        table = np.full((6, *self.mean.shape), np.nan)
         table[0], table[1], (table[2], table[3]) = self.mean, self.sd, self.intervals()
-        table[4, self.predictive.limited] = self.marginals
+        table[4, self.predictive.limited] = self.marginals * self.predictive.tame_shares[:, None]
+        if with_ppk and len(self.predictive.limited):
+            table[5, self.predictive.limited] = self.ppk()
         table[1:, ~self.predictive.has_noise] = np.nan
         return [
             [
@@ -348,8 +361,9 @@ class Forecast:
                     prediction_lower=finite(lower),
                     prediction_upper=finite(upper),
                     probability=finite(probability),
+                    ppk=finite(ppk),
                 )
-                for name, (mean, sd, lower, upper, probability) in zip(
+                for name, (mean, sd, lower, upper, probability, ppk) in zip(
                     self.predictive.names, setting, strict=True
                 )
             ]

@@ -6,54 +6,84 @@ from itertools import combinations
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
-from setpoint.models_core.domain.experiment import Experiment
+from setpoint.models_core.domain.experiment import Experiment, Measured
 from setpoint.models_core.domain.factors import FactorSpec
-from setpoint.models_core.domain.notices import Notice, listing
+from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent
-from setpoint.models_core.domain.tested_region import tested_ellipsoid
+from setpoint.models_core.domain.tested_region import tested_region
 from setpoint.models_core.model.correlation import (
     CorrelationSurface,
     by_part,
     correlation_surface,
     residual_correlation,
 )
-from setpoint.models_core.model.diagnostics import response_caveats
-from setpoint.models_core.model.response import ModelledResponse, ResponseModel, fit_response
-from setpoint.models_core.model.scale import check_transformable
+from setpoint.models_core.model.diagnostics import response_notices
+from setpoint.models_core.model.response import FittedResponse, ModelledResponse, fit_response
 from setpoint.models_core.model.spread import require_variances
+from setpoint.models_core.model.transform import check_transformable
 from setpoint.models_core.predictive.distribution import Prior
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.methods import ModelSpec
+from setpoint.models_core.surfaces.validation import remembering_fits
 
 AUTO = AutoSpec()
+
+
+def check_options(measured: Measured, spec: ModelledResponse) -> None:
+    """Raises where a response's options do not go with how it was recorded."""
+    wants_spread = spec.spread is not None and spec.spread.scale != "constant"
+    if measured.spec.type in ("pass_fail", "count") and (
+        wants_spread or (spec.transform and spec.transform.type != "none")
+    ):
+        raise InputError(
+            "bad_option",
+            f"'{spec.name}' is read as `{measured.spec.type}`, whose spread follows from its mean. Leave out `spread` "
+            "and `transform`, or give `type: measurement`.",
+        )
+    if wants_spread and (measured.observations.inexact.any() or spec.resolution):
+        raise InputError(
+            "bad_option",
+            f"A `spread` surface needs exact values, and '{spec.name}' has bounds or a `resolution`.",
+        )
+    check_transformable(spec.transform, measured.sample, measured.row_numbers)
+    if wants_spread:
+        require_variances(measured.sample)
 
 
 def check_fit(experiment: Experiment, responses: Sequence[ModelledResponse], model: ModelSpec = AUTO) -> None:
     """Raises what can be seen without fitting."""
     for measured, spec in zip(experiment.responses, responses, strict=True):
-        check_transformable(spec.transform, measured.sample, experiment.row_numbers[measured.runs])
-        (spec.model or model).check(measured.sample)
-        if spec.spread and spec.spread.scale != "constant":
-            require_variances(measured.sample)
+        check_options(measured, spec)
+        (spec.model or model).check(measured.sample.without_blocks())
 
 
-def fit_process(
+def fit_responses(
     experiment: Experiment,
-    factors: Sequence[FactorSpec],
     responses: Sequence[ModelledResponse],
     model: ModelSpec = AUTO,
-    prior: Prior = "independent",
     progress: Progress = silent,
-) -> ProcessModel:
-    """`factors` and `responses` are those that the experiment was read with."""
+    validated: bool = False,
+) -> list[FittedResponse]:
+    """`responses` are those that the experiment was read with."""
     pairs = list(zip(experiment.responses, responses, strict=True))
-    for measured, spec in pairs:
-        check_transformable(spec.transform, measured.sample, experiment.row_numbers[measured.runs])
-    models = parallel_map(lambda pair: fit_response(*pair, model), pairs, progress, experiment.setting_count)
-    correlation, surface = _correlations(experiment, models, prior)
-    tested, strays = tested_ellipsoid(experiment.space, experiment.x)
+    for pair in pairs:
+        check_options(*pair)
+    with remembering_fits():
+        return parallel_map(
+            lambda pair: fit_response(*pair, model, validated), pairs, progress, experiment.setting_count
+        )
+
+
+def process_model(
+    experiment: Experiment,
+    factors: Sequence[FactorSpec],
+    fits: list[FittedResponse],
+    prior: Prior = "independent",
+) -> ProcessModel:
+    correlation, surface = _correlations(experiment, fits, prior)
+    tested, strays = tested_region(experiment.space, experiment.x, experiment.history)
     notices = list(experiment.notices)
     if strays.any():
         message = (
@@ -61,49 +91,63 @@ def fit_process(
             "They count in the fit but not in the tested region; check them for typing errors."
         )
         notices.append(Notice(code="stray_setting", message=message))
-    for measured, fitted in zip(experiment.responses, models, strict=True):
-        notices += response_caveats(fitted, measured.sample, experiment.row_numbers[measured.runs])
     return ProcessModel(
         space=experiment.space,
         factors=tuple(
             factor.replace(fixed=None) if factor.fixed is not None else factor for factor in factors
         ),
-        responses=tuple(models),
+        responses=tuple(fitted.model for fitted in fits),
         correlation=correlation,
         correlation_surface=surface,
         prior=prior,
         tested=tested,
         runs=experiment.x,
-        notices=(*notices, *_copy_notices(models, experiment)),
+        notices=(
+            *notices,
+            *(each for fitted in fits for each in response_notices(fitted)),
+            *_copy_notices(experiment),
+        ),
     )
 
 
 def _correlations(
-    experiment: Experiment, models: list[ResponseModel], prior: Prior
+    experiment: Experiment, fits: list[FittedResponse], prior: Prior
 ) -> tuple[Floats, CorrelationSurface | None]:
-    if len(models) == 1:
+    if len(fits) == 1:
         return np.ones((1, 1)), None
-    samples = [model.as_fitted(sample) for model, sample in zip(models, experiment.samples, strict=True)]
-    sds = [np.sqrt(m.noise_variance(s.x) + 1e-200) for m, s in zip(models, samples, strict=True)]
-    errors = [m.surface.errors(s) / sd for m, s, sd in zip(models, samples, sds, strict=True)]
-    df = min(model.surface.df for model in models)
-    overall = residual_correlation(by_part(experiment, errors)[0], df, shrink=prior == "independent")
-    if any(sample.points.pure_error_df < 8 or sample.points.pure_error_ss == 0 for sample in samples):
+    kept, samples = [fitted.latent.measured for fitted in fits], [fitted.sample for fitted in fits]
+    sds = [_error_sds(fitted) for fitted in fits]
+    errors = [fitted.model.surface.errors(fitted.sample) / sd for fitted, sd in zip(fits, sds, strict=True)]
+    df = min(fitted.model.surface.df for fitted in fits)
+    overall = residual_correlation(by_part(experiment.x, kept, errors)[0], df, shrink=prior == "independent")
+    if any(
+        each.known_noise or each.cells.pure_error_df < 8 or each.cells.pure_error_ss == 0 for each in samples
+    ):
         return overall, None
-    standardised, x = by_part(experiment, [sample.y / sd for sample, sd in zip(samples, sds, strict=True)])
+    standardised, x = by_part(
+        experiment.x, kept, [sample.y / sd for sample, sd in zip(samples, sds, strict=True)]
+    )
     return overall, correlation_surface(standardised, experiment.space.to_unit(x), overall)
 
 
-def _copy_notices(models: list[ResponseModel], experiment: Experiment) -> list[Notice]:
-    if len(models) == 1:
+def _error_sds(fitted: FittedResponse) -> Floats:
+    sample = fitted.sample
+    if sample.known_noise:
+        return np.sqrt(1 / sample.weights + sample.shared_ratio)
+    return np.sqrt(fitted.model.errors.variance(sample.x) + 1e-200)
+
+
+def _copy_notices(experiment: Experiment) -> list[Notice]:
+    if len(samples := experiment.samples) == 1:
         return []
-    values = by_part(experiment, [(s.y - s.y.mean()) / s.y.std() for s in experiment.samples])[0]
+    standardised = [(each.y - each.y.mean()) / (each.y.std() or 1) for each in samples]
+    values = by_part(experiment.x, experiment.responses, standardised)[0]
     alike = np.abs(residual_correlation(values, 0, shrink=False)) > 1 - 1e-7
     return [
         Notice(
             code="copied_response",
-            message=f"'{models[i].spec.name}' and '{models[j].spec.name}' are copies of each other, up to units.",
+            message=f"'{samples[i].name}' and '{samples[j].name}' are copies of each other, up to units.",
         )
-        for i, j in combinations(range(len(models)), 2)
+        for i, j in combinations(range(len(samples)), 2)
         if alike[i, j]
     ]

@@ -35,6 +35,15 @@ def histogram_edges(predictive: PosteriorPredictive, setting: Floats) -> Floats:
     forecast = predictive.at(setting[None])
     lower, upper = (end[:, 0] for end in forecast.intervals())
     upper = np.where(np.isfinite(upper), upper, forecast.mean[:, 0] + 4 * forecast.sd[:, 0])
+    verdicts = np.array([response.scale.type == "pass_fail" for response in predictive.responses])
+    lower, upper = (
+        np.where(verdicts, 0, lower),
+        np.where(
+            verdicts,
+            1,
+            np.maximum(upper, lower + [each.scale.type == "count" for each in predictive.responses]),
+        ),
+    )
     margin = 0.4 * np.maximum(upper - lower, 1e-12 * np.abs(upper) + 1e-100)
     return np.linspace(lower - margin, upper + margin, BINS + 1, axis=1)
 
@@ -44,8 +53,10 @@ def tally_draws(
 ) -> Tally:
     """In batches with their own seeds, so that memory is bounded and the cores do not change the numbers."""
     specs = [response.spec for response in predictive.responses]
-    lower = np.array([[-np.inf if spec.lower is None else spec.lower] for spec in specs])
-    upper = np.array([[np.inf if spec.upper is None else spec.upper] for spec in specs])
+    lower, upper = np.array([spec.acceptable for spec in specs]).T[..., None]
+    wild = np.array(
+        [[response.errors.wild_share * response.spec.limited] for response in predictive.responses]
+    )
     spacing = max(count // TRACE_LENGTH, 1)
     per_bin = BINS / (edges[:, -1:] - edges[:, :1])
     sampler, batch = PartSampler(predictive, setting), BATCH_VALUES // len(specs)
@@ -54,6 +65,8 @@ def tally_draws(
         rng = np.random.Generator(np.random.SFC64([seed, start]))
         values = sampler.draw(min(batch, count - start), rng)
         within = (values >= lower) & (values <= upper)
+        if wild.any():
+            within &= rng.random(within.shape) >= wild
         trace = values[:, -start % spacing :: spacing].copy()
         values -= edges[:, :1] - 1 / per_bin
         values *= per_bin
@@ -94,8 +107,8 @@ class PartSampler:
         values *= forecast.scale[..., 0]
         values += forecast.centre[..., 0]
         for row, response in zip(values, predictive.responses, strict=True):
-            if response.transform:
-                row[:] = response.transform.inverse(row)
+            if not response.scale.is_identity:
+                row[:] = response.scale.draw(row, rng)
         return values
 
 

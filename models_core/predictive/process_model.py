@@ -18,16 +18,19 @@ from setpoint.models_core.domain.model import (
 )
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing
 from setpoint.models_core.domain.responses import Limits, ResponseSpec
-from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.domain.tested_region import TOLERANCE, Ellipsoid
+from setpoint.models_core.domain.tested_region import TOLERANCE, TestedRegion
 from setpoint.models_core.model.correlation import CorrelationSurface
 from setpoint.models_core.model.response import ResponseModel
+from setpoint.models_core.predictive.confidence import confidence_at
 from setpoint.models_core.predictive.distribution import PosteriorPredictive, Prior
 from setpoint.models_core.predictive.quadrature import Effort
 
 # With wander each point is thousands of evaluations.
 MAX_WANDERING_POINTS = 2000
+
+# What a response says of how it was recorded, which only a fit can act on.
+RECORDING = ("type", "fail", "out_of", "resolution", "minimum", "maximum")
 
 Named = TypeVar("Named", FactorSpec, ResponseSpec)
 
@@ -42,7 +45,7 @@ class ProcessModel(StoredModel):
     correlation: StoredFloats
     correlation_surface: CorrelationSurface | None
     prior: Prior
-    tested: Ellipsoid
+    tested: TestedRegion
     runs: StoredFloats
     notices: tuple[Notice, ...] = ()
 
@@ -57,14 +60,9 @@ class ProcessModel(StoredModel):
             self.space, self.responses, self.correlation, self.correlation_surface, self.prior, input_noise
         )
 
-    def sample(self, index: int) -> Sample:
-        """What a response's surface was fitted to."""
-        response = self.responses[index]
-        return Sample(response.spec.name, self.space, self.runs[response.rows], response.y, response.weights)
-
     def extrapolated(self, x: Floats) -> Flags:
         low, high = self.space.coded_ends
-        return (self.tested.reach(x) > 1 + TOLERANCE) | (
+        return (self.tested.beyond(x) > 1 + TOLERANCE) | (
             np.maximum(low - x, x - high).max(axis=1) > TOLERANCE
         )
 
@@ -75,7 +73,21 @@ class ProcessModel(StoredModel):
         prior: Prior | None = None,
     ) -> Self:
         """With the options that these specs set, in place of the stored ones. Null clears an option."""
-        specs = overlaid(self.specs, responses, "response")
+        specs = [
+            spec.as_pass_fail(spec.fail) if spec.type == "pass_fail" else spec
+            for spec in overlaid(self.specs, responses, "response")
+        ]
+        for old, new in zip(self.specs, specs, strict=True):
+            if changed := [
+                name
+                for name in RECORDING
+                if getattr(new, name)
+                not in (getattr(old, name), "measurement" if old.type is None else old.type)
+            ]:
+                raise InputError(
+                    "conflicts_with_model",
+                    f"A stored model is not refitted: leave out `{changed[0]}` of '{old.name}'.",
+                )
         new_factors = tuple(overlaid(self.factors, factors, "factor"))
         unchanged = [vars(spec) for spec in (*specs, *new_factors)] == [
             vars(spec) for spec in (*self.specs, *self.factors)
@@ -104,19 +116,34 @@ class ProcessModel(StoredModel):
             for responses, probability in zip(forecast.records(), forecast.probabilities(), strict=True)
         ]
 
+    def _assessed(self, point: Floats, effort: Effort) -> Prediction:
+        forecast = self.predictive.at(point[None], effort)
+        return Prediction(
+            **vars(confidence_at(forecast)),
+            responses=forecast.records(with_ppk=True)[0],
+            probability=forecast.probabilities()[0],
+            extrapolated=bool(self.extrapolated(forecast.x)[0]),
+        )
+
     def predict(self, request: PredictRequest) -> PredictResult:
         model = self
         if request.factors or request.responses:
             model = self.amended(
                 request.factors or (), [_only_limits(each) for each in request.responses or ()]
             )
-        if len(request.points) > MAX_WANDERING_POINTS and model.predictive.input_noise.any():
+        if len(request.points) > MAX_WANDERING_POINTS and (
+            request.assess or model.predictive.input_noise.any()
+        ):
             raise InputError(
                 "too_many_points",
-                f"With factor wander, predict takes at most {MAX_WANDERING_POINTS:,} points a call.",
+                f"With factor wander or `assess`, predict takes at most {MAX_WANDERING_POINTS:,} points a call.",
             )
-        effort = Effort.SEARCH if request.sketch else Effort.FINE
-        predictions = model.predictions(self.space.encode(request.points), effort)
+        effort, x = Effort.SEARCH if request.sketch else Effort.FINE, self.space.encode(request.points)
+        predictions = (
+            [model._assessed(point, effort) for point in x]
+            if request.assess
+            else model.predictions(x, effort)
+        )
         outside = [number for number, each in enumerate(predictions, 1) if each.extrapolated]
         notices = [extrapolation_notice(f"Point {listing(outside)}")] if outside else []
         return PredictResult(predictions=predictions, notices=notices + model.predictive.notices)

@@ -18,12 +18,20 @@ MOST_COLUMNS = 1500
 
 @dataclass(frozen=True)
 class Candidates:
+    """The F tests take `sample`, as the textbook does. The evidence takes it as `modelled`, where that differs."""
+
     sample: Sample
+    modelled: Sample | None = None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Candidates":
+    def of(cls, sample: Sample, modelled: Sample | None = None) -> "Candidates":
         """In order of name, so that ties fall the same way whatever the order of the columns."""
-        return cls(sample.with_factors(np.argsort(sample.space.names).tolist()))
+        order = np.argsort(sample.space.names).tolist()
+        return cls(sample.with_factors(order), modelled.with_factors(order) if modelled else None)
+
+    @property
+    def latent(self) -> Sample:
+        return self.modelled or self.sample
 
     @property
     def names(self) -> list[str]:
@@ -50,10 +58,11 @@ class Candidates:
 
     def thinned(self, most: int) -> "Candidates":
         """At most so many settings, spread over the range of the response."""
-        points = self.blocked.points
+        points = (sample := self.latent if self.latent.shared else self.blocked).cells
         if len(points) <= most:
             return self
-        return Candidates(self.sample.rows(np.isin(points.index, Runs.of(self.blocked).spread_out(most))))
+        rows = np.isin(points.index, Runs.of(sample).spread_out(most))
+        return Candidates(self.sample.rows(rows), self.latent.rows(rows))
 
     def basis(self, order: Order) -> Basis | None:
         """Blocks only shift the mean. None when there would be too many columns."""

@@ -11,6 +11,7 @@ import numpy as np
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.models_core.domain.shared_error import RowCovariance
 from setpoint.models_core.gp.process import LEAST_SQUARES, GaussianProcess
 from setpoint.models_core.gp.runs import Runs
 from setpoint.models_core.gp.tuning import Normal, Prior, Tuner
@@ -44,18 +45,18 @@ class Fit:
 
 
 class Elimination:
-    """Searches the sets of factors by steps. Factors from `candidates` on, such as blocks, always stay."""
+    """Searches the sets of factors by steps."""
 
-    def __init__(self, runs: Runs, candidates: int) -> None:
+    def __init__(self, runs: Runs) -> None:
         self._runs, self._trend = runs, np.ones((len(runs), 1))
-        self._candidates, self._always = frozenset(range(candidates)), range(candidates, runs.factor_count)
+        self._candidates = frozenset(range(runs.factor_count))
         self._tried: dict[tuple[Factors, Factors, float | None], Fit] = {}
         self._best: dict[Factors, Fit] = {}
-        self.threshold = threshold_for(candidates)
+        self.threshold = threshold_for(runs.factor_count)
 
-    def search(self, progress: Progress = silent, among: Factors | None = None) -> Fit:
+    def search(self, progress: Progress = silent) -> Fit:
         """Drops factors while that costs little, lets any return that earns it, then tests against none."""
-        among = self._candidates if among is None else among
+        among = self._candidates
         fit, done = self._first_fit(among), 0.0
         while self.cost(neighbour := self._next(fit, among)) < self.cost(fit):
             fit = neighbour
@@ -142,7 +143,7 @@ class Elimination:
         return self._best[factors]
 
     def _reduced(self, factors: Factors) -> tuple[Runs, list[int]]:
-        kept = [*sorted(factors), *self._always]
+        kept = sorted(factors)
         return self._runs.factors(kept), [*kept, -1]
 
     def _tune(self, factors: Factors, start: Floats) -> Fit:
@@ -160,6 +161,9 @@ class Elimination:
 
 def constant_deviance(runs: Runs) -> float:
     """What `GaussianProcess.deviance` tends to as the kernel vanishes."""
-    df, weights = len(runs) - 1 + runs.pure_error_df, runs.weights
-    squares = weights @ (runs.y - np.average(runs.y, weights=weights)) ** 2 + runs.pure_error_ss
-    return df * np.log((squares + LEAST_SQUARES) / df) - np.log(weights).sum() + np.log(weights.sum())
+    df, covariance = len(runs) - 1 + runs.pure_error_df, RowCovariance(runs.weights, runs.shared)
+    constant, y = covariance.whiten(np.column_stack([np.ones(len(runs)), runs.y])).T
+    squares = np.sum((y - constant * (constant @ y) / (constant @ constant)) ** 2) + runs.pure_error_ss
+    return (
+        df * np.log((squares + LEAST_SQUARES) / df) + covariance.log_determinant + np.log(constant @ constant)
+    )

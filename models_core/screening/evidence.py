@@ -1,61 +1,105 @@
-"""The evidence rule: keep the factors that the data's likelihood needs. It takes no replicates."""
+"""The evidence rule: keep the factors that are probably active. It takes no replicates.
+
+The evidence is that of the averaged quadratic, which `fit` stands on. Where the runs can show other shapes, it is
+that of a kernel model.
+"""
+
+import numpy as np
+from scipy.special import expit, logit
 
 from setpoint.models_core.domain.notices import Notice, listing
 from setpoint.models_core.domain.progress import Progress
-from setpoint.models_core.gp.runs import SHARED_ERROR_EVIDENCE, Runs
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.linear.terms import Term, term_label
 from setpoint.models_core.screening.candidates import Candidates
-from setpoint.models_core.screening.elimination import Elimination, Fit
-from setpoint.models_core.screening.f_tests import factor_p_values, holm
+from setpoint.models_core.screening.effects import SIGNIFICANCE, effects_of
+from setpoint.models_core.screening.elimination import Elimination, threshold_for
 from setpoint.models_core.screening.lack_of_fit import LssvrLackOfFit, tuned_test
 from setpoint.models_core.screening.replicates import has_pure_error, near_replicates, replicated_runs
 from setpoint.models_core.screening.results import ScreenedFactor, Verdict
+from setpoint.models_core.surfaces.auto import POLYNOMIAL, can_show_other_shapes
+from setpoint.models_core.surfaces.averaged import ACTIVE, AveragedSurface
 from setpoint.models_core.surfaces.lssvr import LssvrOptions
+from setpoint.models_core.surfaces.validation import fit_once
 
-# With fewer distinct settings, F tests on a polynomial see effects that the kernel model cannot.
+# With fewer distinct settings, the quadratic sees effects that the kernel model cannot.
 SMALL_DESIGN = 40
-# With fewer, real effects cannot be told from an error that replicates share, and a miss is the worse mistake.
-LEAST_MEANS = 16
+# Columns this alike are aliases, and their joint effect counts from this many standard errors on.
+ALIASED, CLEAR_TOGETHER = 0.95, 3.0
+# A design with at most this many contrasts to spare beyond its main effects is saturated.
+SPARE_CONTRASTS = 2
+Aliases = list[tuple[int, Term]]
 
 
 def by_evidence(candidates: Candidates, options: LssvrOptions, progress: Progress) -> Verdict:
-    elimination, fit, notices = _search(candidates, progress)
-    stand_ins = elimination.stand_ins(fit)
-    kept = fit.factors | {other for _, other in stand_ins}
-    notices += [_confounded(candidates, stand_ins)] if stand_ins else []
-    p_values = None
-    if len(candidates.sample.points) < SMALL_DESIGN:
-        p_values = factor_p_values(candidates)
-        kept = kept if p_values is None else holm(p_values, kept)
-        notices += [_few_runs(candidates)] if len(kept) < candidates.count else []
-    evidence = elimination.evidence(elimination.widened(fit, kept))
+    sample, threshold = candidates.latent, threshold_for(candidates.count)
+    evidence, aliases, kept = np.zeros(candidates.count), Aliases(), set[int]()
+    flexible = can_show_other_shapes(sample)
+    if not flexible or len(sample.points) < SMALL_DESIGN:
+        averaged = fit_once(POLYNOMIAL, sample)
+        evidence = threshold + 2 * (logit(np.clip(averaged.activity, 1e-15, 1 - 1e-15)) - logit(ACTIVE))
+        kept, aliases = active_factors(sample, averaged)
+    if flexible:
+        elimination = Elimination(Runs.of(sample))
+        fit = elimination.search(progress)
+        aliases += [(first, (other,)) for first, other in elimination.stand_ins(fit)]
+        kept |= fit.factors | {term[0] for _, term in aliases if len(term) == 1}
+        own = np.array(elimination.evidence(elimination.widened(fit, frozenset(kept))))
+        # What the search as a whole rejected is not probable, however one factor looks beside the others.
+        evidence = np.maximum(
+            evidence, np.where([index in kept for index in range(len(own))], own, own.clip(max=threshold - 1))
+        )
     factors = [
         ScreenedFactor(
             name=name,
             significant=index in kept,
+            probability=expit((evidence[index] - threshold) / 2 + logit(ACTIVE)),
             evidence=max(evidence[index], 0),
-            p_value=None if p_values is None else p_values[index],
         )
         for index, name in enumerate(candidates.names)
     ]
     factors.sort(
-        key=lambda factor: (not factor.significant, -round(factor.evidence or 0, 6), factor.p_value or 0)
+        key=lambda factor: (
+            not factor.significant,
+            -round(factor.evidence or 0, 6),
+            -round(factor.probability or 0, 6),
+        )
     )
-    table, about_table = _reduced_table(candidates, sorted(kept), options)
-    return Verdict(factors, table, notices + about_table, elimination.threshold)
+    table, notices = _reduced_table(candidates, sorted(kept), options)
+    if len(sample.points) < SMALL_DESIGN and len(kept) < candidates.count:
+        notices.insert(0, _few_runs(sample))
+    return Verdict(
+        factors, table, [*([_confounded(sample, aliases)] if aliases else []), *notices], threshold
+    )
 
 
-def _search(candidates: Candidates, progress: Progress) -> tuple[Elimination, Fit, list[Notice]]:
-    """On all the rows, unless factors were kept only to explain an error that replicates share."""
-    runs = Runs.of(candidates.blocked)
-    pooled = Elimination(runs, candidates.count)
-    fit = pooled.search(progress)
-    if fit.factors and runs.pure_error_df and len(runs) >= LEAST_MEANS:
-        apart = Elimination(runs.means_only(), candidates.count)
-        fewer = apart.search(among=fit.factors)
-        gain = pooled.cost(fit) - apart.cost(fewer) - runs.pure_error_deviance
-        if fewer.factors < fit.factors and gain > SHARED_ERROR_EVIDENCE:
-            return apart, fewer, [_shared_error(candidates)]
-    return pooled, fit, []
+def active_factors(sample: Sample, averaged: AveragedSurface) -> tuple[set[int], Aliases]:
+    """Those that are probably active, and those whose main effect is plain but might be an alias's instead."""
+    kept = {index for index, probability in enumerate(averaged.activity) if probability > ACTIVE}
+    count, basis = len(sample.space), averaged.basis
+    # There, any main effect could be an interaction of others instead, and the posterior hedges. Lenth's test does not.
+    if len(sample.points) - 1 <= count + SPARE_CONTRASTS:
+        mains = [each for each in effects_of(sample, averaged, kept).effects if len(each.term) == 1]
+        kept |= {sample.space.index(each.term[0]) for each in mains if (each.p_value or 1) < SIGNIFICANCE}
+    columns = basis(sample.points.x)
+    columns = columns - columns.mean(axis=0)
+    sizes, aliases = np.linalg.norm(columns, axis=0) + 1e-9, Aliases()
+    for column in np.flatnonzero((basis.owners > 0) & (basis.owners <= count)):
+        factor, alike = int(basis.owners[column]) - 1, columns[:, column] @ columns / sizes[column] / sizes
+        shares = np.where(np.abs(alike) > ALIASED, alike * sizes, 0)
+        if not (
+            others := [
+                basis.terms[owner] for owner in np.unique(basis.owners[shares != 0]) if owner != factor + 1
+            ]
+        ):
+            continue
+        if abs(shares @ averaged.coefficients) > CLEAR_TOGETHER * np.sqrt(
+            abs(shares @ averaged.coefficient_covariance @ shares)
+        ):
+            kept.add(factor)
+        aliases += [(factor, term) for term in others]
+    return kept, [(factor, term) for factor, term in aliases if factor in kept and set(term) <= kept]
 
 
 def _reduced_table(
@@ -66,12 +110,14 @@ def _reduced_table(
         options.search(candidates.sample),
         candidates.sample.name,
     )
-    if has_pure_error(runs):
+    columns = [*kept, *range(candidates.count, len(candidates.blocked.space))]
+    if candidates.latent.known_noise:
+        reason = "its values are not exact measurements"
+    elif has_pure_error(runs):
         return tuned_test(
             runs.factors([*kept, *range(candidates.count, runs.factor_count)]), search
         ).table(), []
-    columns = [*kept, *range(candidates.count, len(candidates.blocked.space))]
-    if len(runs) < len(candidates.sample):
+    elif len(runs) < len(candidates.sample):
         reason = "its replicates are identical (zero pure error)"
     elif kept and (near := near_replicates(candidates.blocked.with_factors(columns))):
         message = (
@@ -85,28 +131,22 @@ def _reduced_table(
     return None, [Notice(code="no_lack_of_fit", message=message)]
 
 
-def _confounded(candidates: Candidates, stand_ins: list[tuple[int, int]]) -> Notice:
+def _confounded(sample: Sample, aliases: Aliases) -> Notice:
+    labels = ((sample.space.names[factor], term_label(sample.space, term)) for factor, term in aliases)
     pairs = listing(
-        f"'{candidates.names[kept]}' from '{candidates.names[other]}'" for kept, other in stand_ins
+        f"'{first}' from '{other}'"
+        for first, other in {frozenset(pair): pair for pair in reversed(list(labels))}.values()
     )
     message = (
-        f"For '{candidates.sample.name}' the runs cannot tell {pairs}: either explains them as well, so both "
-        "are kept. Add runs that vary them separately."
+        f"For '{sample.name}' the runs cannot tell {pairs}: either explains them as well, so both are kept. "
+        "Add runs that vary them separately."
     )
     return Notice(code="confounded_factors", message=message)
 
 
-def _shared_error(candidates: Candidates) -> Notice:
+def _few_runs(sample: Sample) -> Notice:
     message = (
-        f"'{candidates.sample.name}' varies more between runs than its replicates and the factors explain, as "
-        "when the replicates are parts from one set-up. The factors were judged against that larger scatter."
-    )
-    return Notice(code="shared_error", message=message)
-
-
-def _few_runs(candidates: Candidates) -> Notice:
-    message = (
-        f"With {len(candidates.sample.points)} different settings, only large effects on "
-        f"'{candidates.sample.name}' can show. A removable factor may still have a smaller one."
+        f"With {len(sample.points)} different settings, only large effects on '{sample.name}' can show. "
+        "A removable factor may still have a smaller one."
     )
     return Notice(code="few_runs", message=message)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.gp.runs import Runs
@@ -31,6 +32,15 @@ def replicated_runs(candidates: Candidates) -> Runs:
 
 def has_pure_error(runs: Runs) -> bool:
     return runs.pure_error_df > 0 and runs.pure_error_ss > ROUNDING
+
+
+def require_measurements(measured: Measured) -> None:
+    if measured.spec.type == "pass_fail" or measured.observations.inexact.any():
+        raise InputError(
+            "not_a_measurement",
+            f"The lack-of-fit F test needs exact measurements, and '{measured.spec.name}' is pass or fail or has "
+            "bounds. Screen it with `rule: evidence`.",
+        )
 
 
 def require_pure_error(candidates: Candidates, instead: str) -> Runs:

@@ -6,20 +6,19 @@ from pydantic import Field
 
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.screening.effects import Effects
 from setpoint.models_core.screening.lack_of_fit import LssvrLackOfFit
 
 
 class ScreenedFactor(Record):
     name: str
     significant: bool
-    evidence: float | None = Field(
-        None, description="Rule `evidence`: what it adds to 2·log-likelihood, given the other kept factors."
-    )
+    probability: float | None = Field(None, description="Rule `evidence`: that it is active.")
+    evidence: float | None = Field(None, description="Rule `evidence`: the same, as 2·log-likelihood.")
     p_value: float | None = Field(
-        None,
-        description="Rule `lack_of_fit`: adjusted p-value of the lack of fit without it alone. "
-        "Rule `evidence`, on small designs: of the F test of its polynomial terms.",
+        None, description="Rule `lack_of_fit`: adjusted p-value of the lack of fit without it alone."
     )
+    small: bool = Field(False, description="The runs show that any slope of it is small beside the noise.")
 
 
 class RemovalStep(Record):
@@ -29,7 +28,7 @@ class RemovalStep(Record):
     p_value: float
 
 
-class ScreenedResponse(Record):
+class ScreenedResponse(Effects):
     name: str
     significant: list[str] = Field(description="In the request's order.")
     removable: list[str] = Field(description="The largest set found that can go together.")

@@ -4,13 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.model.diagnostics import scale_notices, small_effects
+from setpoint.models_core.model.latent import Latent
 from setpoint.models_core.screening.candidates import Candidates
+from setpoint.models_core.screening.effects import effects_of
 from setpoint.models_core.screening.evidence import by_evidence
 from setpoint.models_core.screening.removal import LackOfFitOptions, by_lack_of_fit, testable_runs
+from setpoint.models_core.screening.replicates import require_measurements
 from setpoint.models_core.screening.results import ScreenedResponse, Verdict
 from setpoint.models_core.screening.stepwise import stepwise_factors
+from setpoint.models_core.surfaces.auto import POLYNOMIAL
+from setpoint.models_core.surfaces.averaged import CLEAR
+from setpoint.models_core.surfaces.validation import fit_once
 
 RuleName = Literal["evidence", "lack_of_fit"]
 # The search's time is cubic in the number of distinct settings.
@@ -20,44 +29,55 @@ LEAST_RUNS = 5
 
 @dataclass(frozen=True)
 class Rule:
-    check: Callable[[Candidates], object]
+    check: Callable[[Measured], object]
     apply: Callable[[Candidates, LackOfFitOptions, Progress], Verdict]
 
 
-def _require_runs(candidates: Candidates) -> None:
-    if len(candidates.blocked) < LEAST_RUNS:
+def _require_runs(measured: Measured) -> None:
+    if len(sample := Candidates(measured.sample).blocked) < LEAST_RUNS:
         raise InputError(
             "too_few_runs",
-            f"Screening needs at least {LEAST_RUNS} runs, and '{candidates.sample.name}' has "
-            f"{len(candidates.sample)}. Add runs.",
+            f"Screening needs at least {LEAST_RUNS} runs, and '{sample.name}' has {len(sample)}. Add runs.",
         )
+
+
+def _require_replicates(measured: Measured) -> None:
+    require_measurements(measured)
+    testable_runs(Candidates.of(measured.sample))
 
 
 RULES: dict[RuleName, Rule] = {
     "evidence": Rule(_require_runs, by_evidence),
-    "lack_of_fit": Rule(testable_runs, by_lack_of_fit),
+    "lack_of_fit": Rule(_require_replicates, by_lack_of_fit),
 }
 
 
 def screen_response(
-    candidates: Candidates, rule: Rule, options: LackOfFitOptions, names: list[str], progress: Progress
+    latent: Latent, shown: Sample, rule: Rule, options: LackOfFitOptions, progress: Progress
 ) -> tuple[ScreenedResponse, list[Notice]]:
-    """`names` are the factors in the order to list them in."""
+    """`shown` holds the response on the scale that the request gave, for the textbook's tests and tables."""
+    candidates, names = Candidates.of(shown, latent.sample), shown.space.names
     used = candidates.thinned(MOST_POINTS)
     verdict, stepwise = rule.apply(used, options, progress), stepwise_factors(used)
     kept = {factor.name for factor in verdict.factors if factor.significant}
+    averaged = fit_once(POLYNOMIAL, used.latent)
+    second = [term for term, strength in averaged.strengths().items() if len(term) == 2 and strength > CLEAR]
+    small = dict(zip(used.names, small_effects(used.latent, second).tolist(), strict=True))
     response = ScreenedResponse(
+        **vars(effects_of(used.sample, averaged, [used.names.index(name) for name in kept])),
         name=candidates.sample.name,
         significant=[name for name in names if name in kept],
         removable=[name for name in names if name not in kept],
-        factors=verdict.factors,
+        factors=[each.replace(small=small[each.name] and not each.significant) for each in verdict.factors],
         threshold=verdict.threshold,
         steps=verdict.steps,
         lack_of_fit=verdict.lack_of_fit,
         full_lack_of_fit=verdict.full_lack_of_fit,
         stepwise=None if stepwise is None else [name for name in names if used.names.index(name) in stepwise],
     )
-    return response, verdict.notices + ([] if used is candidates else [_thinned(candidates, used)])
+    return response, [*verdict.notices, *scale_notices(latent)] + (
+        [] if used is candidates else [_thinned(candidates, used)]
+    )
 
 
 def _thinned(candidates: Candidates, used: Candidates) -> Notice:

@@ -1,139 +1,76 @@
-"""A polynomial averaged over its sub-models (Bayesian model averaging): still one equation."""
+"""The quadratic averaged over which factors are active, as a surface: still one equation."""
 
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Floats
-from setpoint.models_core.domain.notices import Notice, listing
 from setpoint.models_core.domain.sample import Sample
-from setpoint.models_core.linear.least_squares import LeastSquares, least_squares, model_matrix
-from setpoint.models_core.linear.set_ups import shared_error
-from setpoint.models_core.linear.submodel_sampling import sampled
-from setpoint.models_core.linear.submodels import G_RATIOS, LEAST_UNEXPLAINED, Regression, enumerated
+from setpoint.models_core.linear.active_factors import average_over_active_factors
+from setpoint.models_core.linear.least_squares import NOISE_FREE, check_size, least_squares
 from setpoint.models_core.linear.support import supported_terms
-from setpoint.models_core.linear.terms import term_label, terms_of_order
+from setpoint.models_core.linear.terms import Term, terms_of_order
 from setpoint.models_core.surfaces.base import SurfaceSpec
 from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
-# Below this share of unexplained variation there is no noise to guard against, and the evidence is rounding error.
-NOISE_FREE = 1e-11
+# A coefficient this many standard errors from zero is one that the runs show.
+CLEAR = 2.0
+# A factor this probable is named. Pure noise then names one in about one small design in twenty.
+ACTIVE = 0.78
+
+
+class AveragedSurface(PolynomialSurface):
+    """`no_effect` is the posterior probability that no factor is active. `log_evidence` compares scales of y."""
+
+    form: Literal["averaged"] = "averaged"  # type: ignore[assignment]
+    no_effect: float
+    log_evidence: float
+
+    @property
+    def activity(self) -> list[float]:
+        """Each factor's probability of being active."""
+        assert self.inclusion is not None
+        return self.inclusion[1 : 1 + len(self.space)].tolist()
+
+    def strengths(self) -> dict[Term, float]:
+        """Each term's largest coefficient in standard errors, the strongest first."""
+        sizes = np.abs(self.coefficients) / np.sqrt(np.abs(self.coefficient_covariance.diagonal()) + 1e-300)
+        by_term = np.maximum.reduceat(sizes, np.unique(self.basis.owners, return_index=True)[1]).round(6)
+        names = [sorted(self.space.names[index] for index in term) for term in self.terms]
+        return {
+            self.terms[at]: by_term[at]
+            for at in sorted(range(len(names)), key=lambda at: (-by_term[at], names[at]))
+        }
 
 
 class AveragedSpec(SurfaceSpec):
-    """Reached through `auto`, and the ensemble rule `bma`."""
+    """Reached through `auto`."""
+
+    generalised = True
 
     method: Literal["averaged_polynomial"] = "averaged_polynomial"
-    rough: bool = False
 
-    @property
-    def for_folds(self) -> Self:
-        return self.replace(rough=True)
+    def check(self, sample: Sample) -> None:
+        check_size(sample, terms_of_order(sample.space, "linear"))
 
-    def fit(self, sample: Sample) -> PolynomialSurface:
-        surface = averaged_polynomial(sample, self.rough)
-        present = set(surface.terms)
-        missing = [term for term in terms_of_order(sample.space, "quadratic") if term not in present]
-        shape = f"A polynomial of {len(present)} terms" if missing else "The quadratic"
-        how = (
-            "by least squares, as no noise is left"
-            if surface.inclusion is None
-            else "averaged over its sub-models"
+    def fit(self, sample: Sample) -> AveragedSurface:
+        averaged = AveragedSurface(
+            space=sample.space,
+            choice="The quadratic, averaged over which factors and terms are active.",
+            **vars(average_over_active_factors(sample)),
         )
-        message = (
-            f"These runs cannot estimate {listing(term_label(sample.space, term) for term in missing)} for "
-            f"'{sample.name}', so the polynomial goes without. If such effects exist, they bias the others."
-        )
-        notices = (Notice(code="terms_not_estimable", message=message),) if missing else ()
-        return surface.replace(choice=f"{shape}, {how}. {surface.choice or ''}".strip(), notices=notices)
+        return _exact(sample, averaged) or averaged
 
 
-def averaged_polynomial(sample: Sample, rough: bool = False) -> PolynomialSurface:
-    """Over the richest polynomial that the design supports. `rough` samples fewer sub-models, where it samples."""
-    full = least_squares(sample, supported_terms(sample))
-    if (set_ups := shared_error(full)) is None:
-        return _averaged(full, rough)
-    surface = _averaged(set_ups.fit, rough)
-    noise, df = set_ups.part_noise(surface.noise_variance, surface.df)
-    return surface.replace(
-        noise_variance=noise,
-        df=df,
-        dispersion=surface.dispersion * set_ups.mean_share,
-        choice="Each setting's mean counts once, as the means may scatter more than their replicates explain.",
+def _exact(sample: Sample, averaged: AveragedSurface) -> AveragedSurface | None:
+    """Least squares, where the whole quadratic can be estimated and leaves no noise."""
+    if averaged.noise_variance > 1e-6 * sample.y.var() or supported_terms(sample) != list(averaged.terms):
+        return None
+    if (fit := least_squares(sample, averaged.terms)).error_ss > NOISE_FREE * sample.total_ss:
+        return None
+    return averaged.replace(
+        coefficients=fit.coefficients,
+        dispersion=fit.dispersion,
+        noise_variance=fit.error_variance,
+        df=fit.df,
+        choice="The quadratic, by least squares, as no noise is left.",
     )
-
-
-def _averaged(full: LeastSquares, rough: bool) -> PolynomialSurface:
-    sample = full.sample
-    if full.error_ss <= NOISE_FREE * sample.total_ss:
-        return PolynomialSurface.of(full)
-
-    level = sample.y.mean()
-    matrix = np.column_stack([model_matrix(sample, full.basis), (sample.y - level) * np.sqrt(sample.weights)])
-    size = len(full.coefficients)
-    always, optional = np.r_[0, len(full.basis) : size], np.r_[1 : len(full.basis)]
-    always_inverse = np.linalg.inv(matrix[:, always].T @ matrix[:, always])
-    rest = matrix[:, [*optional, size]]
-    offsets = always_inverse @ (matrix[:, always].T @ rest)
-    rest = rest - matrix[:, always] @ offsets
-    lengths = np.linalg.norm(rest, axis=0)
-    rest /= lengths
-    candidates = tuple(full.basis.terms[1:])
-    regression = Regression(rest.T @ rest, candidates, full.basis.owners[1:] - 1, len(sample) - len(always))
-    # Visiting the terms by name makes the sample independent of the order of the factors.
-    names = [sorted(sample.space.names[index] for index in term) for term in candidates]
-    order = sorted(range(len(names)), key=lambda index: (-len(names[index]), names[index]))
-    slopes, dispersion, noise, df, inclusion = _moments(regression, order, rough)
-
-    expand = np.zeros((size, len(optional)))
-    expand[optional], expand[always] = np.eye(len(optional)), -offsets[:, :-1]
-    expand /= lengths[:-1]
-    coefficients = expand @ slopes * lengths[-1]
-    coefficients[always] += offsets[:, -1]
-    coefficients[0] += level
-    dispersion = expand @ dispersion @ expand.T
-    dispersion[np.ix_(always, always)] += always_inverse
-    return PolynomialSurface(
-        space=sample.space,
-        terms=tuple(full.basis.terms),
-        coefficients=coefficients,
-        dispersion=dispersion,
-        noise_variance=noise * lengths[-1] ** 2,
-        df=df,
-        inclusion=np.r_[1.0, inclusion.clip(0, 1)],
-    )
-
-
-def _moments(
-    regression: Regression, order: list[int], rough: bool
-) -> tuple[Floats, Floats, float, float, Floats]:
-    """The mixture as one t: slopes, their dispersion, the noise variance, its df; each term's probability."""
-    g = regression.df * G_RATIOS
-    shrinkage = g / (1 + g)
-    count = len(regression.owners)
-    slopes, products, within = np.zeros(count), np.zeros((count, count)), np.zeros((count, count))
-    inclusion = np.zeros(len(regression.terms))
-    precision = precision_squared = 0.0
-    # Moments are taken about the full fit, or they would cancel when the noise is small.
-    origin = np.linalg.solve(regression.correlations[:-1, :-1], regression.correlations[-1, :-1])
-    every = enumerated(regression)
-    batches = [every] if every else sampled(regression, order, rough)
-    total = sum(models.weights.sum() for models in batches)
-    for models in batches:
-        weights = models.weights / total
-        mass, lost = weights.sum(axis=1), weights @ (1 - shrinkage)
-        gaps = models.slopes - origin
-        slopes += mass @ gaps - lost @ models.slopes
-        cross = (gaps.T * lost) @ models.slopes
-        products += (gaps.T * mass) @ gaps - cross - cross.T
-        products += (models.slopes.T * (weights @ (1 - shrinkage) ** 2)) @ models.slopes
-        within += np.tensordot(mass - lost, models.inverses, 1)
-        inclusion += mass @ models.included
-        unexplained = np.maximum(models.unexplained, LEAST_UNEXPLAINED)[:, None]
-        precisions = regression.df * (1 + g) / (1 + g * unexplained)
-        precision += np.sum(weights * precisions)
-        precision_squared += np.sum(weights * precisions**2) * (1 + 2 / regression.df)
-    # The noise's precision is a mixture of gammas; one gamma with the same two moments gives the df.
-    df = 2 * precision**2 / (precision_squared - precision**2)
-    between = products - np.outer(slopes, slopes)
-    return origin + slopes, within + between * precision, 1 / precision, df, inclusion

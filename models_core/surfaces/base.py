@@ -1,12 +1,14 @@
 """What every response surface is: a frozen spec whose `fit` returns an immutable surface."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Floats, StoredFloats
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
@@ -43,9 +45,28 @@ class Estimate:
     variance: Floats
 
 
+class Validation(Stored):
+    """By row that was held out: its y, the method's prediction with that one's scale, and the training rows' mean."""
+
+    y: StoredFloats
+    predicted: StoredFloats
+    scale: StoredFloats
+    plain: StoredFloats
+    weights: StoredFloats
+
+    def rmse(self, natural: Callable[[Floats], Floats] = np.asarray) -> tuple[float, float]:
+        """Of the method and of the plain mean."""
+        own, plain = (
+            np.sqrt(np.average((natural(self.y) - natural(each)) ** 2, weights=self.weights))
+            for each in (self.predicted, self.plain)
+        )
+        return float(own), float(plain)
+
+
 class Surface(Stored):
     """A future part at x is Student's t on `df` around the mean, with scale² = variance + noise_variance.
 
+    Error that rows share comes on top of that.
     `df` is 0 when the data leave nothing to estimate the noise from. Subclasses narrow `form` to a literal,
     store plain numbers, and rebuild factorisations in cached properties.
     """
@@ -57,9 +78,9 @@ class Surface(Stored):
     noise_variance: float
     df: float
     notices: tuple[Notice, ...] = ()
-    # Set by the methods that choose among models: what was taken and why, and its out-of-fold error.
+    # Set by the methods that choose among models: what was taken and why, and how it did out of fold.
     choice: str | None = None
-    cv_rmse: float | None = None
+    validation: Validation | None = Field(None, exclude=True)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -69,6 +90,10 @@ class Surface(Stored):
     @abstractmethod
     def predict(self, x: Floats) -> Estimate:
         """At a batch of coded settings, in memory that does not grow with batch size times runs."""
+
+    @abstractmethod
+    def covariance(self, x: Floats) -> Floats:
+        """Of the mean's errors at (settings, factors), as (settings, settings). Its diagonal is `predict`'s."""
 
     @abstractmethod
     def residuals(self, sample: Sample) -> Residuals:
@@ -83,7 +108,12 @@ class Surface(Stored):
 
     def errors(self, sample: Sample) -> Floats:
         """What the responses' correlation is estimated from. An interpolator has no ordinary residuals."""
-        return self.residuals(sample).left_out
+        return sample.y - self.mean(sample.x) if sample.shared else self.residuals(sample).left_out
+
+    @property
+    def shape(self) -> "Surface":
+        """The surface that gives the mean, where another gives its errors."""
+        return self
 
 
 def _open_surface(state: Any) -> Any:
@@ -96,8 +126,11 @@ AnySurface = Annotated[SerializeAsAny[Surface], BeforeValidator(_open_surface)]
 class SurfaceSpec(Spec):
     """Subclasses narrow `method` to a literal and are listed in the catalogue."""
 
-    # The textbook methods assume even noise unless a spread surface is asked for; others follow the data.
-    follows_spread: ClassVar[bool] = False
+    # The textbook methods take the response as the request gives it. The others also find its scale, its wild
+    # values and its uneven noise.
+    adaptive: ClassVar[bool] = False
+    # Whether `fit` allows for a sample's shared error and known noise. If not, `fit_surface` does.
+    generalised: ClassVar[bool] = False
 
     method: str
 
@@ -107,11 +140,6 @@ class SurfaceSpec(Spec):
 
     def check(self, sample: Sample) -> None:
         """Raises at once what `fit` would raise about the size of the sample or the names in the spec."""
-
-    @property
-    def for_folds(self) -> Self:
-        """The same method at the precision that its out-of-fold errors need."""
-        return self
 
     @property
     def label(self) -> str:

@@ -14,7 +14,13 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.linear.residuals import Residuals
 from setpoint.models_core.surfaces.base import AnySurface, Estimate, Surface, SurfaceSpec
-from setpoint.models_core.surfaces.validation import by_point, fit_once, out_of_fold
+from setpoint.models_core.surfaces.validation import (
+    by_point,
+    fit_once,
+    held_out,
+    is_long_history,
+    out_of_fold,
+)
 
 SIGNIFICANCE = 0.05
 
@@ -85,11 +91,17 @@ class BlendSurface(Surface):
         variances = np.array([each.variance for each in estimates]) + (means - mean) ** 2
         return Estimate(mean, self.calibration * (self.weights @ variances))
 
+    def covariance(self, x: Floats) -> Floats:
+        gaps = np.array([surface.mean(x) for surface in self.surfaces]) - self.mean(x)
+        within = np.tensordot(self.weights, [surface.covariance(x) for surface in self.surfaces], 1)
+        return self.calibration * (within + (gaps.T * self.weights) @ gaps)
+
     def residuals(self, sample: Sample) -> Residuals:
         parts = [surface.residuals(sample) for surface in self.surfaces]
         return Residuals(
             self.weights @ [part.fitted for part in parts],
             self.weights @ [part.left_out for part in parts],
+            self.weights @ [part.leverage for part in parts],
             float(self.weights @ [part.model_df for part in parts]),
         )
 
@@ -107,7 +119,10 @@ class Trial:
     @classmethod
     def of(cls, specs: Sequence[SurfaceSpec], sample: Sample, folds: Ints) -> "Trial":
         results = [(spec, out_of_fold(spec, sample, folds)) for spec in specs]
-        results = [(spec, each) for spec, each in results if np.isnan(each.errors).mean() <= MOST_FAILURES]
+        held = held_out(sample, folds)
+        results = [
+            (spec, each) for spec, each in results if np.isnan(each.errors[held]).mean() <= MOST_FAILURES
+        ]
         rows = sum((np.isnan(each.errors) for _, each in results), np.zeros(len(sample))) == 0
         if not results or len(np.unique(sample.points.index[rows])) < 3:
             raise InputError(
@@ -131,6 +146,9 @@ class Trial:
         errors = weights @ self.errors
         claimed = weights @ (self.variances + (self.errors - errors) ** 2)
         calibration = float(np.mean(errors**2 / (claimed + 1e-12 * claimed.mean() + 1e-300)))
+        if sample.shared or sample.known_noise:
+            # A few groups' luck must not narrow anything, and history is widened as a whole afterwards.
+            calibration = 1.0 if is_long_history(sample) or sample.known_noise else max(calibration, 1)
         p_values, rmses = encompassing_p_values(self.point_errors), np.sqrt(np.mean(self.errors**2, axis=1))
         return BlendSurface(
             space=sample.space,

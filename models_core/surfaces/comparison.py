@@ -15,21 +15,28 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.surfaces.base import SurfaceSpec
 from setpoint.models_core.surfaces.blend import BlendSurface, Member
-from setpoint.models_core.surfaces.validation import affordable_folds, fit_once, out_of_fold, remembering_fits
+from setpoint.models_core.surfaces.validation import (
+    affordable_folds,
+    fit_once,
+    held_out,
+    out_of_fold,
+    remembering_fits,
+)
 
 Quantity = Literal["mean", "sd"]
 
 
 def by_setting(sample: Sample, quantity: Quantity) -> Sample:
-    """One row for each distinct setting, weighted by its replicates; for the sd, only the replicated ones."""
-    points = sample.points
+    """One row for each cell of replicates, weighted by their number; for the sd, only the replicated ones."""
+    cells = sample.cells
     if quantity == "mean":
-        x, y, weights = points.x, points.means, points.weights
-    else:
-        kept = points.counts > 1
-        weights = (points.counts[kept] - 1).astype(float)
-        x, y = points.x[kept], np.sqrt(points.squares[kept] / weights)
-    return replace(sample, x=x, y=y, weights=weights / (weights.mean() if len(weights) else 1), blocks=None)
+        unit = cells.weights.mean()
+        shared = tuple(replace(each.rows(cells.first), ratio=each.ratio * unit) for each in sample.shared)
+        return Sample(sample.name, sample.space, cells.x, cells.means, cells.weights / unit, shared=shared)
+    kept = cells.counts > 1
+    df = (cells.counts[kept] - 1).astype(float)
+    sds = np.sqrt(cells.squares[kept] / df)
+    return Sample(sample.name, sample.space, cells.x[kept], sds, df / (df.mean() if len(df) else 1))
 
 
 def quantities_of(sample: Sample) -> list[Quantity]:
@@ -65,9 +72,10 @@ def score_method(spec: SurfaceSpec, label: str, training: Sample, test: Sample |
         surface = fit_once(spec, training)
     except InputError as error:
         return MethodScore(method=label, out_of_fold=None, test=None, members=[], failure=error.detail)
+    folds = affordable_folds(training)
     return MethodScore(
         method=label,
-        out_of_fold=ErrorSizes.of(out_of_fold(spec, training, affordable_folds(training)).errors),
+        out_of_fold=ErrorSizes.of(out_of_fold(spec, training, folds).errors[held_out(training, folds)]),
         test=ErrorSizes.of(test.y - surface.mean(test.x)) if test else None,
         members=list(surface.members) if isinstance(surface, BlendSurface) else [],
         failure=None,

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.sample import Sample
-from setpoint.models_core.surfaces.averaged import AveragedSpec
 from setpoint.models_core.surfaces.base import Surface, SurfaceSpec
 from setpoint.models_core.surfaces.blend import Trial, encompassing_weights, equal_weights, stacking_weights
 from setpoint.models_core.surfaces.catalogue import MemberSpec
@@ -15,6 +14,7 @@ from setpoint.models_core.surfaces.local_linear import LocalLinearSpec
 from setpoint.models_core.surfaces.mrr2 import Mrr2Spec
 from setpoint.models_core.surfaces.polynomial import PolynomialSpec
 from setpoint.models_core.surfaces.rbf import RbfSpec
+from setpoint.models_core.surfaces.submodel_average import submodel_average
 from setpoint.models_core.surfaces.validation import affordable_folds
 
 RULES = {"encompassing": encompassing_weights, "equal": equal_weights, "stacking": stacking_weights}
@@ -33,6 +33,8 @@ def paper_members() -> list[MemberSpec]:
 
 class EnsembleSpec(SurfaceSpec):
     """Several surfaces combined."""
+
+    generalised = True
 
     method: Literal["ensemble"] = "ensemble"
     members: list[MemberSpec] | None = Field(
@@ -62,7 +64,7 @@ class EnsembleSpec(SurfaceSpec):
 
     def fit(self, sample: Sample) -> Surface:
         if self.rule == "bma":
-            return AveragedSpec().fit(sample)
+            return submodel_average(sample)
         members = self.members or paper_members()
         trial = Trial.of(
             [each for each in members if _can_fit(each, sample)], sample, affordable_folds(sample)

@@ -37,11 +37,11 @@ def coefficient_table(surface: PolynomialSurface, classical: LeastSquares | None
     basis, space = surface.basis, surface.space
     with np.errstate(over="ignore", invalid="ignore"):
         columns, to_natural = _natural_expansion(basis)
-        covariance = surface.covariance if surface.df else surface.covariance * np.nan
-        natural = to_natural @ surface.term_coefficients
+        covariance = surface.coefficient_covariance if surface.df else surface.coefficient_covariance * np.nan
+        natural = to_natural @ surface.coefficients
         natural_errors = np.sqrt(np.abs(np.sum(to_natural @ covariance * to_natural, axis=1)))
     coded = np.full((5, len(columns)), np.nan)
-    coded[:2, : len(basis)] = surface.term_coefficients, np.sqrt(np.diag(covariance))
+    coded[:2, : len(basis)] = surface.coefficients, np.sqrt(np.diag(covariance))
     if classical is not None:
         coded[2:4, : len(basis)] = _p_values(classical), _inflation_factors(classical)
     if surface.inclusion is not None:
@@ -129,7 +129,7 @@ def stationary_point(
     """None unless the polynomial has second-order terms in numeric factors, and none higher."""
     space = surface.space
     slopes, curvature = np.zeros(len(space)), np.zeros((len(space), len(space)))
-    for column, coefficient in zip(surface.basis.columns[1:], surface.term_coefficients[1:], strict=True):
+    for column, coefficient in zip(surface.basis.columns[1:], surface.coefficients[1:], strict=True):
         term = tuple(index for index, _ in column)
         if space.categorical[list(term)].any():
             continue

@@ -55,6 +55,9 @@ class SmootherSurface(Surface):
     def predict(self, x: Floats) -> Estimate:
         return self.yardstick.measure(x, self.mean(x))
 
+    def covariance(self, x: Floats) -> Floats:
+        return self.yardstick.measure_jointly(x, self.mean(x))
+
     def residuals(self, sample: Sample) -> Residuals:
         runs = Runs.of(sample)
         residuals, residual_share = self.kernel.spectrum(runs).misfit(self.ridge)

@@ -1,28 +1,32 @@
 """Kriging: a Gaussian process with a length scale for each factor, and estimated noise."""
 
-from typing import ClassVar, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
+from scipy.linalg import lapack
 
 from setpoint.models_core.domain.arrays import Floats, StoredFloats, batches
 from setpoint.models_core.domain.lazy import Lazy, lazy
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.gp.kernels import ShapeName
+from setpoint.models_core.gp.kernels import SHAPES, ShapeName, squared_distances
 from setpoint.models_core.gp.posterior import ExactPosterior, InducingPosterior, Posterior
 from setpoint.models_core.gp.process import GaussianProcess
-from setpoint.models_core.gp.runs import SHARED_ERROR_EVIDENCE, Runs
+from setpoint.models_core.gp.runs import Runs
 from setpoint.models_core.gp.system import JITTER
 from setpoint.models_core.gp.tuning import CriterionName, Tuned, Tuner
-from setpoint.models_core.linear.residuals import Residuals, row_residuals
+from setpoint.models_core.linear.residuals import Residuals, conditional_residuals, row_residuals
 from setpoint.models_core.linear.terms import Basis, terms_of_order
 from setpoint.models_core.surfaces.base import Estimate, Parameter, Surface, SurfaceSpec, Tuning
 
 Trend = Literal["constant", "linear", "quadratic"]
 # Beyond this many distinct settings: tune on that many, and predict through inducing points.
 MOST_EXACT_POINTS = 1200
+# Runs that share an error are all held at once, so Kriging takes a sample of this many.
+MOST_SHARING_POINTS = 6000
 MOST_TREND_COLUMNS = 500
 # The least df at which a future part has a variance.
 LEAST_DF = 3.0
@@ -82,9 +86,30 @@ class KrigingSurface(Surface):
         own = self.predict(x)
         return Estimate(mean, own.variance + np.minimum(np.abs(mean - own.mean), LARGEST_GAP) ** 2)
 
+    def covariance(self, x: Floats) -> Floats:
+        if self.yardstick:
+            return self.yardstick.measure_jointly(x, self.mean(x))
+        return self.runs.y_scale**2 * self._posterior.covariance(*self._inputs(x))
+
+    def measure_jointly(self, x: Floats, mean: Floats) -> Floats:
+        """`measure`, between settings."""
+        gaps = (mean - self.mean(x)).clip(-LARGEST_GAP, LARGEST_GAP)
+        return self.covariance(x) + np.outer(gaps, gaps)
+
     def residuals(self, sample: Sample) -> Residuals:
+        if len(self.runs) < len(sample.cells):
+            return conditional_residuals(sample, self.mean(sample.x), np.zeros(len(sample)))
         residuals, residual_share = self._posterior.misfit()
-        return row_residuals(sample, self.runs.y_scale * residuals, residual_share)
+        found = row_residuals(sample, self.runs.y_scale * residuals, residual_share)
+        return replace(found, model_df=max(found.model_df - sample.covariance.leverage().sum(), 1))
+
+    def features(self, x: Floats, most: int) -> Floats:
+        """(settings, at most `most`): columns whose cross-products are the kernel's, but for its finest detail."""
+        u = (self.space.to_unit(x) - 0.5) * np.exp(self.logs[:-1] / 2)[self.runs.owners]
+        factor, pivots, rank, _ = lapack.dpstrf(
+            SHAPES[self.kernel](squared_distances(u, u))[0], tol=1e-6, lower=True
+        )
+        return np.tril(factor)[np.argsort(pivots), : min(rank, most)]
 
     def tuning(self) -> Tuning:
         lengths = zip(self.space.names, np.exp(-self.logs[:-1] / 2), strict=True)
@@ -100,7 +125,7 @@ class KrigingSurface(Surface):
 class KrigingSpec(SurfaceSpec):
     """A Gaussian process with a length scale for each factor, and estimated noise."""
 
-    follows_spread: ClassVar[bool] = True
+    adaptive = generalised = True
 
     method: Literal["kriging"] = "kriging"
     kernel: ShapeName = Field(
@@ -125,35 +150,21 @@ class KrigingSpec(SurfaceSpec):
 
     def fit(self, sample: Sample) -> KrigingSurface:
         self.check(sample)
-        surface = self._by_likelihood(sample.space, Runs.of(sample))
+        runs = Runs.of(sample.thinned(MOST_SHARING_POINTS) if sample.shared else sample)
+        surface = self._tuned(sample.space, runs, "likelihood")
         if self.tuning == "likelihood":
             return surface
-        tuned = self._tuned(sample.space, surface.runs, self.tuning)[0]
+        tuned = self._tuned(sample.space, runs, self.tuning)
         return tuned.replace(yardstick=surface, noise_variance=surface.noise_variance, df=surface.df)
 
-    def _by_likelihood(self, space: FactorSpace, runs: Runs) -> KrigingSurface:
-        """Replicates may miss the error between set-ups. The surface must not chase that, nor leave it out."""
-        pooled, pooled_score = self._tuned(space, runs, "likelihood")
-        if not (tuned_on := _tuning_runs(runs)).pure_error_df:
-            return pooled
-        apart, score = self._tuned(space, runs.means_only(), "likelihood")
-        within = runs.pure_error_variance * runs.y_scale**2 * runs.weight_unit
-        between = apart.noise_variance - within * np.mean(1 / runs.weights)
-        if between > 0 and pooled_score - score - tuned_on.pure_error_deviance > SHARED_ERROR_EVIDENCE:
-            return apart.replace(noise_variance=within + between)
-        return pooled
-
-    def _tuned(
-        self, space: FactorSpace, runs: Runs, criterion: CriterionName
-    ) -> tuple[KrigingSurface, float]:
-        """The surface and its score."""
+    def _tuned(self, space: FactorSpace, runs: Runs, criterion: CriterionName) -> KrigingSurface:
         tuned_on = _tuning_runs(runs)
         columns = _trend_basis(space, self.trend)(tuned_on.x)
         axes = _estimable_axes(columns)
         tuned = Tuner(self.kernel, criterion).tune(tuned_on, columns @ axes)
         process, covariance = tuned.process, 2 * np.linalg.inv(tuned.curvature)
         noise = process.variance * (process.nugget + JITTER)
-        surface = KrigingSurface(
+        return KrigingSurface(
             space=space,
             noise_variance=noise * runs.y_scale**2 * runs.weight_unit,
             df=_satterthwaite_df(tuned, covariance),
@@ -165,7 +176,6 @@ class KrigingSpec(SurfaceSpec):
             log_covariance=covariance,
             process_variance=process.variance,
         )
-        return surface, tuned.score
 
     def _require_spare_runs(self, sample: Sample) -> None:
         columns = _trend_basis(sample.space, self.trend)(_tuning_runs(Runs.of(sample)).x)

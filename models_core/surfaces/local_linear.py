@@ -6,7 +6,7 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.sample import Sample
-from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.linear.residuals import Residuals, left_out_errors
 from setpoint.models_core.surfaces.base import Estimate, Surface, SurfaceSpec, Tuning
 from setpoint.models_core.surfaces.local_smoother import (
     Bandwidth,
@@ -16,7 +16,6 @@ from setpoint.models_core.surfaces.local_smoother import (
     noise_estimate,
     row_fits,
 )
-from setpoint.models_core.surfaces.polynomial import left_out_errors
 
 
 class LocalLinearSurface(Surface):
@@ -35,9 +34,15 @@ class LocalLinearSurface(Surface):
             variance[part] = rows**2 @ (self.noise_variance / self.smoother.weights)
         return Estimate(mean, variance)
 
+    def covariance(self, x: Floats) -> Floats:
+        rows = self.blend(x, self.smoother.rows(x))
+        return rows * (self.noise_variance / self.smoother.weights) @ rows.T
+
     def residuals(self, sample: Sample) -> Residuals:
         fitted, leverage = row_fits(sample, self.smoother.rows(sample.points.x))
-        return Residuals(fitted, left_out_errors(sample.y - fitted, leverage), float(leverage.sum()))
+        return Residuals(
+            fitted, left_out_errors(sample.y - fitted, leverage), leverage, float(leverage.sum())
+        )
 
     def tuning(self) -> Tuning:
         return self.smoother.tuning()

@@ -1,7 +1,6 @@
 """Locally weighted linear regression, and its bandwidth by PRESS**."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated
 
@@ -14,9 +13,9 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Stored
 from setpoint.models_core.linear.least_squares import ROUNDING, LeastSquares, column_count, linear_fit
+from setpoint.models_core.linear.residuals import left_out_errors
 from setpoint.models_core.linear.terms import Basis, terms_of_order
 from setpoint.models_core.surfaces.base import Parameter, Tuning, TuningCurve
-from setpoint.models_core.surfaces.polynomial import left_out_errors
 
 MAX_SETTINGS = 3000
 PAPER_BANDWIDTHS = np.arange(30, 101) / 100
@@ -99,7 +98,7 @@ def noise_estimate(sample: Sample, hat: Floats) -> tuple[float, float]:
 
 
 def check_smoothable(sample: Sample) -> None:
-    needed = column_count(replace(sample, blocks=None), terms_of_order(sample.space, "linear")) + 1
+    needed = column_count(sample, terms_of_order(sample.space, "linear")) + 1
     if len(sample.points) < needed:
         raise InputError(
             "too_few_runs",
@@ -116,7 +115,7 @@ def check_smoothable(sample: Sample) -> None:
 def fit_smoother(sample: Sample, bandwidth: float | None) -> LocalSmoother:
     check_smoothable(sample)
     points = sample.points
-    linear = linear_fit(replace(sample, blocks=None))
+    linear = linear_fit(sample)
     smoother = LocalSmoother(
         space=sample.space,
         x=points.x,

@@ -1,6 +1,5 @@
 """Model-robust regression 1: a blend of the polynomial and the local linear fit."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -28,10 +27,11 @@ class Mrr1Surface(LocalLinearSurface, Semiparametric):
         return self.mixing * rows + (1 - self.mixing) * self.polynomial.basis(x) @ self._polynomial_weights
 
     def residuals(self, sample: Sample) -> Residuals:
-        local, plain = super().residuals(sample), self.polynomial.residuals(replace(sample, blocks=None))
+        local, plain = super().residuals(sample), self.polynomial.residuals(sample)
         return Residuals(
             self.mixing * local.fitted + (1 - self.mixing) * plain.fitted,
             self.mixing * local.left_out + (1 - self.mixing) * plain.left_out,
+            self.mixing * local.leverage + (1 - self.mixing) * plain.leverage,
             self.mixing * local.model_df + (1 - self.mixing) * plain.model_df,
         )
 
@@ -50,7 +50,6 @@ class Mrr1Spec(TermsSpec):
         check_smoothable(sample)
 
     def fit(self, sample: Sample) -> Mrr1Surface:
-        sample = replace(sample, blocks=None)
         polynomial = self.fit_polynomial(sample)
         smooth = LocalLinearSpec(bandwidth=self.bandwidth).fit(sample)
         plain, local = polynomial.residuals(sample), smooth.residuals(sample)

@@ -30,6 +30,9 @@ class Mrr2Surface(Semiparametric):
         plain = self.polynomial.predict(x)
         return Estimate(plain.mean + self.mixing * self.smoother.smooth(x), plain.variance)
 
+    def covariance(self, x: Floats) -> Floats:
+        return self.polynomial.covariance(x)
+
     def errors(self, sample: Sample) -> Floats:
         return self.polynomial.errors(sample)
 
@@ -48,6 +51,7 @@ class Mrr2Surface(Semiparametric):
         return Residuals(
             plain.fitted + self.mixing * smoothed,
             plain.left_out - self.mixing * without,
+            plain.leverage + self.mixing * (own_weight - overlap),
             plain.model_df + self.mixing * float(np.sum(own_weight - overlap)),
         )
 

@@ -1,5 +1,6 @@
 """The polynomial surface, fitted by least squares."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -12,19 +13,21 @@ from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Name
-from setpoint.models_core.linear.least_squares import MAX_COLUMNS, LeastSquares, block_columns, least_squares
-from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.linear.least_squares import MAX_COLUMNS, LeastSquares, least_squares, model_matrix
+from setpoint.models_core.linear.residuals import Residuals, conditional_residuals
 from setpoint.models_core.linear.terms import Basis, Order, Term, contains, term_label, terms_of_order
 from setpoint.models_core.surfaces.base import Estimate, Surface, SurfaceSpec
 
 MAX_DEGREE = 12
 QUICK_CELLS = 10**6
+# Doubt between models adds variance that is no leverage.
+MOST_LEVERAGE = 0.98
 
 
 class PolynomialSurface(Surface):
-    """`coefficients` (coded) and `dispersion` end with the blocks, which predictions average over.
+    """`coefficients` are coded, and their covariance is `dispersion` times the noise variance.
 
-    `inclusion` is each term's posterior probability, where the surface averages over sub-models.
+    Where the surface averages over models, `inclusion` is each term's posterior probability.
     """
 
     form: Literal["polynomial"] = "polynomial"
@@ -35,13 +38,14 @@ class PolynomialSurface(Surface):
 
     @classmethod
     def of(cls, fit: LeastSquares) -> "PolynomialSurface":
+        size, (noise, df) = len(fit.basis), fit.sample.noise(fit.error_ss, fit.df)
         return cls(
             space=fit.sample.space,
             terms=tuple(fit.basis.terms),
-            coefficients=fit.coefficients,
-            dispersion=fit.dispersion,
-            noise_variance=fit.error_variance,
-            df=fit.df,
+            coefficients=fit.coefficients[:size],
+            dispersion=fit.dispersion[:size, :size],
+            noise_variance=noise,
+            df=df,
         )
 
     @cached_property
@@ -49,34 +53,35 @@ class PolynomialSurface(Surface):
         return Basis(self.space, self.terms)
 
     @cached_property
-    def term_coefficients(self) -> Floats:
-        return self.coefficients[: len(self.basis)]
-
-    @cached_property
-    def covariance(self) -> Floats:
-        return self.noise_variance * self.dispersion[: len(self.basis), : len(self.basis)]
+    def coefficient_covariance(self) -> Floats:
+        return self.noise_variance * self.dispersion
 
     def mean(self, x: Floats) -> Floats:
-        return self.basis(x) @ self.term_coefficients
+        return self.basis(x) @ self.coefficients
 
     def predict(self, x: Floats) -> Estimate:
         columns = self.basis(x).T
-        variance = np.einsum("ij,ij->j", self.covariance @ columns, columns)
-        return Estimate(self.term_coefficients @ columns, np.abs(variance))
+        variance = np.einsum("ij,ij->j", self.coefficient_covariance @ columns, columns)
+        return Estimate(self.coefficients @ columns, np.abs(variance))
+
+    def covariance(self, x: Floats) -> Floats:
+        return self.basis(x) @ self.coefficient_covariance @ self.basis(x).T
 
     def errors(self, sample: Sample) -> Floats:
-        return sample.y - self.mean(sample.x) - block_columns(sample) @ self.coefficients[len(self.basis) :]
+        return sample.y - self.mean(sample.x)
 
     def residuals(self, sample: Sample) -> Residuals:
-        errors = self.errors(sample)
-        leverage = least_squares(sample, self.terms).leverage
-        if self.inclusion is not None:
-            # A posterior mean moves with y by its own variance over the noise's.
-            matrix = np.hstack([self.basis(sample.x), block_columns(sample)])
-            leverage = np.minimum(
-                leverage, sample.weights * np.sum(matrix @ self.dispersion * matrix, axis=1)
+        if self.inclusion is None and not sample.shared:
+            # QR keeps the digits that the dispersion loses on a polynomial of high degree.
+            return conditional_residuals(
+                sample, self.mean(sample.x), least_squares(sample, self.terms).leverage
             )
-        return Residuals(sample.y - errors, left_out_errors(errors, leverage), float(leverage.sum()))
+        # A posterior mean moves with y by its own variance over the noise's.
+        columns, dispersion = sample.covariance.conditional(self.basis(sample.x)), self.dispersion
+        if self.inclusion is None:
+            dispersion = least_squares(sample.without_blocks(), self.terms).dispersion
+        leverage = sample.weights * np.einsum("ij,ij->i", columns @ dispersion, columns)
+        return conditional_residuals(sample, self.mean(sample.x), leverage, MOST_LEVERAGE)
 
 
 class Semiparametric(Surface):
@@ -87,14 +92,10 @@ class Semiparametric(Surface):
 
 def equation_of(surface: Surface) -> PolynomialSurface | None:
     """The polynomial that the surface is, or is built on."""
+    surface = surface.shape
     if isinstance(surface, Semiparametric):
         return surface.polynomial
     return surface if isinstance(surface, PolynomialSurface) else None
-
-
-def left_out_errors(errors: Floats, leverage: Floats) -> Floats:
-    """Leave-one-out errors of any least-squares smoother; NaN where a row alone fixes its own fit."""
-    return errors / np.where(leverage < 1 - 1e-12, 1 - leverage, np.nan)
 
 
 class TermsSpec(SurfaceSpec):
@@ -131,9 +132,9 @@ class TermsSpec(SurfaceSpec):
         return list(dict.fromkeys([(), *terms]))
 
     def fit_polynomial(self, sample: Sample) -> PolynomialSurface:
-        full = least_squares(sample, self.resolve(sample.space))
+        full = least_squares(sample.without_blocks(), self.resolve(sample.space))
         if self.reduce is None:
-            return PolynomialSurface.of(full)
+            return _ordinary(full, sample)
         reduced = _eliminate_backward(full, self.reduce)
         dropped = [
             term_label(sample.space, term) for term in full.basis.terms if term not in reduced.basis.terms
@@ -143,11 +144,13 @@ class TermsSpec(SurfaceSpec):
             "treat the remaining terms as chosen beforehand, so they are optimistic; `auto` allows for the choice."
         )
         notices = (Notice(code="terms_dropped", message=message),) if dropped else ()
-        return PolynomialSurface.of(reduced).replace(notices=notices)
+        return _ordinary(reduced, sample).replace(notices=notices)
 
 
 class PolynomialSpec(TermsSpec):
     """A polynomial by plain least squares."""
+
+    generalised = True
 
     method: Literal["polynomial"] = "polynomial"
 
@@ -157,6 +160,25 @@ class PolynomialSpec(TermsSpec):
     @property
     def label(self) -> str:
         return self.order if self.terms is None and self.reduce is None else self.method
+
+
+def _ordinary(generalised: LeastSquares, sample: Sample) -> PolynomialSurface:
+    """The textbook's coefficients L·y, with the covariance L·V·Lᵀ that a shared error gives them."""
+    surface = PolynomialSurface.of(generalised)
+    if not sample.shared:
+        return surface
+    independent = replace(sample, shared=())
+    try:
+        fit = least_squares(independent, surface.terms)
+    except InputError:
+        # Blocks that take over a term, as whole plots do, cannot be fixed effects.
+        fit = least_squares(independent.without_blocks(), surface.terms)
+    size = len(fit.basis)
+    smoother = (
+        model_matrix(fit.sample, fit.basis) @ fit.dispersion[:, :size] * np.sqrt(sample.weights)[:, None]
+    )
+    dispersion = fit.dispersion[:size, :size] + sum(effect.scatter(smoother) for effect in sample.shared)
+    return surface.replace(coefficients=fit.coefficients[:size], dispersion=dispersion)
 
 
 def _eliminate_backward(fit: LeastSquares, threshold: float) -> LeastSquares:

@@ -1,22 +1,33 @@
-"""Out-of-fold prediction. A fold holds whole design points, and all tuning is repeated without it."""
+"""Out-of-fold prediction. All tuning is repeated without each fold.
+
+A fold holds whole design points, whole groups or a stretch of time. Long history is predicted from its past alone.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.sample import Sample
-from setpoint.models_core.surfaces.base import Surface, SurfaceSpec
+from setpoint.models_core.domain.shared_error import RandomEffect
+from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
+from setpoint.models_core.surfaces.base import Surface, SurfaceSpec, Validation
+from setpoint.models_core.surfaces.yardstick import fit_surface
 
 # Larger surfaces hold matrices too big to keep by the hundred.
 MOST_REMEMBERED_ROWS = 150
+# Validation on more design points than this costs much and tells no more.
+MOST_VALIDATED = 2000
+LEAST_GROUPS = 5
+# History of this many rows is fitted on these shares of it, and each fit predicts the stretch that follows.
+LONG_HISTORY, ORIGINS = 60, (0.4, 0.6, 0.8)
 
 Value = TypeVar("Value")
 _remembered: ContextVar[dict[tuple[str, bytes], Any] | None] = ContextVar("remembered", default=None)
@@ -24,16 +35,68 @@ _remembered: ContextVar[dict[tuple[str, bytes], Any] | None] = ContextVar("remem
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """By row; NaN where the rest of the sample could not support the method. `variance` includes the noise."""
+    """By row; NaN where the rest of the sample could not support the method. `variance` is a future part's."""
 
     errors: Floats
     variance: Floats
 
+    def validation(self, sample: Sample, folds: Ints) -> Validation | None:
+        """None unless every row that is held out could be predicted."""
+        held = held_out(sample, folds)
+        if np.isnan(self.errors[held]).any() or not held.any():
+            return None
+        trained = [_training(sample, folds, fold) for fold in np.unique(folds[held])]
+        means = np.array([np.average(sample.y[rows], weights=sample.weights[rows]) for rows in trained])
+        return Validation(
+            y=sample.y[held],
+            predicted=(sample.y - self.errors)[held],
+            scale=np.sqrt(self.variance[held] + 1e-300),
+            plain=means[np.unique(folds[held], return_inverse=True)[1]],
+            # A pseudo-observation that says little may lie anywhere.
+            weights=np.ones(held.sum()) if sample.known_noise is None else sample.weights[held],
+        )
+
+
+def _drift(sample: Sample) -> RandomEffect | None:
+    return next((effect for effect in sample.shared if effect.times is not None), None)
+
+
+def is_long_history(sample: Sample) -> bool:
+    drift = _drift(sample)
+    return drift is not None and len(sample) >= LONG_HISTORY and drift.level_count >= LONG_HISTORY / 3
+
+
+def independent_units(sample: Sample) -> Ints:
+    """Each row's unit: the outermost groups that are many enough to leave one out, or else the design points."""
+    groups = [each for each in sample.shared if each.times is None and each.level_count >= LEAST_GROUPS]
+    return min(groups, key=lambda each: each.level_count).levels if groups else sample.points.index
+
 
 def folds_of(sample: Sample, most: int) -> Ints:
-    """Each row's fold: one for each design point, up to `most`."""
-    points = sample.points
-    return (np.random.default_rng(0).permutation(len(points)) % most)[points.index]
+    """Each row's fold: one for each unit, up to `most`."""
+    units = independent_units(sample)
+    if (drift := _drift(sample)) is None:
+        return (np.random.default_rng(0).permutation(units.max() + 1) % most)[units]
+    if units is sample.points.index:
+        units = drift.levels
+    counts = np.bincount(units)
+    order = np.argsort(np.bincount(units, drift.levels) / counts, kind="stable")
+    earlier = ((np.cumsum(counts[order]) - counts[order]) / len(sample))[np.argsort(order)][units]
+    stretches = (
+        np.searchsorted(ORIGINS, earlier, "right")
+        if is_long_history(sample)
+        else earlier * min(most, 10) // 1
+    )
+    return np.unique(stretches, return_inverse=True)[1]
+
+
+def held_out(sample: Sample, folds: Ints) -> Flags:
+    """The rows that are predicted: in history, the first stretch only ever trains."""
+    return folds >= is_long_history(sample)
+
+
+def _training(sample: Sample, folds: Ints, fold: int) -> Flags:
+    return folds < fold if is_long_history(sample) else folds != fold
 
 
 def affordable_folds(sample: Sample) -> Ints:
@@ -44,7 +107,7 @@ def affordable_folds(sample: Sample) -> Ints:
 @contextmanager
 def remembering_fits() -> Iterator[None]:
     """Ensembles that are compared on one sample share their members' fits."""
-    token = _remembered.set({})
+    token = _remembered.set({} if (known := _remembered.get()) is None else known)
     try:
         yield
     finally:
@@ -56,17 +119,26 @@ def _once(compute: Callable[[], Value], spec: SurfaceSpec, sample: Sample, task:
         return compute()
     key = (
         spec.model_dump_json(),
-        blake2b(np.r_[sample.x.ravel(), sample.y, sample.weights].tobytes() + task).digest(),
+        blake2b(
+            np.r_[
+                sample.x.ravel(), sample.y, sample.weights, sample.shared_ratio, sample.known_noise or 0
+            ].tobytes()
+            + task
+        ).digest(),
     )
     if key not in known:
         known[key] = compute()
     return known[key]
 
 
+@overload
+def fit_once(spec: AveragedSpec, sample: Sample) -> AveragedSurface: ...
+@overload
+def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface: ...
 def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface:
-    if len(sample) > MOST_REMEMBERED_ROWS:
-        return spec.fit(sample)
-    return _once(lambda: spec.fit(sample), spec, sample, b"")
+    if len(sample) > MOST_REMEMBERED_ROWS and not isinstance(spec, AveragedSpec):
+        return fit_surface(spec, sample)
+    return _once(lambda: fit_surface(spec, sample), spec, sample, b"")
 
 
 def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
@@ -79,14 +151,16 @@ def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
     def predict(fold: int) -> None:
         held = folds == fold
         try:
-            surface = fit_once(spec.for_folds, sample.rows(~held))
+            surface = fit_once(spec, sample.rows(_training(sample, folds, fold)))
         except InputError:
             return
         estimate = surface.predict(sample.x[held])
         errors[held] = sample.y[held] - estimate.mean
-        variance[held] = estimate.variance + surface.noise_variance / sample.weights[held]
+        variance[held] = estimate.variance + surface.noise_variance * (
+            1 / sample.weights[held] + sample.shared_ratio
+        )
 
-    parallel_map(predict, range(folds.max() + 1), settings=len(sample.points))
+    parallel_map(predict, range(is_long_history(sample), folds.max() + 1), settings=len(sample.points))
     return OutOfFold(errors, variance)
 
 
@@ -98,14 +172,15 @@ def by_point(sample: Sample, errors: Floats) -> Floats:
     )
 
 
-def cross_validated_rmse(spec: SurfaceSpec, sample: Sample) -> float:
-    """For a single fit's report; NaN if a fold cannot be fitted.
+def validate(spec: SurfaceSpec, sample: Sample) -> Validation | None:
+    """None if a fold cannot be fitted.
 
     Centre points are held out one at a time: without them all, a composite design cannot carry its quadratic.
     """
+    sample = sample.thinned(MOST_VALIDATED)
     folds, points = affordable_folds(sample), sample.points
-    crowded = np.flatnonzero(points.counts[points.index] >= 3 * np.median(points.counts))
-    folds[crowded] = folds.max() + 1 + np.arange(len(crowded)) % 10
-    return float(
-        np.sqrt(np.mean(out_of_fold(spec, sample, np.unique(folds, return_inverse=True)[1]).errors ** 2))
-    )
+    if _drift(sample) is None and independent_units(sample) is points.index:
+        crowded = np.flatnonzero(points.counts[points.index] >= 3 * np.median(points.counts))
+        folds[crowded] = folds.max() + 1 + np.arange(len(crowded)) % 10
+        folds = np.unique(folds, return_inverse=True)[1]
+    return out_of_fold(spec, sample, folds).validation(sample, folds) if folds.any() else None

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.factors import FactorSpec
-from setpoint.models_core.domain.model import ResponsePrediction, StoredModel
+from setpoint.models_core.domain.model import Confidence, ResponsePrediction, StoredModel
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.spec import Cell, Setting
 from setpoint.models_core.predictive.variance_shares import VarianceShare
@@ -20,6 +20,12 @@ MOST_FIGURES = 11
 
 def chance_figures(probability: float | None, note: str = "") -> list[Figure]:
     return [] if probability is None else [Figure("Chance of a good part", percent(probability), note)]
+
+
+def bound_note(found: Confidence) -> str:
+    return (
+        "" if found.probability_lower is None else f"90% confidence bound: {percent(found.probability_lower)}"
+    )
 
 
 def factor_spec(name: str, model: StoredModel | None) -> FactorSpec:
@@ -50,7 +56,8 @@ def against_limits(
 ) -> Section:
     specs = [response_spec(each.name, model) for each in predictions]
     reading = "The dot is the prediction, and the bar holds 95% of future parts."
-    reading += " Red dashes are the limits." * any(spec.limited for spec in specs)
+    reading += " For pass or fail, both are a lot's share." * any(spec.type == "pass_fail" for spec in specs)
+    reading += " Red dashes are the limits." * any({spec.lower, spec.upper} != {None} for spec in specs)
     reading += " The green line is the target." * any(_own_target(spec) is not None for spec in specs)
     charts = list(map(_interval_chart, predictions, specs))
     return Section(title or "What the next part will measure", reading, charts)

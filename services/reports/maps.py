@@ -122,7 +122,7 @@ class _Slices:
         z = height(x).reshape(_GRID, _GRID)
         contours = {"showlabels": True, "labelfont": {"size": 11, "color": INK}}
         filled: Json = {"contours": contours, "ncontours": 11, "line": {"color": "rgba(27,39,51,0.35)"}}
-        reach = self._model.tested.reach(x).reshape(_GRID, _GRID)
+        reach = self._model.tested.beyond(x).reshape(_GRID, _GRID)
         traces = [
             trace("contour", across, up, z=z, showscale=False, **filled, **style),
             *([_boundary(across, up, reach, "<=", 1.001, width=0)] if reach.max() > 1.001 else []),

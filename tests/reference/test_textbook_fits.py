@@ -70,9 +70,9 @@ def test_real_typing_errors_are_named(reference_data):
     outcome = analyse(
         "fit", table, factors=named("time", "temp", "catalyst"), responses=named("conversion", "activity")
     )
-    assert "'conversion' in row 17 (35)" in message(outcome, "influential_run")
-    assert "'activity' in row 20 (38.9)" in message(outcome, "outlier")
-    assert [fit.runs for fit in outcome.result.responses] == [20, 20]
+    assert "'conversion' in row 17 (35)" in message(outcome, "outlier") + message(outcome, "influential_run")
+    assert "'activity' in row 20 (38.9)" in message(outcome, "wild_value")
+    assert [fit.runs for fit in outcome.result.responses] == [20, 19]
 
 
 def test_sheet_metal_has_a_valid_covariance_everywhere(reference_data):

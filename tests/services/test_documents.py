@@ -11,10 +11,10 @@ PADDING = b" " * 2**20
 
 
 def test_a_large_body_is_refused_at_its_first_fault():
-    body = json.dumps({"observations": [{f"r{number}": "1.5" for number in range(20)}] * 5000})
+    body = json.dumps({"exclude_rows": ["1" * 9] * 99_000})
     with pytest.raises(InputError) as refusal:
         parse(load_kind("confirm").request, body.encode())
-    assert refusal.value.detail == "observations[0].r0: Input should be a valid number."
+    assert refusal.value.detail == "exclude_rows[0]: Input should be a valid integer."
 
 
 @pytest.mark.parametrize("kind", CASES)

@@ -9,7 +9,6 @@ from scipy.special import ndtr
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.optimize.goals import Goals
 from setpoint.models_core.optimize.region import Region
-from setpoint.models_core.predictive.model_error import ModelError
 from setpoint.models_core.predictive.moments import Moments
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
@@ -41,8 +40,7 @@ def conformance_utility(model: ProcessModel) -> Utility:
 
 def desirability_utility(goals: Goals) -> Utility:
     def utility(means: Floats, variances: Floats) -> Floats:
-        transforms = [response.transform for response in goals.model.responses]
-        natural = [each.inverse(mean) if each else mean for each, mean in zip(transforms, means, strict=True)]
+        natural = [each.scale.natural(mean) for each, mean in zip(goals.model.responses, means, strict=True)]
         return goals.desirability(np.reshape(natural, (len(means), -1))).reshape(means.shape[1:])
 
     return utility
@@ -57,10 +55,10 @@ class Beliefs:
     covariances: Floats
 
     @classmethod
-    def at(cls, model: ProcessModel, errors: list[ModelError], x: Floats) -> "Beliefs":
+    def at(cls, model: ProcessModel, x: Floats) -> "Beliefs":
         moments = Moments.of(model.predictive, x, Effort.ROUGH)
         covariances = [
-            each.covariance(x, row) for each, row in zip(errors, moments.model_variance, strict=True)
+            each.covariance(x, row) for each, row in zip(model.responses, moments.model_variance, strict=True)
         ]
         return cls(x, moments, np.array(covariances))
 
@@ -76,7 +74,6 @@ def draw_errors(covariances: Floats, count: int, rng: np.random.Generator) -> Fl
 
 def contenders(
     model: ProcessModel,
-    errors: list[ModelError],
     region: Region,
     peaks: Floats,
     utility: Utility,
@@ -89,7 +86,7 @@ def contenders(
         parents = parents[rng.integers(len(parents), size=POOL - 2 * MOST_CONTENDERS + len(found))]
         steps = reach * rng.random((len(parents), 1)) * rng.standard_normal(parents.shape) @ region.extent
         pool = np.vstack([peaks, found, _allowed(region, region.repair(parents + steps))])
-        found = pool[_winners(Beliefs.at(model, errors, pool), utility, rng)]
+        found = pool[_winners(Beliefs.at(model, pool), utility, rng)]
     return np.vstack([peaks[:1], found])
 
 

@@ -12,7 +12,6 @@ from setpoint.models_core.optimize.next_runs.contenders import Beliefs, Utility,
 from setpoint.models_core.optimize.next_runs.knowledge_gradient import Learning
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.predictive.distribution import Forecast
-from setpoint.models_core.predictive.model_error import ModelError
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 
@@ -53,11 +52,10 @@ def plan_next_runs(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Prospects:
-    errors = [ModelError(model, index) for index in range(len(model.responses))]
-    rivals = contenders(model, errors, region, peaks, yardstick.utility, rng)
+    rivals = contenders(model, region, peaks, yardstick.utility, rng)
     rivals = rivals[group_rows(rivals)[0]]
     others = region.sample(OTHER_CANDIDATES, rng)
-    beliefs = Beliefs.at(model, errors, np.vstack([rivals, others[region.contains(others)]]))
+    beliefs = Beliefs.at(model, np.vstack([rivals, others[region.contains(others)]]))
     learning = Learning.of(beliefs, len(rivals), yardstick.utility)
     runs = beliefs.x[learning.pick(count, rng, progress)]
 

@@ -45,7 +45,7 @@ def _span(factor: Factor, low: float, high: float, stepped: bool) -> str:
 def leaves_tested_region(model: ProcessModel, window: Window) -> bool:
     middle, half = window.edges.mean(axis=0), np.diff(window.edges, axis=0)[0] / 2
     places = lowest_corners(
-        lambda corners: -model.tested.reach(window.need.settings(middle + corners * half)),
+        lambda corners: -model.tested.beyond(window.need.settings(middle + corners * half)),
         len(middle),
         np.random.default_rng(0),
     )

@@ -1,7 +1,6 @@
 """Chooses where to grow windows from, and keeps the best."""
 
 import numpy as np
-from scipy.special import logit
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.progress import Progress, stages
@@ -29,13 +28,15 @@ def find_window(
 ) -> Window | None:
     """The largest that holds; failing that, the safest of the least widths, if there is room for one."""
     seeds = (
-        _seeds(predictive, region, logit(least), peaks, rng) if demands.contain is None else [demands.contain]
+        _seeds(predictive, region, predictive.log_odds_for(least), peaks, rng)
+        if demands.contain is None
+        else [demands.contain]
     )
     windows: list[Window] = []
     largest = None
     for seed, _ in stages(seeds, progress):
         if window := window_around(
-            Requirement(predictive, region, logit(least), seed), demands, largest, rng
+            Requirement(predictive, region, predictive.log_odds_for(least), seed), demands, largest, rng
         ):
             windows.append(window)
         largest = max(

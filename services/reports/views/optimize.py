@@ -2,6 +2,7 @@ from setpoint.models_core.analyses.optimize import OptimizeRequest, OptimizeResu
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.services.reports.at_setting import (
     against_limits,
+    bound_note,
     chance_figures,
     setting_figures,
     variance_sources,
@@ -11,7 +12,7 @@ from setpoint.services.reports.view import Figure, View
 
 
 def view(request: OptimizeRequest, result: OptimizeResult, model: StoredModel | None) -> View:
-    lead = chance_figures(result.probability) or [
+    lead = chance_figures(result.probability, bound_note(result)) or [
         Figure("Desirability", f"{result.desirability:.2f}", "of 1")
     ]
     return View(

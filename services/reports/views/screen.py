@@ -3,7 +3,9 @@ import math
 from setpoint.models_core.analyses.screen import ScreenRequest, ScreenResult
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.screening.results import ScreenedResponse
+from setpoint.models_core.surfaces.averaged import ACTIVE
 from setpoint.services.reports.charts import BLUE, GREY, INK, axis, ranked_bars, rules
+from setpoint.services.reports.effect_plots import effects_section
 from setpoint.services.reports.maps import response_maps
 from setpoint.services.reports.view import Chart, Figure, Section, View
 
@@ -14,13 +16,12 @@ _SMALLEST_P_VALUE = 1e-30
 def view(request: ScreenRequest, result: ScreenResult, model: StoredModel | None) -> View:
     figures = [
         Figure("Factors that matter", str(len(result.significant)), f"of {len(request.factors)}"),
-        Figure("Can be left out", str(len(result.removable))),
+        Figure("Not shown to matter", str(len(result.removable))),
     ]
-    reading = (
-        "The longer the bar, the worse the model without that factor. The dashes mark what chance can give."
-    )
+    reading = "The longer the bar, the surer it is that the factor matters. Chance seldom reaches the dashes."
     evidence = Section("The evidence for each factor", reading, list(map(_bars, result.responses)))
-    return View("Which factors matter", figures, [evidence, *response_maps(model)])
+    effects = [effects_section(response.name, response) for response in result.responses]
+    return View("Which factors matter", figures, [evidence, *effects, *response_maps(model)])
 
 
 def _bars(response: ScreenedResponse) -> Chart:
@@ -29,10 +30,15 @@ def _bars(response: ScreenedResponse) -> Chart:
         p_values = (factor.p_value for factor in factors)
         lengths = [None if p is None else -math.log10(max(p, _SMALLEST_P_VALUE)) for p in p_values]
         title, threshold = "−log₁₀ of the p-value", -math.log10(_SIGNIFICANCE)
+    elif factors[0].probability is not None:
+        lengths = [factor.probability for factor in factors]
+        title, threshold = "probability of being active", ACTIVE
     else:
         lengths = [factor.evidence for factor in factors]
         title, threshold = "evidence (2 × log-likelihood)", response.threshold
-    groups = [("matters", BLUE) if factor.significant else ("can be left out", GREY) for factor in factors]
+    groups = [
+        ("matters", BLUE) if factor.significant else ("not shown to matter", GREY) for factor in factors
+    ]
     names = [factor.name for factor in factors]
     return ranked_bars(
         response.name, names, lengths, axis(title), groups, shapes=rules("x", [threshold], INK)

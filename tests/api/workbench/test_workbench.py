@@ -226,12 +226,15 @@ def test_production_rows_are_checked_against_a_model_at_their_own_settings(page,
     assert (analysis["result"]["parts"], analysis["result"]["model_agrees"]) == (4, True)
 
 
-def test_added_rows_keep_the_roles_and_limits(page):
+def test_added_rows_keep_the_roles_and_limits(page, tmp_path):
     page.goto("/")
     button(page, "Try the polymer example").click()
     expect(page.get_by_text("20 rows", exact=True)).to_be_visible()
-    page.locator("[type=file]").set_input_files(EXAMPLES / "polymer.csv")
-    expect(page.get_by_text("40 rows", exact=True)).to_be_visible()
+    (tmp_path / "more.csv").write_text(
+        "time,temperature,catalyst,conversion,activity\n42,91,2.3,92,57.5\n43,90,2.3,90,58\n"
+    )
+    page.locator("[type=file]").set_input_files(tmp_path / "more.csv")
+    expect(page.get_by_text("22 rows", exact=True)).to_be_visible()
     expect(page.get_by_role("group", name="activity").get_by_label("Upper limit")).to_have_value("60")
 
 

@@ -44,7 +44,8 @@ def test_a_factorial_with_centre_points_cannot_carry_squares():
         small(SQUARE, model="polynomial")
     outcome = small(SQUARE)
     [fit] = outcome.result.responses
-    assert [term.term for term in fit.terms] == [[], ["a"], ["b"], ["a", "b"]]
+    assert [term.term for term in fit.least_squares.terms] == [[], ["a"], ["b"], ["a", "b"]]
+    assert "a² and b²" in message(outcome, "terms_not_estimable")
     assert fit.least_squares.curvature.offset == pytest.approx(np.mean([18.1, 17.8, 18.3]) - 12.75)
     assert "axial" in message(outcome, "curvature")
 

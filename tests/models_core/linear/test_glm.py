@@ -146,7 +146,7 @@ def test_intervals_have_the_plain_likelihoods_maximum_and_curvature(seed):
     def loss(point):
         law = matrix @ point[:3], np.exp(point[3])
         chances = norm.cdf(upper, *law) - norm.cdf(lower, *law)
-        return -np.log(np.where(lower == upper, norm.pdf(lower, *law), chances)).sum()
+        return -np.log(np.where(lower == upper, norm.pdf(lower, *law), chances) + 1e-300).sum()
 
     fit, best = interval_regression(matrix, lower, upper), minimize(loss, [1, 2, -1, 0])
     assert [*fit.coefficients, np.log(fit.sigma), fit.deviance] == pytest.approx(

@@ -11,7 +11,7 @@ from setpoint.models_core.domain.constraints import Constraint
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.space import Factor, FactorSpace
-from setpoint.models_core.domain.tested_region import tested_ellipsoid as ellipsoid_of
+from setpoint.models_core.domain.tested_region import tested_region as region_of
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.search import maximise
 from tests.support import analyse
@@ -77,7 +77,7 @@ def test_a_fixed_factor_leaves_a_slice_of_the_sphere():
 
 def test_a_mixture_stays_in_its_plane():
     shares = 10 * np.random.default_rng(0).dirichlet([3, 3, 3], 40)
-    where = region(shape="tested", tested=ellipsoid_of(SPACE, SPACE.to_coded(shares))[0])
+    where = region(shape="tested", tested=region_of(SPACE, SPACE.to_coded(shares), history=True)[0])
     assert best_of(lambda x: -np.sum((x - [6, 4, 3]) ** 2, axis=1), where, 0) == pytest.approx(
         [5, 3, 2], abs=0.01
     )

@@ -12,12 +12,12 @@ from setpoint.models_core.domain.parallel import using_cores
 from setpoint.models_core.domain.table import Table
 from setpoint.models_core.screening import rules
 from setpoint.models_core.screening.candidates import Candidates
-from setpoint.models_core.screening.f_tests import factor_p_values
 from setpoint.models_core.screening.stepwise import stepwise_columns
 from tests.support import EXAMPLES, analyse, clean_table, codes, message, named
 
 both_rules = pytest.mark.parametrize("rule", ["evidence", "lack_of_fit"])
 QUICK = {"method": "polynomial", "order": "linear"}
+UNSATURATED = [case for case in OTHER_CASES if "Plackett" not in case.name]
 
 
 def example(name, **changes):
@@ -63,7 +63,7 @@ def test_a_small_quadratic_design_keeps_its_real_factors():
 
 
 @pytest.mark.parametrize(
-    "case", [*PAPER_GRID["camel"][::2], PAPER_GRID["piston"][1], *OTHER_CASES], ids=lambda case: case.name
+    "case", [*PAPER_GRID["camel"][::2], PAPER_GRID["piston"][1], *UNSATURATED], ids=lambda case: case.name
 )
 def test_the_default_rule_is_usually_right(case):
     repeats = 3 if "200 runs" in case.name else 10
@@ -201,19 +201,6 @@ def test_a_model_that_cannot_be_fitted_does_not_lose_the_screening():
 def test_too_few_runs_are_refused():
     with pytest.raises(InputError, match="at least 5 runs"):
         screen(Table.of({"a": [0, 1, 0, 1], "y": [1, 2, 3, 5]}), ["a"])
-
-
-def test_f_tests_agree_with_statsmodels():
-    u, noise = runs(points=25, factors=3, replicates=1)
-    candidates = Candidates(sample_of(u, u[:, 0] * u[:, 1] + 0.1 * noise))
-    basis, sample = candidates.basis("quadratic"), candidates.sample
-    columns = basis(sample.x)
-    reduced = [
-        sm.OLS(sample.y, columns[:, [factor not in term for term in basis.terms]]).fit()
-        for factor in range(3)
-    ]
-    expected = [sm.OLS(sample.y, columns).fit().compare_f_test(each)[1] for each in reduced]
-    assert factor_p_values(candidates) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -10,7 +10,7 @@ from setpoint.models_core.domain.experiment import read_experiment
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.table import Table
 from setpoint.models_core.model.response import ModelledResponse
-from setpoint.models_core.predictive.fitting import fit_process
+from setpoint.models_core.predictive.fitting import fit_responses, process_model
 from setpoint.models_core.stored import load_model
 from setpoint.models_core.surfaces.methods import ModelSpec
 from tests.support import analyse, named
@@ -33,7 +33,8 @@ Y = truth(U) + NOISE * RNG.standard_normal(len(U))
 
 def fitted(method, columns, order=("a", "b")):
     factors, responses = [FactorSpec(name=name) for name in order], [ModelledResponse(name="y", model=method)]
-    return fit_process(read_experiment(Table.of(columns), factors, responses), factors, responses)
+    experiment = read_experiment(Table.of(columns), factors, responses)
+    return process_model(experiment, factors, fit_responses(experiment, responses))
 
 
 def intervals(model, **columns):

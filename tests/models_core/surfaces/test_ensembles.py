@@ -54,7 +54,7 @@ def test_replicates_share_a_fold():
 
 @pytest.mark.parametrize(
     ("name", "form", "words"),
-    [("quadratic", "polynomial", "cannot tell"), ("ridge", "ensemble", "a clear gain")],
+    [("quadratic", "averaged", "cannot tell"), ("ridge", "ensemble", "a clear gain")],
 )
 def test_auto_says_what_it_took(name, form, words):
     rng = np.random.default_rng(0)

@@ -1,7 +1,6 @@
 """Model averaging against the plain sum over models, and the sampler against the enumeration."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import compress, product
 
 import numpy as np
@@ -9,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.processes import central_composite, dome, latin_hypercube
-from benchmarks.samples import mean_at, sample_of
+from benchmarks.processes import dome, latin_hypercube
+from benchmarks.samples import sample_of
 from setpoint.models_core.linear import submodels
 from setpoint.models_core.linear.submodels import G_RATIOS
 from setpoint.models_core.linear.terms import Basis, terms_of_order
-from setpoint.models_core.surfaces.averaged import AveragedSpec, averaged_polynomial
+from setpoint.models_core.surfaces.submodel_average import submodel_average
 
 
 def noisy_dome(seed, runs, factors):
@@ -39,17 +38,15 @@ def test_the_mean_is_the_plain_weighted_sum(seed):
         unexplained = 1 - fit @ fit / (centred @ centred)
         weights.append(prior * (1 + g) ** ((df - len(model)) / 2) * (1 + g * unexplained) ** (-df / 2))
         fits.append(sample.y.mean() + g / (1 + g) * fit)
-    assert averaged_polynomial(sample).mean(sample.x) == pytest.approx(
-        np.average(fits, axis=0, weights=weights)
-    )
+    assert submodel_average(sample).mean(sample.x) == pytest.approx(np.average(fits, axis=0, weights=weights))
 
 
 def test_the_sampler_agrees_with_the_enumeration(monkeypatch):
     samples = [noisy_dome(seed, 45, 4) for seed in range(8)]
-    exact = [averaged_polynomial(sample) for sample in samples]
+    exact = [submodel_average(sample) for sample in samples]
     monkeypatch.setattr(submodels, "_hierarchical_models", lambda terms: None)
     for sample, expected in zip(samples, exact, strict=True):
-        sampled, estimate = averaged_polynomial(sample), expected.predict(sample.x)
+        sampled, estimate = submodel_average(sample), expected.predict(sample.x)
         assert 0 < np.abs(sampled.inclusion - expected.inclusion).mean() < 0.1
         assert np.mean(np.abs(sampled.mean(sample.x) - estimate.mean) / np.sqrt(estimate.variance)) < 0.25
         assert sampled.noise_variance == pytest.approx(expected.noise_variance, rel=0.05)
@@ -58,33 +55,6 @@ def test_the_sampler_agrees_with_the_enumeration(monkeypatch):
 def test_the_sampler_does_not_depend_on_the_order_of_the_factors():
     sample = noisy_dome(0, 50, 6)
     shuffled = sample.with_factors([3, 0, 5, 1, 4, 2])
-    assert averaged_polynomial(shuffled).mean(shuffled.x) == pytest.approx(
-        averaged_polynomial(sample).mean(sample.x)
+    assert submodel_average(shuffled).mean(shuffled.x) == pytest.approx(
+        submodel_average(sample).mean(sample.x)
     )
-
-
-@pytest.mark.parametrize(("between", "within"), [(1, 0.3), (1, 0), (0, 1)])
-def test_several_parts_from_one_set_up_do_not_pass_for_separate_runs(between, within):
-    settings, rng, misses = central_composite()[:15], np.random.default_rng(0), []
-    u = np.repeat(settings, 5, axis=0)
-    for _ in range(40):
-        noise = between * np.repeat(rng.standard_normal(15), 5) + within * rng.standard_normal(75)
-        surface = AveragedSpec().fit(sample_of(u, 3 * u[:, 0] + noise))
-        estimate = surface.predict(surface.space.to_coded(settings))
-        claimed = estimate.variance + surface.noise_variance
-        misses.append(
-            ((estimate.mean - 3 * settings[:, 0]) ** 2 + between**2 + within**2).mean() / claimed.mean()
-        )
-    # Counting the parts as runs gives over 3.
-    assert 0.8 < np.median(misses) < 1.4
-
-
-def test_set_ups_keep_their_blocks():
-    u, blocks = np.repeat(np.tile(central_composite()[:15], (2, 1)), 3, axis=0), np.repeat([0, 1], 45)
-    rng = np.random.default_rng(0)
-    y = 30 * u[:, 0] + 50 * blocks + np.repeat(rng.standard_normal(30), 3) + 0.1 * rng.standard_normal(90)
-    sample = replace(sample_of(u, y), blocks=blocks)
-    surface = AveragedSpec().fit(sample)
-    assert "counts once" in surface.choice
-    assert mean_at(surface, u) == pytest.approx(30 * u[:, 0] + 25, abs=1.5)
-    assert np.abs(y - surface.residuals(sample).fitted).max() < 3
