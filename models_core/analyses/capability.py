@@ -12,7 +12,7 @@ from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
-from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.spec import Name, Record
 from setpoint.models_core.domain.table import Table
 from setpoint.models_core.monitoring.capability import CapabilityStudy
@@ -170,7 +170,7 @@ def check(inputs: Inputs, request: CapabilityRequest) -> list[Parts]:
     order, labels = np.argsort(subgroup, kind="stable"), [" / ".join(key) for key in places]
     return [
         _parts(table, spec, rows[order], subgroup[order], labels, request.baseline)
-        for spec in request.responses
+        for spec in measured_only(request.responses)
     ]
 
 
@@ -219,7 +219,7 @@ def _parts(
 def run(inputs: Inputs, request: CapabilityRequest, progress: Progress) -> Outcome[CapabilityResult]:
     responses, notices = [], []
     for done, parts in enumerate(check(inputs, request)):
-        progress(done / len(request.responses))
+        progress(done / len(measured_only(request.responses)))
         spec = parts.spec
         limits = [-np.inf if spec.lower is None else spec.lower, np.inf if spec.upper is None else spec.upper]
         transforms = weigh_transforms(parts.baseline, spec.transform, parts.readings.values)

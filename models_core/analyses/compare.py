@@ -12,7 +12,7 @@ from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import SET_UP, RowOptions
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress, stage, stages
-from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.model.holdout import split_experiment
@@ -109,7 +109,7 @@ def check(
     inputs: Inputs, request: CompareRequest
 ) -> tuple[list[tuple[Measured, Sample | None]], list[Notice]]:
     samples, notices = split_experiment(
-        inputs.require_table(), request.factors, request.responses, request, request.test_rows
+        inputs.require_table(), request.factors, measured_only(request.responses), request, request.test_rows
     )
     for training in (measured.sample for measured, _ in samples):
         if len(training.points) < 4:

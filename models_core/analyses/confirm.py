@@ -18,7 +18,7 @@ from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
-from setpoint.models_core.domain.responses import MAX_RESPONSES
+from setpoint.models_core.domain.responses import MAX_RESPONSES, measured_only
 from setpoint.models_core.domain.spec import Name, Number, Setting
 from setpoint.models_core.monitoring.confirmation import Confirmation, ResponseCheck
 from setpoint.models_core.monitoring.new_parts import NewParts, observed, produced
@@ -104,7 +104,12 @@ def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> New
         responses = inputs.model.responses if isinstance(inputs.model, ProcessModel) else ()
         groups = [each.name for response in responses for each in response.errors.components]
         return produced(
-            outline.space, outline.specs, inputs.table, request.setting or {}, request.time, groups
+            outline.space,
+            measured_only(outline.specs),
+            inputs.table,
+            request.setting or {},
+            request.time,
+            groups,
         )
     if (
         request.setting is None
@@ -116,12 +121,12 @@ def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> New
             "Give `setting` and `observations`; or `model_id` with a `dataset` of production rows. "
             "`time` needs a dataset.",
         )
-    return observed(outline.space, outline.specs, request.setting, request.observations)
+    return observed(outline.space, measured_only(outline.specs), request.setting, request.observations)
 
 
 def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[ConfirmResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
-    model, made = process.model, _new_parts(process, inputs, request)
+    model, made = process.model.replace(formulas=()), _new_parts(process, inputs, request)
     production = request.observations is None
     require_noise(model.predictive, "A confirmation")
     predictive = model.predictive.held_still if request.measured_settings else model.predictive

@@ -53,7 +53,9 @@ class DesignRequest(Request):
 
     @property
     def response_columns(self) -> list[str]:
-        return [column for spec in self.responses for column in spec.columns or [spec.name]]
+        return [
+            column for spec in self.responses if not spec.formula for column in spec.columns or [spec.name]
+        ]
 
     @property
     def has_pass_fail(self) -> bool:
@@ -61,7 +63,9 @@ class DesignRequest(Request):
 
     @property
     def has_measurement(self) -> bool:
-        return not self.responses or any(not spec.is_pass_fail for spec in self.responses)
+        return not self.has_pass_fail or any(
+            not (spec.is_pass_fail or spec.formula) for spec in self.responses
+        )
 
     @model_validator(mode="after")
     def _check_pass_fail_options(self) -> Self:

@@ -11,7 +11,7 @@ from setpoint.models_core.domain.layout import ExcludedRows, RowOptions
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress
-from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.spec import LARGEST_NUMBER, Name
 from setpoint.models_core.screening.candidates import Candidates
 from setpoint.models_core.screening.f_check import CheckedResponse, Trust, compare_with_f, simulate_f
@@ -74,9 +74,9 @@ class FCheckResult(Result):
 
 def check(inputs: Inputs, request: FCheckRequest) -> Experiment:
     experiment = read_experiment(
-        inputs.require_table(), request.factors, request.responses, request.row_options
+        inputs.require_table(), request.factors, measured_only(request.responses), request.row_options
     )
-    for measured, spec in zip(experiment.responses, request.responses, strict=True):
+    for measured, spec in zip(experiment.responses, measured_only(request.responses), strict=True):
         require_measurements(measured)
         candidates = Candidates(measured.sample)
         require_pure_error(candidates, "screen with `rule: evidence`, which needs no F test")
@@ -109,7 +109,7 @@ def run(inputs: Inputs, request: FCheckRequest, progress: Progress) -> Outcome[F
     def check_response(pair: tuple[Measured, FCheckResponse]) -> CheckedResponse:
         return _checked(Candidates.of(pair[0].sample), _true_means(inputs, *pair), pair[1], request)
 
-    pairs = list(zip(experiment.responses, request.responses, strict=True))
+    pairs = list(zip(experiment.responses, measured_only(request.responses), strict=True))
     responses = parallel_map(check_response, pairs, progress, experiment.setting_count)
     result = FCheckResult(
         summary=" ".join(map(_in_words, responses)), replications=request.replications, responses=responses

@@ -83,7 +83,7 @@ def run(inputs: Inputs, request: FitRequest, progress: Progress) -> Outcome[FitR
         process, fitted = fitted_process(
             request.experiment(inputs), request, stage(progress, 0, 0.9), validated=True
         )
-        fits = [report_fit(process.model, *pair) for pair in zip(fitted, request.responses, strict=True)]
+        fits = [report_fit(process.model, *pair) for pair in zip(fitted, request.measured, strict=True)]
     result = FitResult(
         summary=" ".join(map(_in_words, fits)),
         model_id=process.model_id,

@@ -79,7 +79,9 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
             for number, x in enumerate(prospects.runs, 1)
         ],
         factors=model.space.names,
-        response_columns=[column for spec in model.specs for column in spec.columns or [spec.name]],
+        response_columns=[
+            column for spec in model.specs if not spec.formula for column in spec.columns or [spec.name]
+        ],
         best=assess(model, forecast),
         contenders=[model.space.decode(x) for x in prospects.contenders],
     )

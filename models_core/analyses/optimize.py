@@ -15,13 +15,13 @@ from setpoint.models_core.analyses.process_request import (
 from setpoint.models_core.analyses.sheets import setting_sheets
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import ResponsePrediction
-from setpoint.models_core.domain.notices import InputError, listing
+from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.progress import Progress, silent, stage, stages
 from setpoint.models_core.model.spread import SpreadSpec
 from setpoint.models_core.optimize.goals import Goals, check_goals
 from setpoint.models_core.optimize.notices import POOR, optimum_notices
 from setpoint.models_core.optimize.objectives import Objective, ObjectiveSpec, default_objective
-from setpoint.models_core.optimize.optimum import find_optimum
+from setpoint.models_core.optimize.optimum import find_optimum, required_conformance
 from setpoint.models_core.optimize.search import Peaks
 from setpoint.models_core.predictive.assessment import (
     Assessment,
@@ -38,7 +38,8 @@ NEAR_PROBABILITY, NEAR_SCORE = 0.02, 0.03
 
 class OptimizeRequest(SearchRequest):
     objective: ObjectiveSpec | None = Field(
-        None, description="Default: `conformance` if every response has a limit, else `desirability`."
+        None,
+        description="Default: `conformance` if every response has a limit, `goals` if some have, else `desirability`.",
     )
     compare_objectives: list[ObjectiveSpec] = Field(
         default_factory=list, max_length=8, description="Also give the optimum under each of these."
@@ -124,7 +125,7 @@ def run(inputs: Inputs, request: OptimizeRequest, progress: Progress) -> Outcome
     only, *others = best.responses
     result = OptimizeResult(
         **vars(best),
-        summary=_summary(process, peaks.best, best),
+        summary=_summary(goals, objective, peaks.best, best),
         model_id=process.model_id,
         objective=objective.type,
         targets=goals.targets.tolist(),
@@ -142,7 +143,9 @@ def _with_spread(inputs: Inputs, request: OptimizeRequest) -> OptimizeRequest:
         return request
     return request.replace(
         responses=[
-            each if each.type in ("pass_fail", "count") else each.replace(spread=each.spread or SpreadSpec())
+            each
+            if each.formula or each.type in ("pass_fail", "count")
+            else each.replace(spread=each.spread or SpreadSpec())
             for each in request.responses
         ]
     )
@@ -204,20 +207,39 @@ def _expected(response: ResponsePrediction) -> str:
         response.prediction_lower,
         response.prediction_upper,
     )
-    if lower is None:
+    if lower is None or lower == upper:
         return mean
     span = f"from {lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
     return f"{mean} (95% prediction interval {span})"
 
 
-def _summary(process: Process, point: Floats, best: Candidate) -> str:
-    setting = setting_in_words(process.space, point)
+def _goals_in_words(goals: Goals, objective: Objective, best: Candidate) -> str:
+    stated = [each for each, weight in zip(best.responses, goals.weights, strict=True) if weight]
+    if not stated:
+        return ""
+    values = [f"'{each.name}' {each.mean:.5g}" for each in stated]
+    words = f" Expect {listing(values, len(values))}."
+    wanted = required_conformance(goals, objective)
+    if wanted is None or (best.probability or 0) >= wanted:
+        return words
+    subject = f"the goal{'s' * (len(stated) > 1)} for {quoted(each.name for each in stated)}"
+    return f"{words} The limits left no room for {subject}, since no setting reaches {100 * wanted:.6g}%."
+
+
+def _summary(goals: Goals, objective: Objective, point: Floats, best: Candidate) -> str:
+    setting = setting_in_words(goals.model.space, point)
     if best.probability is None:
         return f"The best setting is {setting}. There, expect {listing(map(_expected, best.responses))}."
     chance = f"The chance of a good part there is {chance_in_words(best)}"
-    weakest = f"; '{best.limiting_response}' is the most likely to miss" if len(best.responses) > 1 else ""
+    weakest = (
+        f"; '{best.limiting_response}' is the most likely to miss"
+        if len(goals.model.predictive.limited) > 1
+        else ""
+    )
     warning = "" if best.probability >= POOR else " Most parts will miss their limits."
-    return f"The best setting is {setting}. {chance}{weakest}.{warning}"
+    return (
+        f"The best setting is {setting}. {chance}{weakest}.{warning}{_goals_in_words(goals, objective, best)}"
+    )
 
 
 KIND = Kind(

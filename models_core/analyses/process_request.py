@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from setpoint.models_core.analyses.kind import Inputs, Outcome, ResultT, TableRequest
@@ -13,10 +14,11 @@ from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import new_model_id
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
-from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
+from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import TestedRegion, tested_region
 from setpoint.models_core.model.diagnostics import LEADING
+from setpoint.models_core.model.known import FormulaSurface, KnownResponse, known_responses
 from setpoint.models_core.model.response import FittedResponse, ModelledResponse
 from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.optimize.region import Region, RegionShape
@@ -47,13 +49,20 @@ class FitRequest(RowOptions, TableRequest):
     def row_options(self) -> RowOptions:
         return self
 
+    @property
+    def measured(self) -> list[ModelledResponse]:
+        return measured_only(self.responses)
+
+    def formulas(self, experiment: Experiment) -> tuple[KnownResponse, ...]:
+        return known_responses([spec.wanted() for spec in self.responses], experiment.space, experiment.x)
+
     def experiment(self, inputs: Inputs) -> Experiment:
         table = inputs.require_table()
         if not self.factors or not self.responses:
             raise InputError(
                 "missing_option", "Name at least one column in `factors` and one in `responses`."
             )
-        return read_experiment(table, self.factors, self.responses, self.row_options)
+        return read_experiment(table, self.factors, self.measured, self.row_options)
 
 
 class ProcessRequest(FitRequest):
@@ -91,7 +100,12 @@ class SearchRequest(ProcessRequest):
     )
 
     def search_region(self, process: "Outline") -> Region:
-        return Region(process.space, process.factors, self.constraints, self.region, process.tested)
+        region = Region(process.space, process.factors, self.constraints, self.region, process.tested)
+        for spec in process.specs:
+            if spec.formula:
+                x = region.sample(500, np.random.default_rng(0))
+                FormulaSurface.of(spec, process.space).defined_at(x[region.contains(x)])
+        return region
 
 
 @dataclass(frozen=True)
@@ -125,11 +139,12 @@ def check_process(inputs: Inputs, request: FitRequest) -> Outline:
         outline: Outline = _reopened(inputs, request)
     else:
         experiment = request.experiment(inputs)
-        check_fit(experiment, request.responses, request.model or AUTO)
+        check_fit(experiment, request.measured, request.model or AUTO)
         tested = tested_region(experiment.space, experiment.x, experiment.history)[0]
-        outline = Outline(
-            experiment.space, request.factors, [each.spec for each in experiment.responses], tested
-        )
+        specs = [each.spec for each in experiment.responses]
+        for known in request.formulas(experiment):
+            specs.insert(known.place, known.spec)
+        outline = Outline(experiment.space, request.factors, specs, tested)
     input_noise_of(outline.space, outline.factors)
     Box.of(outline.space, outline.factors)
     return outline
@@ -145,8 +160,10 @@ def fitted_process(
     experiment: Experiment, request: FitRequest, progress: Progress, validated: bool = False
 ) -> tuple[Process, list[FittedResponse]]:
     with remembering_fits():
-        fits = fit_responses(experiment, request.responses, request.model or AUTO, progress, validated)
+        fits = fit_responses(experiment, request.measured, request.model or AUTO, progress, validated)
         model = process_model(experiment, request.factors, fits, request.prior or "independent")
+    if formulas := request.formulas(experiment):
+        model = model.replace(formulas=formulas)
     return Process(
         model.space, request.factors, model.specs, model.tested, model, new_model_id(), is_new=True
     ), fits

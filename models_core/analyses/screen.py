@@ -74,7 +74,7 @@ def _sheets(response: ScreenedResponse) -> list[Sheet]:
 def check(inputs: Inputs, request: ScreenRequest) -> Experiment:
     experiment = request.experiment(inputs)
     input_noise_of(experiment.space, request.factors)
-    for measured, spec in zip(experiment.responses, request.responses, strict=True):
+    for measured, spec in zip(experiment.responses, request.measured, strict=True):
         check_options(measured, spec)
         RULES[request.rule].check(measured)
     return experiment
@@ -85,9 +85,9 @@ def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[S
     names = experiment.space.names
     screened = _screened(experiment, request, stage(progress, 0, 0.7))
     significant = [name for name in names if any(name in each.significant for each, _ in screened)]
-    wanted = [([spec], each.significant) for spec, (each, _) in zip(request.responses, screened, strict=True)]
+    wanted = [([spec], each.significant) for spec, (each, _) in zip(request.measured, screened, strict=True)]
     if len(wanted) > 1:
-        wanted.append((request.responses, significant))
+        wanted.append((request.measured, significant))
     reduced = parallel_map(
         lambda pair: _reduced(inputs, request, *pair),
         wanted,
@@ -114,7 +114,7 @@ def _screened(
     experiment: Experiment, request: ScreenRequest, progress: Progress
 ) -> list[tuple[ScreenedResponse, list[Notice]]]:
     # Responses that run side by side can only report when each ends.
-    within = progress if len(request.responses) == 1 else silent
+    within = progress if len(request.measured) == 1 else silent
 
     def screen(pair: tuple[Measured, ModelledResponse]) -> tuple[ScreenedResponse, list[Notice]]:
         measured, spec = pair
@@ -125,7 +125,7 @@ def _screened(
                 shown = shown.with_y(latent.sample.y)
             return screen_response(latent, shown, RULES[request.rule], request.lssvr, within)
 
-    pairs = list(zip(experiment.responses, request.responses, strict=True))
+    pairs = list(zip(experiment.responses, request.measured, strict=True))
     return parallel_map(screen, pairs, progress, experiment.setting_count)
 
 

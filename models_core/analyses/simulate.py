@@ -67,7 +67,7 @@ def check(inputs: Inputs, request: SimulateRequest) -> None:
 
 def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome[SimulateResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
-    model, point = process.model, process.space.encode([request.setting])[0]
+    model, point = process.model, process.model.encode([request.setting])[0]
     if not model.predictive.has_noise.all():
         raise InputError("saturated", model.predictive.notices[0].message)
     exact = assess(model, model.predictive.at(point[None]))
@@ -83,6 +83,7 @@ def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome
             for each, spec, share in zip(exact.responses, model.specs, shares, strict=True)
         ],
     )
+    varying = np.array(model.predictive.names)[~model.predictive.rigid].tolist()
     drawn = f"{request.draws:,} parts were drawn at {setting_in_words(process.space, point)}"
     result = SimulateResult(
         **vars(counted),
@@ -99,10 +100,12 @@ def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome
         histograms=[
             Histogram(name=spec.name, edges=own_edges.tolist(), counts=row[1:-1], below=row[0], above=row[-1])
             for spec, own_edges, row in zip(model.specs, edges, tally.bins.tolist(), strict=True)
+            if spec.name in varying
         ],
         trace=[
             Trace(name=spec.name, lower=spec.lower, upper=spec.upper, values=values.tolist())
             for spec, values in zip(model.specs, tally.trace, strict=True)
+            if spec.name in varying
         ],
     )
     return process.outcome(result, [extrapolation_notice("The setting")] if exact.extrapolated else [])

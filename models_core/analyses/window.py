@@ -23,7 +23,7 @@ from setpoint.models_core.domain.spec import Name, Number, Setting
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
 from setpoint.models_core.optimize.window.demands import Demands, read_demands
-from setpoint.models_core.optimize.window.largest import Window
+from setpoint.models_core.optimize.window.largest import Window, least_conforming
 from setpoint.models_core.optimize.window.maps import ConformanceMap, ConformanceProfile, conformance_plots
 from setpoint.models_core.optimize.window.ranges import (
     WindowRange,
@@ -106,7 +106,7 @@ def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[W
             "The region and constraints leave no room for `min_widths`. Ask for narrower ranges.",
         )
     if window is not None:
-        point = window.need.settings(window.audit.weakest[None])[0]
+        point = least_conforming(window, rng)
     return _outcome(process, request, region, window if window and window.audit.holds else None, point)
 
 

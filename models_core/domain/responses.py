@@ -1,16 +1,20 @@
 """What a request says about a response."""
 
+from collections.abc import Sequence
 from math import inf
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from setpoint.models_core.domain.formula import LONGEST_FORMULA, parse_formula
+from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.spec import Name, NamedSpec, Number
 from setpoint.models_core.domain.table import label_of
 
 Goal = Literal["maximize", "minimize", "target"]
 ResponseType = Literal["measurement", "pass_fail", "count"]
 MAX_RESPONSES = 50
+_FORMULA_OPTIONS = {"name", "formula", "type", "lower", "upper", "goal", "target", "weight", "shape", "unit"}
 
 
 class Limits(NamedSpec):
@@ -54,6 +58,13 @@ class ResponseSpec(Limits):
     maximum: Number | None = Field(
         None, description="The greatest that is physically possible. Default: found."
     )
+    formula: str | None = Field(
+        None,
+        min_length=1,
+        max_length=LONGEST_FORMULA,
+        description="Known, not fitted: arithmetic, ^, sqrt, log, exp, abs, min and max of the factors.",
+        examples=["0.11 * cement + 2.94 * [super plasticiser]"],
+    )
 
     @property
     def limited(self) -> bool:
@@ -83,6 +94,17 @@ class ResponseSpec(Limits):
         return self.replace(type="pass_fail", fail=fail, lower=None, upper=None, target=None, goal=goal)
 
     @model_validator(mode="after")
+    def _check_formula(self) -> Self:
+        if self.formula is not None:
+            parse_formula(self.formula)
+            given = sorted(
+                name for name in self.model_fields_set - _FORMULA_OPTIONS if getattr(self, name) is not None
+            )
+            if given := given + ["type"] * (self.type not in (None, "measurement")):
+                raise ValueError(f"Response '{self.name}' has a formula, so it takes no `{given[0]}`.")
+        return self
+
+    @model_validator(mode="after")
     def _check_type(self) -> Self:
         if (self.fail is not None or self.out_of is not None) and self.type not in (None, "pass_fail"):
             raise ValueError(
@@ -105,3 +127,14 @@ class ResponseSpec(Limits):
         ):
             raise ValueError(f"Response '{self.name}' has target {self.target:g} outside its limits.")
         return self
+
+
+Response = TypeVar("Response", bound=ResponseSpec)
+
+
+def measured_only(specs: Sequence[Response]) -> list[Response]:
+    """Those that the data must hold, since no formula gives them."""
+    measured = [spec for spec in specs if spec.formula is None]
+    if specs and not measured:
+        raise InputError("missing_option", "Every response has a `formula`. Name a measured one too.")
+    return measured

@@ -27,6 +27,10 @@ def goal_of(spec: ResponseSpec) -> Goal | None:
     return "maximize" if spec.lower is not None else "minimize" if spec.upper is not None else None
 
 
+def states_goal(spec: ResponseSpec) -> bool:
+    return spec.goal is not None or spec.target is not None
+
+
 def check_goals(specs: Sequence[ResponseSpec]) -> None:
     for spec in specs:
         if goal_of(spec) is None:
@@ -48,12 +52,14 @@ class Goals:
         check_goals(model.specs)
         self.model, self.region, self.seed, self.specs = model, region, seed, model.specs
         self.goals = [goal_of(spec) for spec in self.specs]
-        self.rugged = not all(isinstance(each.surface, PolynomialSurface) for each in model.responses)
+        self.rugged = not all(isinstance(each.surface, PolynomialSurface) for each in model.every_response)
+        # A response with limits alone is a constraint, and has no weight among the goals.
+        self.weights = np.array([spec.weight * states_goal(spec) for spec in self.specs], dtype=float)
         self._extremes: dict[tuple[int, int], float] = {}
 
     @cached_property
     def observed_sd(self) -> Floats:
-        return np.array([response.observed_sd for response in self.model.responses])
+        return np.array([response.observed_sd for response in self.model.every_response])
 
     def extreme(self, index: int, sign: int) -> float:
         """The highest (sign 1) or lowest (−1) mean of a response in the region."""
@@ -122,6 +128,11 @@ class Goals:
         return self.desirability(means, weights) - (slopes if weights is None else slopes[weights > 0]).sum(
             axis=0
         )
+
+    def stated_score(self, forecast: Forecast) -> Floats:
+        """The stated goals' desirability. Settings that meet them equally well are told apart by their margin."""
+        margin = np.log1p(np.clip(forecast.log_odds, 0, 1000)) if self.model.predictive.has_probability else 0
+        return self.desirability_score(forecast.mean, self.weights) + 1e-3 * margin
 
     @cached_property
     def _acceptable_gaps(self) -> Floats:

@@ -83,7 +83,11 @@ def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice
     moving = box.free & ~region.space.categorical
     axes = np.diag(np.maximum(0.01 * box.width, box.step))[moving]
     probes = point + np.vstack([np.zeros_like(point), axes, -axes, 0.02 * (point - region.anchor) * moving])
-    scores = objective.score(goals, goals.model.predictive.at(probes, Effort.SEARCH))
+    forecast = goals.model.predictive.at(probes, Effort.SEARCH)
+    scores = objective.score(goals, forecast)
+    if objective.min_probability is not None:
+        # A step that gives up the conformance asked for is no improvement.
+        scores[forecast.probability < min(objective.min_probability, forecast.probability[0])] = -np.inf
     better = probes[(scores > scores[0] + 1e-5) & (region.constraint_violation(probes) == 0)]
     beyond_box = np.abs(box.clip(better) - better) > 1e-9
     if (region.violation(better[~beyond_box.any(axis=1)]) > 0).any():

@@ -11,7 +11,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
 from setpoint.models_core.domain.spec import Number, Spec
-from setpoint.models_core.optimize.goals import Goals
+from setpoint.models_core.optimize.goals import Goals, states_goal
 from setpoint.models_core.optimize.safest import conformance_score, require_limits
 from setpoint.models_core.predictive.distribution import Forecast
 
@@ -60,6 +60,23 @@ class ConformanceObjective(Objective):
 
     def check_fitted(self, goals: Goals) -> None:
         _require_noise(goals, "The objective `conformance`")
+
+
+class GoalsObjective(Objective):
+    """The stated goals, with the limits as constraints: conformance of `min_probability`, or as near as can be had."""
+
+    type: Literal["goals"] = "goals"
+    min_probability: float = Field(0.95, gt=0, le=0.999999, description="The conformance to keep.")
+
+    def score(self, goals: Goals, forecast: Forecast) -> Floats:
+        return goals.stated_score(forecast)
+
+    def check(self, specs: Sequence[ResponseSpec]) -> None:
+        require_limits(specs, "The objective `goals`")
+        if not any(map(states_goal, specs)):
+            raise InputError(
+                "missing_goal", "The objective `goals` needs a response with a `goal` or `target`."
+            )
 
 
 class LossObjective(Objective):
@@ -155,15 +172,15 @@ ON_TARGET_PENALTY = 2
 ROUNDED_CREASE = 3e-4
 
 ObjectiveSpec = Annotated[
-    ConformanceObjective | LossObjective | DesirabilityObjective | DualResponseObjective,
+    ConformanceObjective | GoalsObjective | LossObjective | DesirabilityObjective | DualResponseObjective,
     Field(discriminator="type"),
 ]
 
 
 def default_objective(goals: Goals) -> Objective:
-    if goals.model.predictive.has_probability and all(spec.limited for spec in goals.specs):
-        return ConformanceObjective()
-    return DesirabilityObjective()
+    if not goals.model.predictive.has_probability:
+        return DesirabilityObjective()
+    return ConformanceObjective() if all(spec.limited for spec in goals.specs) else GoalsObjective()
 
 
 def _require_noise(goals: Goals, subject: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.optimize.goals import Goals
-from setpoint.models_core.optimize.objectives import ConformanceObjective, Objective
+from setpoint.models_core.optimize.objectives import ConformanceObjective, GoalsObjective, Objective
 from setpoint.models_core.optimize.safest import LOG_ODDS_PER_SCORE, best_settings, safest_settings
 from setpoint.models_core.optimize.search import Peaks, Score, maximise, polish, with_requirement
 from setpoint.models_core.predictive.distribution import Forecast
@@ -15,50 +15,57 @@ from setpoint.models_core.predictive.quadrature import Effort
 
 # Above this conformance, the goals decide.
 GOOD_ENOUGH = 0.999
+# In log-odds: 2% more bad parts than the fewest possible. Factors that bear only on the goals are then still set well.
+AS_NEAR = 0.02
+
+
+def required_conformance(goals: Goals, objective: Objective) -> float | None:
+    """What must be reached before the goals count."""
+    if isinstance(objective, ConformanceObjective):
+        return max(GOOD_ENOUGH * goals.model.predictive.tame_share, objective.min_probability or 0)
+    return objective.min_probability
 
 
 def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
     """Where `min_probability` cannot be met, the settings that come nearest."""
     objective.check_fitted(goals)
-    if isinstance(objective, ConformanceObjective):
-        return _most_conforming(
-            goals, max(GOOD_ENOUGH * goals.model.predictive.tame_share, objective.min_probability or 0), rng
-        )
+    least = required_conformance(goals, objective)
     score = partial(objective.score, goals)
-    if objective.min_probability is None:
+    if least is None:
         return best_settings(goals.model, score, goals.region, rng, goals.rugged)
     safest = safest_settings(goals.model, goals.region, rng, goals.rugged)
-    return subject_to_conformance(goals, score, objective.min_probability, safest, rng)
+    if isinstance(objective, ConformanceObjective):
+        return _most_conforming(goals, least, safest, rng)
+    if isinstance(objective, GoalsObjective):
+        highest = goals.model.predictive.at(safest.x[:1])
+        if highest.probability[0] < least:
+            return _subject_to_log_odds(goals, score, highest.log_odds[0] - AS_NEAR, safest, rng)
+    return subject_to_conformance(goals, score, least, safest, rng)
 
 
-def _most_conforming(goals: Goals, enough: float, rng: np.random.Generator) -> Peaks:
-    safest = safest_settings(goals.model, goals.region, rng, goals.rugged)
-    weights = np.array(
-        [spec.weight * (spec.goal is not None or spec.target is not None) for spec in goals.specs]
-    )
+def _most_conforming(goals: Goals, enough: float, safest: Peaks, rng: np.random.Generator) -> Peaks:
     if (
-        not weights.any()
+        not goals.weights.any()
         or LOG_ODDS_PER_SCORE * safest.scores[0] < goals.model.predictive.log_odds_for(enough) - 2
     ):
         return safest
-
-    def score(forecast: Forecast) -> Floats:
-        # Settings that meet the goals equally well are told apart by their margin.
-        return goals.desirability_score(forecast.mean, weights) + 1e-3 * np.log1p(
-            np.maximum(forecast.log_odds, 0)
-        )
-
-    return subject_to_conformance(goals, score, enough, safest, rng)
+    return subject_to_conformance(goals, goals.stated_score, enough, safest, rng)
 
 
 def subject_to_conformance(
     goals: Goals, score: Callable[[Forecast], Floats], least: float, safest: Peaks, rng: np.random.Generator
 ) -> Peaks:
     """The best `score` among settings whose reported conformance is at least `least`; else `safest` itself."""
+    return _subject_to_log_odds(goals, score, goals.model.predictive.log_odds_for(least), safest, rng)
+
+
+def _subject_to_log_odds(
+    goals: Goals, score: Callable[[Forecast], Floats], least: float, safest: Peaks, rng: np.random.Generator
+) -> Peaks:
     predictive = goals.model.predictive
 
     def shortfall(setting: Floats) -> float:
-        return float(predictive.log_odds_for(least) - predictive.at(setting[None]).log_odds[0])
+        return float(least - predictive.at(setting[None]).log_odds[0])
 
     def constrained(threshold: float) -> Score:
         def merit(x: Floats, effort: Effort) -> Floats:
@@ -71,7 +78,7 @@ def subject_to_conformance(
     if shortfall(safest.best) > 0:
         return safest
     peaks = maximise(
-        constrained(predictive.log_odds_for(least)),
+        constrained(least),
         goals.region,
         rng,
         starts=safest.x[1::-1],

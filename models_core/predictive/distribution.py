@@ -14,6 +14,7 @@ from setpoint.models_core.domain.notices import InputError, Notice, quoted
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import finite
 from setpoint.models_core.model.correlation import CorrelationSurface
+from setpoint.models_core.model.known import KnownResponse
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.model.scale import Count
 from setpoint.models_core.predictive.conformance import (
@@ -32,7 +33,8 @@ class PosteriorPredictive:
     """Each response is Student's t on its latent scale; the factors' wander mixes over nearby settings.
 
     `limited` indexes the responses that have limits, and `lower` and `upper` are theirs.
-    `tame_share` is the chance that none of those is wild.
+    `tame_share` is the chance that none of those is wild. `known` flags the formulas, which `correlation` leaves
+    out, and `rigid` those of them that no wander reaches.
     """
 
     def __init__(
@@ -48,12 +50,19 @@ class PosteriorPredictive:
         self.names = [response.spec.name for response in responses]
         self._correlation, self._correlation_surface = correlation, correlation_surface
         self._prior = prior
+        self.known = np.array([isinstance(each, KnownResponse) for each in responses])
+        self.rigid = np.array(
+            [
+                isinstance(each, KnownResponse) and not input_noise[list(each.surface.used.values())].any()
+                for each in responses
+            ]
+        )
         own_df = np.array([response.errors.df for response in responses])
         self.has_noise = own_df > 0
         self.df = np.where(self.has_noise, own_df, 1.0)
         self.inflation = np.ones((len(responses), 1, 1))
         if prior == "jeffreys":
-            self.df = _jeffreys_df(own_df, self.names)
+            self.df = _jeffreys_df(own_df, self.names, int(np.sum(~self.known)))
             self.inflation = (own_df / self.df)[:, None, None]
         # A noise-free fit still needs a scale to divide by.
         self.least_variance = np.array([(1e-10 * np.ptp(each.y)) ** 2 + 1e-200 for each in responses])[
@@ -95,6 +104,18 @@ class PosteriorPredictive:
             self.space, self.responses, self._correlation, self._correlation_surface, self._prior, still
         )
 
+    @cached_property
+    def without_rigid(self) -> "PosteriorPredictive":
+        """Without the formulas whose limits are a cliff in the conformance."""
+        kept = [each for each, rigid in zip(self.responses, self.rigid, strict=True) if not rigid]
+        return (
+            PosteriorPredictive(
+                self.space, kept, self._correlation, self._correlation_surface, self._prior, self.input_noise
+            )
+            if self.rigid.any()
+            else self
+        )
+
     def alone(self, index: int) -> "PosteriorPredictive":
         """One response's distribution, for its mean."""
         return PosteriorPredictive(
@@ -113,8 +134,14 @@ class PosteriorPredictive:
     def correlation(self, x: Floats) -> Floats:
         """One matrix for each setting, or a single one for them all."""
         if self._correlation_surface is None:
-            return self._correlation[None]
-        return self._correlation_surface.at(self.space.to_unit(x))
+            return self._with_known(self._correlation[None])
+        return self._with_known(self._correlation_surface.at(self.space.to_unit(x)))
+
+    def _with_known(self, correlations: Floats) -> Floats:
+        if correlations.shape[1] == len(self.known):
+            return correlations
+        places = np.eye(len(self.known))[:, ~self.known]
+        return places @ correlations @ places.T + np.diag(self.known)
 
     def limited_cholesky(self, x: Floats) -> Floats:
         return (
@@ -125,7 +152,7 @@ class PosteriorPredictive:
 
     @cached_property
     def _constant_cholesky(self) -> Floats:
-        return self._cholesky(self._correlation[None])
+        return self._cholesky(self._with_known(self._correlation[None]))
 
     def _cholesky(self, correlations: Floats) -> Floats:
         factors: Floats = np.linalg.cholesky(correlations[:, self.limited][:, :, self.limited]).astype(float)
@@ -145,18 +172,19 @@ class PosteriorPredictive:
         return [Notice(code="saturated", message=message)] if saturated else []
 
 
-def _jeffreys_df(df: Floats, names: list[str]) -> Floats:
-    if df.min() < len(df):
+def _jeffreys_df(df: Floats, names: list[str], count: int) -> Floats:
+    if df.min() < count:
         raise InputError(
             "too_few_runs",
-            f"The Jeffreys prior needs at least as many residual degrees of freedom as responses ({len(df)}), but "
+            f"The Jeffreys prior needs at least as many residual degrees of freedom as responses ({count}), but "
             f"'{names[df.argmin()]}' has {df.min():.3g}. Add runs, or use `prior: independent`.",
         )
-    return df - len(df) + 1
+    return df - count + 1
 
 
 # Nearer to 0 or 1 than this, the integral has no slope left to search on.
 RESOLUTION = 1e-7
+BLUR = 0.1
 
 
 class Forecast:
@@ -206,7 +234,14 @@ class Forecast:
 
     @lazy
     def _limits(self) -> tuple[Floats, Floats]:
-        return self._standardised(self.centre, self.scale)
+        centre, scale = self.centre, self.scale
+        if (wandering := self.predictive.known & ~self.predictive.rigid).any():
+            # Without noise, each wander node is in or out, and the sum has steps. Blur that keeps the variance.
+            weights = self.nodes.offset_weights
+            gaps = (centre - (centre @ weights)[..., None]) * wandering[:, None, None]
+            centre = centre - (1 - np.sqrt(1 - BLUR)) * gaps
+            scale = np.sqrt(scale**2 + BLUR * (gaps**2 @ weights)[..., None])
+        return self._standardised(centre, scale)
 
     def _standardised(self, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
         predictive = self.predictive
@@ -351,6 +386,10 @@ class Forecast:
         table[4, self.predictive.limited] = self.marginals * self.predictive.tame_shares[:, None]
         if with_ppk and len(self.predictive.limited):
             table[5, self.predictive.limited] = self.ppk()
+        table[1, self.predictive.rigid], table[2:4, self.predictive.rigid] = (
+            0,
+            table[0, self.predictive.rigid],
+        )
         table[1:, ~self.predictive.has_noise] = np.nan
         return [
             [

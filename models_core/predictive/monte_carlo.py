@@ -53,7 +53,12 @@ def tally_draws(
 ) -> Tally:
     """In batches with their own seeds, so that memory is bounded and the cores do not change the numbers."""
     specs = [response.spec for response in predictive.responses]
-    lower, upper = np.array([spec.acceptable for spec in specs]).T[..., None]
+    lower, upper = np.array(
+        [
+            each.scale.latent_limits(each.spec) if each.spec.formula else each.spec.acceptable
+            for each in predictive.responses
+        ]
+    ).T[..., None]
     wild = np.array(
         [[response.errors.wild_share * response.spec.limited] for response in predictive.responses]
     )

@@ -1,6 +1,6 @@
 """A fitted process: one surface for each response, with its limits, prior and wander."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Literal, Self, TypeVar
 
@@ -16,11 +16,13 @@ from setpoint.models_core.domain.model import (
     PredictResult,
     StoredModel,
 )
-from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing
-from setpoint.models_core.domain.responses import Limits, ResponseSpec
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, name_key
+from setpoint.models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec, measured_only
 from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.spec import Cell
 from setpoint.models_core.domain.tested_region import TOLERANCE, TestedRegion
 from setpoint.models_core.model.correlation import CorrelationSurface
+from setpoint.models_core.model.known import KnownResponse, known_responses
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.predictive.confidence import confidence_at
 from setpoint.models_core.predictive.distribution import PosteriorPredictive, Prior
@@ -36,7 +38,10 @@ Named = TypeVar("Named", FactorSpec, ResponseSpec)
 
 
 class ProcessModel(StoredModel):
-    """`factors` holds what requests said of each factor; `notices` are the fit's, which stay true of it."""
+    """`factors` holds what requests said of each factor; `notices` are the fit's, which stay true of it.
+
+    `responses` and their `correlation` are the fitted ones. `specs` and `predictive` also hold the `formulas`.
+    """
 
     type: Literal["process"] = "process"
     space: FactorSpace
@@ -48,16 +53,29 @@ class ProcessModel(StoredModel):
     tested: TestedRegion
     runs: StoredFloats
     notices: tuple[Notice, ...] = ()
+    formulas: tuple[KnownResponse, ...] = ()
+
+    @cached_property
+    def every_response(self) -> list[ResponseModel]:
+        every = list(self.responses)
+        for known in self.formulas:
+            every.insert(known.place, known)
+        return every
 
     @cached_property
     def specs(self) -> list[ResponseSpec]:
-        return [response.spec for response in self.responses]
+        return [response.spec for response in self.every_response]
 
     @cached_property
     def predictive(self) -> PosteriorPredictive:
         input_noise = input_noise_of(self.space, self.factors)
         return PosteriorPredictive(
-            self.space, self.responses, self.correlation, self.correlation_surface, self.prior, input_noise
+            self.space,
+            self.every_response,
+            self.correlation,
+            self.correlation_surface,
+            self.prior,
+            input_noise,
         )
 
     def extrapolated(self, x: Floats) -> Flags:
@@ -73,11 +91,20 @@ class ProcessModel(StoredModel):
         prior: Prior | None = None,
     ) -> Self:
         """With the options that these specs set, in place of the stored ones. Null clears an option."""
+        names = [name_key(spec.name) for spec in self.specs]
+        added = [spec for spec in responses if spec.formula and name_key(spec.name) not in names]
+        if len(names) + len(added) > MAX_RESPONSES:
+            raise InputError("bad_option", f"A model has at most {MAX_RESPONSES} responses.")
         specs = [
             spec.as_pass_fail(spec.fail) if spec.type == "pass_fail" else spec
-            for spec in overlaid(self.specs, responses, "response")
+            for spec in overlaid([*self.specs, *added], responses, "response")
         ]
-        for old, new in zip(self.specs, specs, strict=True):
+        for old, new in zip(self.specs, specs, strict=False):
+            if (old.formula is None) != (new.formula is None):
+                raise InputError(
+                    "conflicts_with_model",
+                    f"'{old.name}' cannot change between fitted and a formula. Give the new one another name.",
+                )
             if changed := [
                 name
                 for name in RECORDING
@@ -94,10 +121,20 @@ class ProcessModel(StoredModel):
         ]
         if unchanged and prior in (None, self.prior):
             return self
-        models = tuple(
-            response.replace(spec=spec) for response, spec in zip(self.responses, specs, strict=True)
+        fitted = zip(self.responses, measured_only(specs), strict=True)
+        return self.replace(
+            factors=new_factors,
+            responses=tuple(response.replace(spec=spec) for response, spec in fitted),
+            formulas=known_responses(specs, self.space, self.runs),
+            prior=prior or self.prior,
         )
-        return self.replace(factors=new_factors, responses=models, prior=prior or self.prior)
+
+    def encode(self, settings: Sequence[Mapping[str, Cell | None]]) -> Floats:
+        """(settings, factors), coded. Every formula must have a value at each."""
+        x = self.space.encode(settings)
+        for known in self.formulas:
+            known.surface.defined_at(x)
+        return x
 
     def describe(self) -> ModelDescription:
         factors = [
@@ -138,7 +175,7 @@ class ProcessModel(StoredModel):
                 "too_many_points",
                 f"With factor wander or `assess`, predict takes at most {MAX_WANDERING_POINTS:,} points a call.",
             )
-        effort, x = Effort.SEARCH if request.sketch else Effort.FINE, self.space.encode(request.points)
+        effort, x = Effort.SEARCH if request.sketch else Effort.FINE, self.encode(request.points)
         predictions = (
             [model._assessed(point, effort) for point in x]
             if request.assess

@@ -39,5 +39,6 @@ def variance_shares(predictive: PosteriorPredictive, setting: Floats) -> list[Va
     return [
         VarianceShare(response=name, factor=source, share=min(max(share, 0), 1))
         for name, column in zip(predictive.names, np.vstack([shares, noise_share]).T, strict=True)
+        if not predictive.rigid[predictive.names.index(name)]
         for source, share in zip(sources, column, strict=True)
     ]

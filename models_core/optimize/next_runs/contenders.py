@@ -40,7 +40,9 @@ def conformance_utility(model: ProcessModel) -> Utility:
 
 def desirability_utility(goals: Goals) -> Utility:
     def utility(means: Floats, variances: Floats) -> Floats:
-        natural = [each.scale.natural(mean) for each, mean in zip(goals.model.responses, means, strict=True)]
+        natural = [
+            each.scale.natural(mean) for each, mean in zip(goals.model.every_response, means, strict=True)
+        ]
         return goals.desirability(np.reshape(natural, (len(means), -1))).reshape(means.shape[1:])
 
     return utility
@@ -58,7 +60,8 @@ class Beliefs:
     def at(cls, model: ProcessModel, x: Floats) -> "Beliefs":
         moments = Moments.of(model.predictive, x, Effort.ROUGH)
         covariances = [
-            each.covariance(x, row) for each, row in zip(model.responses, moments.model_variance, strict=True)
+            each.covariance(x, row)
+            for each, row in zip(model.every_response, moments.model_variance, strict=True)
         ]
         return cls(x, moments, np.array(covariances))
 

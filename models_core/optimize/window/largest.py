@@ -28,6 +28,15 @@ class Window:
     audit: Audit
 
 
+def least_conforming(window: Window, rng: np.random.Generator) -> Floats:
+    """The setting. The audit's weakest spot may only be the nearest to a formula's limit, where parts are good."""
+    need, checked = window.need, window.audit
+    smooth = need.predictive.without_rigid
+    if checked.holds and 0 < len(smooth.limited) < len(need.predictive.limited):
+        checked = audit(replace(need, predictive=smooth), window.edges, checked.watch, rng)
+    return need.settings(checked.weakest[None])[0]
+
+
 def window_around(
     need: Requirement, demands: Demands, rival: Window | None, rng: np.random.Generator
 ) -> Window | None:

@@ -5,6 +5,7 @@ A window's `edges` are a row of lows and a row of highs, in coded units, over th
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from setpoint.models_core.predictive.quadrature import Effort
 
 # In log-odds. Edges are placed this far on the safe side, for what the search of the window cannot resolve.
 SAFETY = 2e-3
+# The log-odds that a formula's whole range counts as.
+FORMULA_SLOPE = 20
 
 
 def movable(region: Region) -> Flags:
@@ -52,9 +55,18 @@ class Requirement:
         return x
 
     def surplus(self, points: Floats, effort: Effort = Effort.SEARCH) -> Floats:
-        """Log-odds above the threshold."""
-        forecasts = self.predictive.in_batches(self.settings(points), effort)
-        return np.concatenate([forecast.log_odds for forecast in forecasts]) - self.threshold
+        """Log-odds above the threshold. A formula's limit is a cliff in those, so its own margin stands in."""
+        x, smooth = self.settings(points), self.predictive.without_rigid
+        surplus = np.full(len(x), float(FORMULA_SLOPE))
+        if len(smooth.limited):
+            surplus = (
+                np.concatenate([each.log_odds for each in smooth.in_batches(x, effort)]) - self.threshold
+            )
+        for response in compress(self.predictive.responses, self.predictive.rigid):
+            (lower, upper), values = response.scale.latent_limits(response.spec), response.surface.mean(x)
+            margin = np.minimum(values - lower, upper - values) / (np.ptp(response.y) or 1)
+            surplus = np.minimum(surplus, FORMULA_SLOPE * margin)
+        return surplus
 
     def depth(self, points: Floats) -> Floats:
         """How far inside the region's ellipsoid."""
