@@ -32,10 +32,11 @@ class Case:
     responses: list[tuple[Any, float, dict[str, float]]]
     request: dict[str, Any]
     factor_options: dict[str, float] = field(default_factory=dict)
+    design: Floats | None = None
 
     def solve(self, seed: int) -> tuple[window.WindowResult, ProcessModel, Region]:
         rng = np.random.default_rng(seed)
-        u = latin_hypercube(self.runs, self.factors, rng)
+        u = latin_hypercube(self.runs, self.factors, rng) if self.design is None else self.design
         values = {
             f"y{i}": mean(u) + sd * rng.standard_normal(len(u))
             for i, (mean, sd, _) in enumerate(self.responses)

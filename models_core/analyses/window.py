@@ -18,10 +18,12 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.factors import MAX_FACTORS
 from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.domain.notices import InputError, Notice
-from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.progress import Progress, stage, stages
 from setpoint.models_core.domain.spec import Name, Number, Setting
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
+from setpoint.models_core.optimize.window.assurance import window_confidence
+from setpoint.models_core.optimize.window.confident import MOST_TRIALS, confident_window
 from setpoint.models_core.optimize.window.demands import Demands, read_demands
 from setpoint.models_core.optimize.window.largest import Window, least_conforming
 from setpoint.models_core.optimize.window.maps import ConformanceMap, ConformanceProfile, conformance_plots
@@ -35,10 +37,19 @@ from setpoint.models_core.optimize.window.search import find_window
 from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
 from setpoint.models_core.predictive.process_model import extrapolation_notice
 
+USUAL_CONFIDENCE = 0.9
+
 
 class WindowRequest(SearchRequest):
     min_probability: float = Field(
         0.9, gt=0, le=0.999999, description="The least conformance anywhere in the window.", examples=[0.6]
+    )
+    confidence: float | None = Field(
+        None,
+        ge=0.5,
+        le=0.99,
+        description="The window truly holds, at all its points at once, with this probability. Default: none.",
+        examples=[0.9],
     )
     min_widths: dict[Name, Annotated[Number, Field(ge=0)]] = Field(
         default_factory=dict,
@@ -54,6 +65,11 @@ class WindowResult(Result, Confidence):
     model_id: str
     feasible: bool = Field(description="Whether there is such a window.")
     min_probability: float
+    confidence: float | None = Field(
+        None,
+        description="The probability that the true conformance is at least `min_probability` throughout. Where the "
+        "`confidence` asked for is what leaves no window: the most that was found.",
+    )
     ranges: list[WindowRange] = Field(description="For each numeric factor; empty when there is no window.")
     volume: float | None = Field(description="The window's share of the box that was searched.")
     setting: Setting = Field(
@@ -96,35 +112,62 @@ def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[W
     require_noise(predictive, "A window")
     peaks = safest_settings(process.model, region, rng)
     point = peaks.best if demands.contain is None else demands.contain
-    window = None
-    if demands.least_widths.any() or predictive.probability(point[None])[0] >= request.min_probability:
-        search = stage(progress, 0.4, 0.95)
-        window = find_window(predictive, region, request.min_probability, demands, peaks, rng, search)
+    highest = predictive.at(point[None]).log_odds[0]
+
+    trials = stages(range(MOST_TRIALS), stage(progress, 0.5, 0.95))
+
+    def largest(threshold: float, search: Progress) -> Window | None:
+        if highest < threshold and not demands.least_widths.any():
+            return None
+        return find_window(predictive, region, threshold, demands, peaks, rng, search)
+
+    def holding(threshold: float) -> Window | None:
+        found = largest(threshold, next(trials)[1])
+        return found if found and found.audit.holds else None
+
+    least, asked = request.min_probability, request.confidence
+    window = largest(predictive.log_odds_for(least), stage(progress, 0.4, 0.5 if asked else 0.95))
     if window is None and demands.least_widths.any():
         raise InputError(
             "empty_region",
             "The region and constraints leave no room for `min_widths`. Ask for narrower ranges.",
         )
-    if window is not None:
+    confidence = None
+    if window and window.audit.holds:
+        window, confidence = (
+            confident_window(window, holding, highest, least, asked, rng)
+            if asked
+            else (window, window_confidence(window.need, window.edges, least))
+        )
+    if window:
         point = least_conforming(window, rng)
-    return _outcome(process, request, region, window if window and window.audit.holds else None, point)
+    feasible = confidence is not None and confidence >= (asked or 0)
+    return _outcome(process, request, region, window if feasible else None, point, confidence)
 
 
 def _outcome(
-    process: Process, request: WindowRequest, region: Region, window: Window | None, point: Floats
+    process: Process,
+    request: WindowRequest,
+    region: Region,
+    window: Window | None,
+    point: Floats,
+    confidence: float | None,
 ) -> Outcome[WindowResult]:
     model = process.model
     weakest = assess(model, model.predictive.at(point[None]))
     assert weakest.probability is not None and weakest.limiting_response is not None
     chance = f"{percent(weakest.probability)}, limited by '{weakest.limiting_response}'"
-    if window is None:
-        middle, summary = point, _no_window(process, request, point, chance)
+    if window is None or confidence is None:
+        middle, summary = point, _no_window(process, request, point, chance, confidence)
         notices = [Notice(code="no_window", message=summary)]
     else:
         middle = region.box.snap(window.need.settings(window.edges.mean(axis=0)[None]))[0]
         summary = (
             f"Keep {ranges_in_words(window)}. Throughout, the chance of a good part is at least "
-            f"{100 * request.min_probability:g}%; '{weakest.limiting_response}' is the first to give way."
+            f"{100 * request.min_probability:g}%; '{weakest.limiting_response}' is the first to give way. "
+            f"That is true of the real process, at every setting at once, with {_sure(confidence)} confidence."
+            + " For a surer window, ask for a `confidence`."
+            * (request.confidence is None and confidence < USUAL_CONFIDENCE)
         )
         notices = [extrapolation_notice("Part of the window")] if leaves_tested_region(model, window) else []
     profiles, maps = conformance_plots(model.predictive, region, middle)
@@ -133,6 +176,7 @@ def _outcome(
         model_id=process.model_id,
         feasible=window is not None,
         min_probability=request.min_probability,
+        confidence=confidence,
         ranges=window_ranges(window) if window else [],
         volume=float(np.prod(np.diff(window.edges, axis=0) / window.need.ranges)) if window else None,
         setting=process.space.decode(middle),
@@ -147,13 +191,25 @@ def _outcome(
     return process.outcome(result, notices)
 
 
-def _no_window(process: Process, request: WindowRequest, point: Floats, chance: str) -> str:
-    opening = f"There is no window in which the chance of a good part stays above {100 * request.min_probability:g}%."
+def _sure(confidence: float) -> str:
+    """Rounded down, and never a certainty."""
+    return f"{min(int(100 * confidence + 1e-9), 99)}%"
+
+
+def _no_window(
+    process: Process, request: WindowRequest, point: Floats, chance: str, confidence: float | None
+) -> str:
+    opening = f"There is no window in which the chance of a good part stays above {100 * request.min_probability:g}%"
+    if request.confidence is not None and confidence is not None:
+        return (
+            f"{opening} with {100 * request.confidence:g}% confidence. The most that these runs give is "
+            f"{_sure(confidence)}: add runs, or ask for less."
+        )
     if any(request.min_widths.values()):
-        return f"{opening} The best that can be had throughout ranges as wide as `min_widths` is {chance}."
+        return f"{opening}. The best that can be had throughout ranges as wide as `min_widths` is {chance}."
     if request.contain is not None:
-        return f"{opening} At the setting that it must contain, the chance is {chance}."
-    return f"{opening} The best that can be had is {chance}, at {setting_in_words(process.space, point)}."
+        return f"{opening}. At the setting that it must contain, the chance is {chance}."
+    return f"{opening}. The best that can be had is {chance}, at {setting_in_words(process.space, point)}."
 
 
 KIND = Kind(

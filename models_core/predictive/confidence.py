@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.predictive.conformance import as_normal, joint_probability
-from setpoint.models_core.predictive.distribution import Forecast
+from setpoint.models_core.predictive.distribution import Forecast, PosteriorPredictive
 from setpoint.models_core.predictive.quadrature import Effort, lattice, t_radii
 
 # The search picks settings where the model errs in its favour, and the posterior is summed up as one t. So this
@@ -20,29 +20,50 @@ LATTICE_PRIME = 1021
 def conformance_draws(forecast: Forecast) -> Floats:
     """(draws,): the true share of good parts at one setting, under draws of the means and the noise variances."""
     predictive = forecast.predictive
-    limited, x = predictive.limited, forecast.x
-    forecast = predictive.at(x, Effort.SEARCH)
-    points = lattice(LATTICE_PRIME, 2 * len(limited))
-    cholesky = predictive.limited_cholesky(x)
-    deviates = cholesky[:, :, 0, 0] @ ndtri(points[::2])
-    ends = []
-    for index, deviate, quantiles in zip(limited.tolist(), deviates, points[1::2], strict=True):
+    points = lattice(LATTICE_PRIME, 2 * len(predictive.limited))
+    deviates = predictive.limited_cholesky(forecast.x)[:, :, 0, 0] @ ndtri(points[::2])
+    coarse, at = predictive.at(forecast.x, Effort.SEARCH), np.zeros(points.shape[1], dtype=np.intp)
+    return conformance_given(coarse, at, deviates, noise_ratios(predictive, points[1::2]))
+
+
+def noise_ratios(predictive: PosteriorPredictive, quantiles: Floats) -> Floats:
+    """The true sd over the estimated one, at these posterior quantiles. Both are (limited responses, draws)."""
+    return np.array(
+        [
+            1 / t_radii(df[None], own)[0] if response.scale.estimates_noise else np.ones(len(own))
+            for response, df, own in zip(
+                predictive.limited_responses, predictive.df[predictive.limited], quantiles, strict=True
+            )
+        ]
+    )
+
+
+def conformance_given(forecast: Forecast, at: Ints, deviates: Floats, ratios: Floats) -> Floats:
+    """(draws,): the true share of good parts at each draw's setting, `at`, of the forecast.
+
+    By (limited response, draw), `deviates` are the means' standardised errors and `ratios` the `noise_ratios`.
+    """
+    predictive, ends = forecast.predictive, []
+    for index, deviate, sds in zip(predictive.limited.tolist(), deviates, ratios[..., None], strict=True):
         response, df = predictive.responses[index], predictive.df[index : index + 1]
         inflation = predictive.inflation[index]
-        sds = 1 / t_radii(df, quantiles).T if response.scale.estimates_noise else np.ones((len(deviate), 1))
-        centre = forecast.centre[index] + deviate[:, None] * sds * np.sqrt(
-            forecast.model_variance[index] * inflation
+        centre = forecast.centre[index, at] + deviate[:, None] * sds * np.sqrt(
+            forecast.model_variance[index, at] * inflation
         )
-        noise = sds * np.sqrt(forecast.noise_variance[index] * inflation + predictive.least_variance[index])
+        noise = sds * np.sqrt(
+            forecast.noise_variance[index, at] * inflation + predictive.least_variance[index]
+        )
         limits = np.array(response.scale.standardised_limits(response.spec, centre, noise))
         ends.append(limits if response.scale.estimates_noise else as_normal(limits.clip(-1e100, 1e100), df))
     lower, upper = np.swapaxes(ends, 0, 1)
     nodes = forecast.nodes
-    if len(limited) == 1:
+    if len(ends) == 1:
         return predictive.tame_share * (ndtr(upper[0]) - ndtr(lower[0])) @ nodes.offset_weights
     normal = replace(
         nodes, radii=np.ones_like(nodes.radii), weights=np.full(len(nodes.weights), 1 / len(nodes.weights))
     )
+    cholesky = predictive.limited_cholesky(forecast.x)
+    cholesky = cholesky if cholesky.shape[2] == 1 else cholesky[:, :, at]
     return predictive.tame_share * joint_probability(lower, upper, cholesky, normal)
 
 

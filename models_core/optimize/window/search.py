@@ -20,24 +20,20 @@ SEED_WORK = 50
 def find_window(
     predictive: PosteriorPredictive,
     region: Region,
-    least: float,
+    threshold: float,
     demands: Demands,
     peaks: Peaks,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Window | None:
-    """The largest that holds; failing that, the safest of the least widths, if there is room for one."""
+    """The largest with log-odds of `threshold` throughout; failing that, the safest of the least widths, if any."""
     seeds = (
-        _seeds(predictive, region, predictive.log_odds_for(least), peaks, rng)
-        if demands.contain is None
-        else [demands.contain]
+        _seeds(predictive, region, threshold, peaks, rng) if demands.contain is None else [demands.contain]
     )
     windows: list[Window] = []
     largest = None
     for seed, _ in stages(seeds, progress):
-        if window := window_around(
-            Requirement(predictive, region, predictive.log_odds_for(least), seed), demands, largest, rng
-        ):
+        if window := window_around(Requirement(predictive, region, threshold, seed), demands, largest, rng):
             windows.append(window)
         largest = max(
             (each for each in windows if each.audit.holds), key=lambda each: each.merit, default=None

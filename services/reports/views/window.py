@@ -12,6 +12,9 @@ def view(request: WindowRequest, result: WindowResult, model: StoredModel | None
     ranges = {each.name: (each.low, each.high) for each in result.ranges}
     label = "Least chance in the window" if result.feasible else "Best chance to be had"
     figures = [Figure(label, percent(result.probability))]
+    if result.confidence is not None:
+        note = "that it truly holds throughout" if result.feasible else "the most to be had"
+        figures.append(Figure("Confidence", percent(result.confidence), note))
     for name, value in result.setting.items() if len(result.setting) <= MOST_FIGURES else ():
         spec, ends = factor_spec(name, model), dict.fromkeys(ranges.get(name, [value]))
         figures.append(Figure(name, " to ".join(value_of(spec, end) for end in ends), spec.unit or ""))
