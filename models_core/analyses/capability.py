@@ -1,15 +1,16 @@
 """Kind `capability`: are these measured parts from a stable process, and how well does it fit the limits?"""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 from scipy.special import ndtr
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
+from setpoint.models_core.domain.experiment import included_rows
+from setpoint.models_core.domain.layout import ExcludedRows, GroupColumns
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
@@ -39,20 +40,11 @@ class CapabilityRequest(TableRequest):
     responses: list[CapabilityResponse] = Field(
         min_length=1, max_length=MAX_RESPONSES, description="The measured characteristics."
     )
-    group: (
-        Annotated[
-            list[Name],
-            Field(max_length=4),
-            BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
-        ]
-        | None
-    ) = Field(
+    group: GroupColumns | None = Field(
         None, description="Columns that name the subgroup. Default: single parts.", examples=[["sample"]]
     )
     time: Name | None = Field(None, description="The column that orders the rows. Default: as they come.")
-    exclude_rows: list[Annotated[int, Field(ge=1, le=10**9)]] = Field(
-        default_factory=list, max_length=100_000, description="Rows to leave out, numbered from 1."
-    )
+    exclude_rows: ExcludedRows = Field(default_factory=list)
     baseline: int | None = Field(
         None,
         ge=2,
@@ -151,12 +143,7 @@ class Parts:
 
 def check(inputs: Inputs, request: CapabilityRequest) -> list[Parts]:
     table = inputs.require_table()
-    if beyond := [row for row in request.exclude_rows if row > table.row_count]:
-        raise InputError(
-            "bad_option",
-            f"`exclude_rows` names row {listing(beyond)}, but the dataset has {table.row_count} rows.",
-        )
-    rows = np.setdiff1d(np.arange(table.row_count), np.array(request.exclude_rows, dtype=int) - 1)
+    rows = np.flatnonzero(included_rows(table, request.exclude_rows))
     if request.time is not None:
         times = table.values[table.find(request.time)][rows]
         if times.dtype == object or np.isnan(times).any():

@@ -79,7 +79,7 @@ def read_experiment(
 ) -> Experiment:
     options = options or RowOptions()
     roles = _check_roles(table, factors, responses, options)
-    included = _included(table, options.exclude_rows)
+    included = included_rows(table, options.exclude_rows)
     specs, cells, found = zip(*(read_observations(table, spec, included) for spec in responses), strict=True)
     values = [each.values for each in cells]
     settings = {spec.name: present_rows(table, spec) | ~included for spec in factors}
@@ -123,7 +123,7 @@ def read_experiment(
     return Experiment(space, x, rows + 1, list(map(response, specs, cells)), layout.history, notices)
 
 
-def _included(table: Table, excluded: list[int]) -> Flags:
+def included_rows(table: Table, excluded: list[int]) -> Flags:
     if beyond := [row for row in excluded if row > table.row_count]:
         raise InputError(
             "bad_option",

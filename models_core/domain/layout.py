@@ -46,20 +46,18 @@ ExcludedRows = Annotated[
         max_length=100_000, description="Rows to leave out, numbered from 1 as in notices.", examples=[[13]]
     ),
 ]
+GroupColumns = Annotated[
+    list[Name],
+    Field(max_length=MOST_GROUPS),
+    BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
+]
 
 
 class RowOptions(Spec):
     """What a request says about its rows."""
 
     block: Name | None = Field(None, description="A column of blocks. A future part is from a new block.")
-    group: (
-        Annotated[
-            list[Name],
-            Field(max_length=MOST_GROUPS),
-            BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
-        ]
-        | None
-    ) = Field(
+    group: GroupColumns | None = Field(
         None,
         description="Columns whose rows share an error, such as a lot, outermost first. Default: found. [] for none.",
         examples=[["lot", "wafer"]],

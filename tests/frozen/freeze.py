@@ -42,6 +42,8 @@ def polymer_cases():
         yield "fit", POLYMER_CSV, POLYMER | {"model": {"method": method}}, points
     ensemble = {"method": "ensemble", "members": ["quadratic", "rbf"], "rule": "equal"}
     yield "fit", POLYMER_CSV, POLYMER | {"model": ensemble, "prior": "jeffreys"}, points
+    cost = {"name": "cost", "formula": "time + 4 * catalyst", "upper": 60}
+    yield "fit", POLYMER_CSV, POLYMER | {"responses": [cost, *POLYMER["responses"]]}, points
     wandering = [factor | {"sd": 0.2} for factor in POLYMER["factors"]]
     yield "screen", POLYMER_CSV, POLYMER, points
     yield "optimize", POLYMER_CSV, POLYMER | {"factors": wandering}, points

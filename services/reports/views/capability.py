@@ -8,6 +8,7 @@ from setpoint.models_core.analyses.capability import (
     PartCounts,
 )
 from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.responses import measured_only
 from setpoint.services.reports.at_setting import MOST_FIGURES
 from setpoint.services.reports.charts import GREY, INK, RED, axis, chart, dots, line, rules, trace
 from setpoint.services.reports.view import Chart, Figure, Section, View
@@ -18,7 +19,7 @@ _TRACKS = {"individuals": ("value", "moving range"), "xbar_r": ("mean", "range")
 
 def view(request: CapabilityRequest, result: CapabilityResult, model: StoredModel | None) -> View:
     figures, histograms, tracks = [], [], []
-    for spec, found in zip(request.responses, result.responses, strict=True):
+    for spec, found in zip(measured_only(request.responses), result.responses, strict=True):
         name, control = with_unit(spec.name, spec.unit), found.control_chart
         if found.ppk is not None:
             interval = f"{found.ppk_lower:.2f} to {found.ppk_upper:.2f}"

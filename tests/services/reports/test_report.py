@@ -173,6 +173,24 @@ def test_no_chance_is_shown_as_certain():
     assert [percent(share) for share in (0, 0.5, 0.99999)] == ["< 0.1%", "50.0%", "> 99.9%"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("fit", {}),
+        ("optimize", {}),
+        ("window", {}),
+        ("pareto", {"count": 3}),
+    ],
+)
+def test_a_formula_is_drawn_beside_the_fitted_responses(kind, options):
+    responses = [
+        {"name": "cost", "formula": "time + 4 * catalyst", "goal": "minimize"},
+        {"name": "activity", "lower": 55},
+    ]
+    report = Report(kind, RUNS, POLYMER | {"responses": responses} | options)
+    assert report.chart("cost")["data"]
+
+
 def test_a_control_chart_marks_the_point_outside_its_limits():
     values = np.random.default_rng(0).normal(0, 1, 40)
     values[7] = 9
