@@ -68,6 +68,6 @@ def row(case: Case, repeats: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    repeats = int(sys.argv[1]) if sys.argv[1:] else 30
+    repeats = int(sys.argv[1]) if sys.argv[1:] else 60
     header = ["Process", "Quoted", "True", "Cost above the true least, of its range"]
     print_table(header, (row(case, repeats) for case in CASES))

@@ -87,6 +87,6 @@ def row(name: str, repeats: int) -> list[object]:
 
 
 if __name__ == "__main__":
-    repeats, words = int(sys.argv[1]) if sys.argv[1:] else 60, sys.argv[2:] or [""]
+    repeats, words = int(sys.argv[1]) if sys.argv[1:] else 40, sys.argv[2:] or [""]
     header = ["Process", "Not asked: stated", "Holds", "Windows at 0.9", "Holds", "Edges that could move 5%"]
     print_table(header, (row(name, repeats) for name in SIMULATIONS if any(word in name for word in words)))
