@@ -17,7 +17,7 @@ from setpoint.models_core.linear.residuals import (
     goodness,
     least_squares_residuals,
 )
-from setpoint.models_core.linear.terms import Basis, term_label, terms_of_order
+from setpoint.models_core.linear.terms import Basis, blending_terms, term_label, terms_of_order
 from setpoint.models_core.model.classical import averaged_polynomial, classical_fit, named_terms
 from setpoint.models_core.model.latent import latent_intervals
 from setpoint.models_core.model.response import FittedResponse
@@ -103,7 +103,25 @@ def tested_coefficients(
         df=1,
     )
     rows = coefficient_table(equation, None)
-    df = np.r_[df[:size], np.full(len(rows) - size, np.nan)]
+    if components := {basis.space.names[index] for index in basis.space.components}:
+        # Scheffé's coefficients combine the fitted ones, so each takes the least df among those in its process factors.
+        fitted = [{basis.space.names[index] for index, _ in column} - components for column in basis.columns]
+        df = np.array(
+            [
+                np.min(
+                    [
+                        own
+                        for own, names in zip(df[:size], fitted, strict=True)
+                        if names <= set(row.term) and (names or set(row.term) <= components)
+                    ]
+                )
+                if len(row.term) > 1 or row.term[0] not in components
+                else np.nan
+                for row in rows
+            ]
+        )
+    else:
+        df = np.r_[df[:size], np.full(len(rows) - size, np.nan)]
     return [
         TestedCoefficient(
             **vars(row) | {"p_value": None if np.isnan(own) else _p_value(row, own), "df": finite(own)}
@@ -136,6 +154,7 @@ def mixed_model_table(fitted: FittedResponse, sample: Sample) -> MixedModelTable
                 p_value=finite(p),
             )
             for term, (f, df, error_df, p) in zip(basis.terms[1:], tests, strict=True)
+            if sum(index in sample.space.components for index in term) != 1
         ],
     )
 
@@ -165,6 +184,7 @@ def likelihood_table(fitted: FittedResponse, scale: AnyScale) -> LikelihoodTable
     sample, recorded = measured.sample, measured.observations
     linear = terms_of_order(sample.space, "linear")
     shown = [term for term, strength in averaged_polynomial(fitted).strengths().items() if strength > CLEAR]
+    shown = blending_terms(sample.space, shown) if sample.space.components else shown
     for terms in filter(None, [named_terms(fitted), list(dict.fromkeys(linear + shown)), linear]):
         try:
             basis = least_squares(sample, terms).basis

@@ -169,7 +169,7 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
             generators=plan.layout.generators,
             alpha=plan.layout.alpha,
         ),
-        terms=terms,
+        terms=evaluation.with_own_effect(plan, terms),
         strata=evaluation.strata(plan, terms),
         pass_fail=assumed,
         aliasing=aliasing,

@@ -8,15 +8,17 @@ from setpoint.models_core.analyses.fit_report import ResponseFit, report_fit
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from setpoint.models_core.analyses.process_request import FitRequest, check_process, fitted_process
 from setpoint.models_core.analyses.sheets import effect_sheets
+from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.surfaces.averaged import ACTIVE
+from setpoint.models_core.surfaces.scheffe import pseudo_coding
 from setpoint.models_core.surfaces.validation import remembering_fits
 
 
 class FactorCoding(Record):
-    """coded = (value − centre) / half_range."""
+    """coded = (value − centre) / half_range. For a mixture's components, that is the pseudo-component."""
 
     name: str
     centre: float
@@ -30,6 +32,7 @@ class FitResult(Result):
     correlation: list[list[float]] = Field(
         description="Of the responses' errors, in the order of `responses`."
     )
+    mixture: Mixture | None = Field(None, description="With one, the equations are in Scheffé's form.")
 
     def sheets(self) -> list[Sheet]:
         fields = ("name", "method", "r2", "adjusted_r2", "predicted_r2", "cv_rmse")
@@ -89,11 +92,12 @@ def run(inputs: Inputs, request: FitRequest, progress: Progress) -> Outcome[FitR
         model_id=process.model_id,
         responses=fits,
         coding=[
-            FactorCoding(name=factor.name, centre=factor.centre, half_range=factor.half_range)
-            for factor in process.space.factors
+            FactorCoding(name=factor.name, centre=origin, half_range=unit)
+            for factor, origin, unit in zip(process.space.factors, *pseudo_coding(process.space), strict=True)
             if not factor.levels
         ],
         correlation=process.model.correlation.tolist(),
+        mixture=process.space.mixture,
     )
     return process.outcome(result, [notice for fit in fits for notice in _notices(fit)])
 

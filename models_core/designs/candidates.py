@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from setpoint.models_core.designs.mixtures import simplex_centroids
 from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import group_rows
@@ -18,7 +19,7 @@ VERTEX_WALKS = 64
 
 def settable(region: Region, x: Floats) -> Floats:
     """The distinct settings, rounded to the steps, that lie in the region."""
-    x = region.box.snap(x)
+    x = region.snap(x)
     x = x[region.contains(x)]
     return x[group_rows(x.round(9))[0]]
 
@@ -124,6 +125,8 @@ def candidate_runs(region: Region, levels: list[Floats], rng: np.random.Generato
         grid = np.column_stack([rng.choice(values, SAMPLED_GRID) for values in levels])
     if not len(region.rows):
         return grid
+    if region.space.components:
+        grid = settable(region, np.vstack([grid, simplex_centroids(region, grid, rng)]))
     grid = grid[region.contains(grid)]
     steps = directions(region, rng)
     seeds = rng.permutation(grid)[:300, None]
@@ -135,6 +138,10 @@ def candidate_runs(region: Region, levels: list[Floats], rng: np.random.Generato
     first, second = np.triu_indices(len(vertices), 1)
     between = rng.permutation((vertices[first] + vertices[second]) / 2)[:200]
     cut = rng.permutation(settable(region, on_walls))[:SAMPLED_GRID]
+    if region.space.components and len(vertices) >= len(region.space.components):
+        # Blends of vertices are easier to weigh out than a random recipe is.
+        inner = vertices[rng.integers(len(vertices), size=(len(inner), 4))].mean(axis=1)
+        inner = region.box.draw_levels(inner, rng)
     return settable(region, np.vstack([grid, vertices, cut, between, inner]))
 
 

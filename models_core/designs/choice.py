@@ -77,12 +77,14 @@ def chosen_plan(problem: DesignProblem) -> tuple[Plan, str]:
     if problem.hard.any():
         split, merit = _split_plot(problem.with_options(order=order), OPTIMAL[order])
         return split, f"{why} With factors that are hard to change, the {split.title} {merit}."
-    for choice in CLASSICAL[order]:
+    for choice in [] if problem.space.components else CLASSICAL[order]:
         with suppress(InputError):
             if plan := _classical(problem.with_options(type=choice.type, **choice.options), choice, order):
                 return plan, f"{why} A {plan.title} {choice.merit}."
     choice = OPTIMAL[order]
     plan = Plan.of(problem.with_options(order=order), choice.type)
+    if problem.space.components:
+        return plan, f"{why} For a mixture, the {plan.title} {choice.merit}."
     obstacle = "keeps to the constraints" if len(problem.region.rows) else "suits these factors and runs"
     return plan, f"{why} No classical design {obstacle}; the {plan.title} {choice.merit}."
 
@@ -105,7 +107,7 @@ def _order(problem: DesignProblem) -> tuple[Order, str]:
     options = problem.options
     if options.order is not None:
         return options.order, f"You asked for {MODELS[options.order]}."
-    if options.runs is None and len(problem.space) > MOST_FOR_QUADRATIC:
+    if options.runs is None and len(problem.space) - bool(problem.space.components) > MOST_FOR_QUADRATIC:
         return "linear", f"With {len(problem.space)} factors, it is cheaper to find first which ones matter."
     order = richest_order(problem, SPARE_RUNS)
     if options.whole_plots is not None:

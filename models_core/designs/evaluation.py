@@ -86,6 +86,12 @@ def planned_terms(
     return terms
 
 
+def with_own_effect(plan: Plan, terms: list[PlannedTerm]) -> list[PlannedTerm]:
+    """A mixture's component cannot move alone, so no effect size, and no power, belongs to a term that has one."""
+    components, every = set(plan.problem.space.components), plan.model.basis.terms[1:]
+    return [each for each, term in zip(terms, every, strict=True) if components.isdisjoint(term)]
+
+
 def strata(plan: Plan, terms: list[PlannedTerm]) -> list[Stratum]:
     if plan.plots is None:
         return []

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from setpoint.models_core.designs import factorials, optimal, response_surface, space_filling
+from setpoint.models_core.designs import factorials, optimal, response_surface, simplex, space_filling
 from setpoint.models_core.designs.layout import Layout
 from setpoint.models_core.designs.options import MAX_DESIGN_FACTORS, DesignType
 from setpoint.models_core.designs.problem import DesignProblem
@@ -45,4 +45,6 @@ FAMILIES: dict[DesignType, Family] = {
     "latin_hypercube": Family("Latin hypercube", space_filling.latin_hypercube),
     "d_optimal": Family("D-optimal design", optimal.d_optimal),
     "i_optimal": Family("I-optimal design", optimal.i_optimal),
+    "simplex_lattice": Family("simplex lattice", simplex.simplex_lattice),
+    "simplex_centroid": Family("simplex centroid design", simplex.simplex_centroid),
 }

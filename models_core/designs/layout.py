@@ -6,10 +6,12 @@ import numpy as np
 
 from setpoint.models_core.designs.blocking import interchange
 from setpoint.models_core.designs.candidates import even_sample
+from setpoint.models_core.designs.mixtures import simplex_centroids
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.linear.terms import Order, contrasts
+from setpoint.models_core.optimize.region import Region
 
 # Work allowed for trying ways to round, in runs × coefficients².
 ROUNDING_WORK = 1e9
@@ -54,8 +56,8 @@ def set_ups(problem: DesignProblem, layout: Layout) -> Ints:
 
 def settable_runs(problem: DesignProblem, order: Order, ideal: Floats, blocks: Ints) -> Floats:
     """Rounds to the steps. A two-valued factor's middle goes half to each end, in the way that informs most."""
-    x = problem.region.box.snap(ideal)
-    middles = (np.abs(ideal) < 1e-9) & problem.two_valued
+    x = problem.region.snap(ideal)
+    middles = (np.abs(ideal) < 1e-9) & problem.two_valued & (problem.space.sum_slopes == 0)
     if not middles.any():
         return x
     basis, between, rng = problem.basis(order), contrasts(blocks, problem.options.blocks), problem.rng()
@@ -97,6 +99,18 @@ def centre_runs(problem: DesignProblem, count: int) -> Floats:
     return x
 
 
+def _short(region: Region, mean: Floats) -> Floats:
+    """A mixture's centroid in whole shares where it has them, since a sample's mean is only near it."""
+    if not region.space.components:
+        return mean
+    centroid = simplex_centroids(region, np.zeros_like(mean), np.random.default_rng(0))[:1]
+    return (
+        centroid
+        if np.abs(centroid - mean).max() < 0.1 and region.contains(region.snap(centroid))[0]
+        else mean
+    )
+
+
 def _centre(problem: DesignProblem) -> Floats:
     """The middle of the ranges; where the constraints exclude that, the middle of what they allow."""
     region = problem.region
@@ -105,5 +119,7 @@ def _centre(problem: DesignProblem) -> Floats:
         return np.where(problem.two_valued, snapped, middle)[0]
     sample = even_sample(region, problem.rng())
     mean = sample.mean(axis=0, keepdims=True)
-    choices = np.vstack([region.box.snap(mean), sample[np.square(sample - mean).sum(axis=1).argmin()]])
+    choices = np.vstack(
+        [region.snap(_short(region, mean)), sample[np.square(sample - mean).sum(axis=1).argmin()]]
+    )
     return choices[region.contains(choices)][0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from setpoint.models_core.designs.evaluation import WHOLE_PLOT, Aliasing, PlannedTerm
+from setpoint.models_core.designs.evaluation import WHOLE_PLOT, Aliasing, PlannedTerm, with_own_effect
 from setpoint.models_core.designs.pass_fail_power import PassFailPlan
 from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.domain.notices import Notice, listing, quoted
@@ -21,8 +21,8 @@ def design_notices(
         *_settings(plan),
         *_aliases(plan, aliases),
         *_testability(plan, terms, measured),
-        *(_power(plan, terms) if measured else []),
-        *(_pass_fail_power(pass_fail, terms) if pass_fail else []),
+        *(_power(plan, with_own_effect(plan, terms)) if measured else []),
+        *(_pass_fail_power(pass_fail, with_own_effect(plan, terms)) if pass_fail else []),
     ]
 
 

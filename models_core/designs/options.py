@@ -17,6 +17,8 @@ DesignType = Literal[
     "latin_hypercube",
     "d_optimal",
     "i_optimal",
+    "simplex_lattice",
+    "simplex_centroid",
 ]
 MAX_RUNS = 2000
 MAX_DESIGN_FACTORS = 50
@@ -28,6 +30,7 @@ USUAL_FAILURE_RATE = 0.1
 
 OWN_OPTIONS: dict[str, DesignType] = {
     "levels": "full_factorial",
+    "degree": "simplex_lattice",
     "resolution": "fractional_factorial",
     "axial": "central_composite",
     "alpha": "central_composite",
@@ -48,6 +51,9 @@ class DesignOptions(Spec):
     order: Order | None = Field(
         None, description="The polynomial that the runs must support. Default: what the design is meant for."
     )
+    total: float | None = Field(
+        None, ge=1e-9, le=1e12, description="What the factors with `role: mixture` sum to. Default: 1."
+    )
     replicates: int = Field(1, ge=1, le=100, description="Times that each run is made, centre points aside.")
     centre_points: int | None = Field(
         None, ge=0, le=100, description="Runs at the centre, in each block. Default: the textbook's number."
@@ -65,6 +71,12 @@ class DesignOptions(Spec):
     randomize: bool = Field(True, description="Shuffle the runs within each block and whole plot, by `seed`.")
     levels: int | None = Field(
         None, ge=2, le=20, description="Full factorial: levels of each numeric factor. Default: 2."
+    )
+    degree: int | None = Field(
+        None,
+        ge=1,
+        le=10,
+        description="Simplex lattice: each share is a multiple of one over this. Default: 2.",
     )
     resolution: int | None = Field(
         None, ge=3, le=8, description="Fractional factorial: the least resolution. Default: 4."

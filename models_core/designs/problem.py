@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from setpoint.models_core.designs.mixtures import stated_mixture, varied_part, with_reachable_ranges
 from setpoint.models_core.designs.options import (
     MAX_COEFFICIENTS,
     MAX_RUNS,
@@ -48,7 +49,11 @@ class DesignProblem:
         options: DesignOptions,
         seed: int,
     ) -> "DesignProblem":
-        stated = Region(FactorSpace(factors=tuple(map(_stated_factor, factors))), factors, constraints)
+        if mixture := stated_mixture(factors, options):
+            factors = with_reachable_ranges(factors, mixture)
+        stated = Region(
+            FactorSpace(factors=tuple(map(_stated_factor, factors)), mixture=mixture), factors, constraints
+        )
         if not stated.box.free.any():
             raise InputError(
                 "nothing_to_vary", "Every factor has just one setting. Give one a range or levels."
@@ -70,7 +75,13 @@ class DesignProblem:
         ]
         left = [rest for each in constraints if (rest := _without(each, stated.space, held))]
         return cls(
-            Region(FactorSpace(factors=tuple(map(_stated_factor, varied))), varied, left),
+            Region(
+                FactorSpace(
+                    factors=tuple(map(_stated_factor, varied)), mixture=mixture and varied_part(mixture, held)
+                ),
+                varied,
+                left,
+            ),
             held,
             hard,
             options,

@@ -8,6 +8,7 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.factors import MAX_LEVELS, FactorSpec
+from setpoint.models_core.domain.mixture import find_mixture
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.space import Factor, FactorSpace
 from setpoint.models_core.domain.table import Table
@@ -36,12 +37,30 @@ def present_rows(table: Table, spec: FactorSpec) -> Flags:
     return ~np.isnan(table.numbers(spec.name))
 
 
-def read_factors(table: Table, specs: Sequence[FactorSpec], used: Flags) -> tuple[FactorSpace, Floats]:
-    """The space that the used rows span, and those rows in coded units."""
+def read_factors(
+    table: Table, specs: Sequence[FactorSpec], used: Flags, taken: Sequence[str]
+) -> tuple[FactorSpace, Floats]:
+    """The space that the used rows span, and those rows in coded units. The columns `taken` have a role."""
     factors, columns = zip(*(_read_factor(table, spec, used) for spec in specs), strict=True)
     natural = np.column_stack(columns)
-    space = FactorSpace(factors=_coded_at_factorial_points(factors, natural))
+    numeric = {
+        factor.name: values for factor, values in zip(factors, columns, strict=True) if not factor.levels
+    }
+    space = FactorSpace(factors=factors, mixture=find_mixture(table, specs, numeric, used, taken))
+    if space.components:
+        return _with_exact_sums(space, natural)
+    space = space.replace(factors=_coded_at_factorial_points(factors, natural))
     return space, space.to_coded(natural)
+
+
+def _with_exact_sums(space: FactorSpace, natural: Floats) -> tuple[FactorSpace, Floats]:
+    """Thirds typed as 0.33 become thirds, which may move a component's ends."""
+    x = space.on_total(space.to_coded(natural))
+    factors = list(space.factors)
+    for index in space.components:
+        own = factors[index]
+        factors[index] = own.replace(low=own.decode(x[:, index].min()), high=own.decode(x[:, index].max()))
+    return space.replace(factors=tuple(factors)), x
 
 
 def _read_factor(table: Table, spec: FactorSpec, used: Flags) -> tuple[Factor, Floats]:

@@ -40,6 +40,13 @@ class Constraint(Spec):
         return lower + total + ("" if self.upper is None else f" ≤ {self.upper:g}")
 
 
+def mixture_constraints(space: FactorSpace) -> list[Constraint]:
+    if (mixture := space.mixture) is None:
+        return []
+    ones = dict.fromkeys(mixture.components, 1.0)
+    return [Constraint(coefficients=ones, lower=None if mixture.rest else mixture.total, upper=mixture.total)]
+
+
 def coded_constraints(space: FactorSpace, constraints: Sequence[Constraint]) -> tuple[Floats, Floats, Floats]:
     """Rows of unit length, with their bounds: lower ≤ rows @ x ≤ upper for coded x."""
     weights = np.zeros((len(constraints), len(space)))

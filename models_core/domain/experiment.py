@@ -16,6 +16,7 @@ from setpoint.models_core.domain.coding import (
 )
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.layout import RowOptions, Source, read_layout
+from setpoint.models_core.domain.mixture import mixture_notices
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.observations import Observations, columns_of, read_observations
 from setpoint.models_core.domain.responses import ResponseSpec
@@ -95,7 +96,7 @@ def read_experiment(
             f"Only {used.sum()} of {table.row_count} rows have every factor and a response; at least 2 must.",
         )
 
-    space, x = read_factors(table, factors, used)
+    space, x = read_factors(table, factors, used, roles + options.columns)
     rows, results = np.flatnonzero(used), np.hstack(values)[used]
     layout = read_layout(table, options, rows, space.to_unit(x), results, roles)
     order = np.lexsort(np.column_stack([x[:, np.argsort(space.names)], block_of_row[used], results]).T[::-1])
@@ -108,6 +109,7 @@ def read_experiment(
             "the other values of those rows still count",
         ),
         *level_notices(space, x),
+        *mixture_notices(space.mixture, factors),
         *(notice for own in found for notice in own),
     ]
 

@@ -16,6 +16,11 @@ class FactorSpec(NamedSpec):
 
     name: Name = Field(description="The factor's column.", examples=["temperature"])
     type: FactorType | None = Field(None, description="Default: categorical for text, else continuous.")
+    role: Literal["control", "mixture", "covariate"] | None = Field(
+        None,
+        description="`control` is set freely; `mixture` is one of the components that sum to a constant; "
+        "`covariate` is not set by production. Default: `control`, unless a mixture is found.",
+    )
     low: Number | None = Field(None, description="Lowest setting to search. Default: the data's.")
     high: Number | None = Field(None, description="Highest setting to search. Default: the data's.")
     levels: list[Name] | None = Field(

@@ -9,6 +9,7 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
+from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec
 from setpoint.models_core.domain.spec import Cell, Record, Spec, Stored
@@ -81,6 +82,7 @@ class ModelDescription(Record):
     type: str = Field(description="`process` or `risk`.")
     factors: list[FactorSpec] = Field(description="Its inputs, with their ranges or levels.")
     responses: list[ResponseSpec] = Field(description="Its outputs, with their stored limits.")
+    mixture: Mixture | None = Field(None, description="The factors whose sum every setting must keep.")
 
 
 class StoredModel(Stored):

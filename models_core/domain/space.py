@@ -10,7 +10,8 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.factors import FactorType
-from setpoint.models_core.domain.notices import InputError, find_name, quoted, suggestion
+from setpoint.models_core.domain.mixture import Mixture
+from setpoint.models_core.domain.notices import InputError, find_name, listing, quoted, suggestion
 from setpoint.models_core.domain.spec import Cell, Setting, Stored
 from setpoint.models_core.domain.table import label_of
 
@@ -67,6 +68,7 @@ class Factor(Stored):
 
 class FactorSpace(Stored):
     factors: tuple[Factor, ...]
+    mixture: Mixture | None = None
 
     def __len__(self) -> int:
         return len(self.factors)
@@ -78,6 +80,28 @@ class FactorSpace(Stored):
     @cached_property
     def categorical(self) -> Flags:
         return np.array([bool(factor.levels) for factor in self.factors], dtype=bool)
+
+    @cached_property
+    def components(self) -> list[int]:
+        """The factors whose sum is fixed. Those that are only part of a mixture are free, up to its total."""
+        whole = self.mixture.components if self.mixture and not self.mixture.rest else ()
+        return [self.names.index(name) for name in whole]
+
+    @cached_property
+    def sum_slopes(self) -> Floats:
+        """By factor: how much a coded unit adds to the components' sum."""
+        return self.half_ranges * np.isin(np.arange(len(self)), self.components)
+
+    def on_total(self, x: Floats) -> Floats:
+        """Coded settings (..., factors), with the components scaled to their total: only their shares count."""
+        if not (self.mixture and self.components):
+            return x
+        natural = self.to_natural(x)
+        sums = natural[..., self.components].sum(axis=-1, keepdims=True)
+        off = (self.sum_slopes > 0) & (np.abs(sums / self.mixture.total - 1) > 1e-13)
+        return np.where(
+            off, self.to_coded(natural * self.mixture.total / np.maximum(sums, 1e-9 * self.mixture.total)), x
+        )
 
     @cached_property
     def contrast_counts(self) -> tuple[int, ...]:
@@ -101,7 +125,9 @@ class FactorSpace(Stored):
         return find_name(name, self.names, "factor")
 
     def subset(self, keep: Sequence[int]) -> "FactorSpace":
-        return FactorSpace(factors=tuple(self.factors[index] for index in keep))
+        factors = tuple(self.factors[index] for index in keep)
+        whole = self.mixture and set(self.mixture.components) <= {factor.name for factor in factors}
+        return FactorSpace(factors=factors, mixture=self.mixture if whole else None)
 
     def to_coded(self, natural: Floats) -> Floats:
         return (natural - self.centres) / self.half_ranges
@@ -114,7 +140,13 @@ class FactorSpace(Stored):
             [factor.code(setting[factor.name]) for factor in self.factors]
             for setting in map(self._respelt, settings)
         ]
-        return np.array(rows, dtype=float).reshape(len(rows), len(self))
+        x = np.array(rows, dtype=float).reshape(len(rows), len(self))
+        if self.mixture:
+            sums = self.to_natural(x)[:, list(map(self.index, self.mixture.components))].sum(axis=1)
+            if (off := self.mixture.misses(sums)).any():
+                wrong = listing(f"setting {at + 1} has {sums[at]:.6g}" for at in np.flatnonzero(off))
+                raise InputError("off_total", f"In this mixture {self.mixture}, but {wrong}.")
+        return self.on_total(x)
 
     def decode(self, point: Floats) -> Setting:
         return {factor.name: factor.decode(value) for factor, value in zip(self.factors, point, strict=True)}

@@ -90,8 +90,10 @@ def _faces(space: FactorSpace, points: Floats) -> Floats:
 
 def _scatter(points: Floats, space: FactorSpace) -> Ellipsoid:
     centre = points.mean(axis=0)
+    # A mixture has no width across its total. The search holds that, so the ellipsoid need not.
+    across = space.sum_slopes / (np.linalg.norm(space.sum_slopes) or 1)
     values, vectors = np.linalg.eigh(
-        (points - centre).T @ (points - centre) + np.diag(space.categorical * 1.0)
+        (points - centre).T @ (points - centre) + np.diag(space.categorical * 1.0) + np.outer(across, across)
     )
     return Ellipsoid(
         centre=centre, whitening=vectors / np.sqrt(np.maximum(values, 1e-12)) * ~space.categorical[:, None]

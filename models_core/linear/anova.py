@@ -10,8 +10,11 @@ from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
-from setpoint.models_core.linear.least_squares import LeastSquares, least_squares
+from setpoint.models_core.linear.least_squares import LeastSquares, least_squares, linear_fit
 from setpoint.models_core.linear.terms import Term, term_label
+
+# A mixture's terms of these families mean nothing one by one.
+LINEAR_BLENDING, BLENDING_BY_PROCESS = "Linear blending", "Blending × process"
 
 
 class LackOfFit(Record):
@@ -76,8 +79,11 @@ def anova_table(fit: LeastSquares) -> list[AnovaSource]:
     nuisance = everything[len(basis) :]
     blocks, centre = np.split(nuisance, [len(nuisance) - fit.sample.centre_term])
     rows = [_tested(fit, "Model", 0, everything[1:]), _tested(fit, "Blocks", 1, blocks)]
-    families = [_family(term) for term in basis.terms]
+    families = [_family(term, basis.space.components) for term in basis.terms]
     for family in dict.fromkeys(families[1:]):
+        if family == LINEAR_BLENDING:
+            rows.append(_linear_blending(fit))
+            continue
         members = [index for index, name in enumerate(families) if index and name == family]
         rows.append(_tested(fit, family, 1, np.flatnonzero(np.isin(basis.owners, members))))
         rows += [
@@ -85,6 +91,7 @@ def anova_table(fit: LeastSquares) -> list[AnovaSource]:
                 fit, term_label(basis.space, basis.terms[index]), 2, np.flatnonzero(basis.owners == index)
             )
             for index in members
+            if family != BLENDING_BY_PROCESS
         ]
     rows.append(_tested(fit, "Curvature", 1, centre))
     rows.append(_untested("Error", 0, fit.df, fit.error_ss))
@@ -102,7 +109,21 @@ def anova_table(fit: LeastSquares) -> list[AnovaSource]:
     return [row for row in rows if row.df or row.source == "Error"]
 
 
-def _family(term: Term) -> str:
+def _linear_blending(fit: LeastSquares) -> AnovaSource:
+    """That the components differ at all. As usual for a mixture, it is adjusted only for the other linear terms."""
+    plane = linear_fit(fit.sample)
+    owners = [
+        at for at, term in enumerate(plane.basis.terms) if term and term[0] in plane.basis.space.components
+    ]
+    columns = np.flatnonzero(np.isin(plane.basis.owners, owners))
+    return _with_f_test(fit, _untested(LINEAR_BLENDING, 1, len(columns), plane.extra_squares(columns)))
+
+
+def _family(term: Term, components: list[int]) -> str:
+    if blended := sum(index in components for index in term):
+        if blended < len(term):
+            return BLENDING_BY_PROCESS
+        return LINEAR_BLENDING if blended == 1 else "Nonlinear blending"
     if len(term) == 1:
         return "Linear"
     if len(set(term)) == len(term):
@@ -117,11 +138,14 @@ def _untested(source: str, depth: int, df: float, squares: float) -> AnovaSource
 
 
 def _tested(fit: LeastSquares, source: str, depth: int, columns: Ints) -> AnovaSource:
-    row = _untested(source, depth, len(columns), fit.extra_squares(columns))
+    return _with_f_test(fit, _untested(source, depth, len(columns), fit.extra_squares(columns)))
+
+
+def _with_f_test(fit: LeastSquares, row: AnovaSource) -> AnovaSource:
     if row.mean_square is None or not fit.error_ss:
         return row
     f = max(row.mean_square, 0) / fit.error_variance
-    return row.replace(f=f, p_value=fdtrc(len(columns), fit.df, f))
+    return row.replace(f=f, p_value=fdtrc(row.df, fit.df, f))
 
 
 class Curvature(Record):

@@ -33,6 +33,8 @@ def level_counts(sample: Sample) -> list[int]:
 
 def has_centre_points(sample: Sample) -> bool:
     """Several numeric factors at two levels, but for runs with all of them at the centre."""
+    if sample.space.components:
+        return False
     centre = at_centre(sample)
     corners = np.abs(sample.x[~centre][:, ~sample.space.categorical])
     return bool(corners.shape[1] > 1 and centre.any() and (np.abs(corners - 1) < 0.1).all())
@@ -40,7 +42,7 @@ def has_centre_points(sample: Sample) -> bool:
 
 def is_two_level(sample: Sample) -> bool:
     """Centre points aside."""
-    few_levels = max(sample.space.contrast_counts) == 1
+    few_levels = max(sample.space.contrast_counts) == 1 and not sample.space.components
     return few_levels and (max(level_counts(sample), default=2) == 2 or has_centre_points(sample))
 
 
@@ -67,7 +69,7 @@ def supported_terms(sample: Sample, favoured: Sequence[Term] = ()) -> list[Term]
     by_name = sorted(second, key=lambda term: sorted(sample.space.names[index] for index in term))
     squares = [] if has_centre_points(sample) else [term for term in by_name if is_square(term)]
     interactions = [term for term in by_name if not is_square(term)]
-    first = [term for term in favoured if len(term) == 2 and (squares or not is_square(term))]
+    first = [term for term in favoured if term in second and (squares or not is_square(term))]
     for extra in (squares + interactions, squares, interactions):
         if (kept := _estimable(sample, linear, list(dict.fromkeys(first + extra)))) and set(kept) - set(
             first
@@ -117,7 +119,8 @@ def _estimable(sample: Sample, base: list[Term], extra: Sequence[Term]) -> list[
 def candidate_terms(sample: Sample) -> list[Term]:
     """The quadratic without its constant. Where that is too large, the interactions that the data favour least go."""
     space = sample.space
-    terms = terms_of_order(space, "quadratic")[1:]
+    # A prior needs no full rank, so it takes every component of a mixture and treats them alike.
+    terms = terms_of_order(space.replace(mixture=None) if space.mixture else space, "quadratic")[1:]
     most = min(MOST_CANDIDATE_COLUMNS if len(sample) <= FEW_ROWS else MOST_COLUMNS, MAX_CELLS // len(sample))
     if column_count(sample, terms) <= most:
         return terms
@@ -145,6 +148,8 @@ def _interaction_strengths(sample: Sample) -> Floats:
 
 def unestimable_terms(sample: Sample, terms: Sequence[Term]) -> list[Term]:
     """The second-order ones among `terms` that are aliased, or for which the runs are too few."""
+    if sample.space.components:
+        terms = [term for term in terms_of_order(sample.space, "quadratic") if term in terms]
     if len(sample.points) * column_count(sample, terms) > MAX_CELLS // 100:
         sample = sample.thinned(MAX_CELLS // 100 // column_count(sample, terms))
     return [term for term in aliased_terms(sample, terms, NEAR_ALIAS_TOLERANCE) if len(term) > 1]

@@ -20,14 +20,39 @@ Order = Literal["linear", "interactions", "quadratic"]
 
 
 def terms_of_order(space: FactorSpace, order: Order) -> list[Term]:
-    """The constant, main effects, two-factor interactions, then squares."""
+    """The constant, main effects, two-factor interactions, then squares.
+
+    A mixture has those that span Scheffé's polynomial: the constant stands for its last component, and the
+    components' products stand for their squares.
+    """
     factors = range(len(space))
     terms: list[Term] = [(), *((index,) for index in factors)]
     if order != "linear":
         terms += combinations(factors, 2)
     if order == "quadratic":
         terms += [(index, index) for index in factors if not space.categorical[index]]
-    return terms
+    return [term for term in terms if not _is_implied(space, term)] if space.components else terms
+
+
+def _is_implied(space: FactorSpace, term: Term) -> bool:
+    blend = [index for index in term if index in space.components]
+    return blend == space.components[-1:] or is_square(tuple(blend))
+
+
+def blending_terms(space: FactorSpace, terms: Sequence[Term]) -> list[Term]:
+    """For a mixture: the terms, every component, and all that they contain, less those that the total implies."""
+    parts = {part for term in terms for size in range(len(term) + 1) for part in combinations(term, size)}
+    ordered = sorted(
+        {(), *parts, *((index,) for index in space.components)},
+        key=lambda term: (len(term), is_square(term), term),
+    )
+    rng = np.random.default_rng(0)
+    basis = Basis(space, ordered)
+    x = space.on_total(rng.uniform(-1, 1, (4 * len(basis) + 200, len(space))))
+    for index in np.flatnonzero(space.categorical):
+        x[:, index] = rng.integers(len(space.factors[index].levels), size=len(x))
+    own = np.abs(np.linalg.qr(basis(x)).R.diagonal()) > 1e-9
+    return [term for at, term in enumerate(ordered) if own[basis.owners == at].all()]
 
 
 def is_square(term: Term) -> bool:

@@ -89,6 +89,8 @@ def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice
         # A step that gives up the conformance asked for is no improvement.
         scores[forecast.probability < min(objective.min_probability, forecast.probability[0])] = -np.inf
     better = probes[(scores > scores[0] + 1e-5) & (region.constraint_violation(probes) == 0)]
+    # There is nothing beyond none of a component.
+    better = better[(region.space.to_natural(better)[:, region.space.components] > -1e-9).all(axis=1)]
     beyond_box = np.abs(box.clip(better) - better) > 1e-9
     if (region.violation(better[~beyond_box.any(axis=1)]) > 0).any():
         yield Notice(

@@ -9,13 +9,14 @@ from typing import Literal
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats
-from setpoint.models_core.domain.constraints import Constraint, coded_constraints
+from setpoint.models_core.domain.constraints import Constraint, coded_constraints, mixture_constraints
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, listing
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import Ellipsoid, TestedRegion
 from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.optimize.interior import deepest_point, nearest_point
+from setpoint.models_core.optimize.recipes import snap_recipes
 
 RegionShape = Literal["tested", "box", "sphere"]
 SLACK = 1e-9
@@ -36,6 +37,7 @@ class Region:
         tested: TestedRegion | None = None,
     ) -> None:
         self.space, self.shape, self.box = space, shape, Box.of(space, factors)
+        constraints = [*constraints, *mixture_constraints(space)]
         self.rows, self.lower, self.upper = coded_constraints(space, constraints)
         self.equal = self.upper - self.lower < SLACK
         self.ellipsoid = (
@@ -77,7 +79,10 @@ class Region:
         for index in list(conflict):
             if solve(others := [other for other in conflict if other != index]) is None:
                 conflict = others
-        named = listing(f"constraint {index + 1} ({constraints[index]})" for index in conflict)
+        names = [f"constraint {number} ({each})" for number, each in enumerate(constraints, 1)]
+        if self.space.mixture:
+            names[-1] = f"the mixture's total ({self.space.mixture})"
+        named = listing(names[index] for index in conflict)
         raise InputError(
             "empty_region",
             f"No setting within the factors' ranges meets {named}"
@@ -108,7 +113,7 @@ class Region:
         return excess
 
     def constraint_violation(self, x: Floats) -> Floats:
-        """Of the request's own constraints."""
+        """Of the request's own constraints, and a mixture's total."""
         return self._excess(x, self._stated)
 
     def _excess(self, x: Floats, count: int) -> Floats:
@@ -127,10 +132,14 @@ class Region:
         x = self.box.clip(x)
         if self.ellipsoid is None and not len(self.rows):
             return self.box.snap(x)
-        x = self.box.snap(self.pull_inside(x))
+        x = self.snap(self.pull_inside(x))
         if self.equal.any() and self.box.stepped.any():
             x = self.box.clip(self._onto_equalities(x, self.box.free & ~self.box.stepped))
         return x
+
+    def snap(self, x: Floats) -> Floats:
+        """Onto the steps, keeping a mixture's total wherever they allow it."""
+        return snap_recipes(self.space, self.box, x) if self.space.components else self.box.snap(x)
 
     def pull_inside(self, x: Floats) -> Floats:
         """Draws settings within the box towards the anchor until they are in the region, steps aside."""

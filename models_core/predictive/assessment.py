@@ -41,12 +41,30 @@ def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
 
 def setting_in_words(space: FactorSpace, point: Floats) -> str:
     """Each value to about a thousandth of its factor's range."""
-    words = []
-    for factor, value in zip(space.factors, space.decode(point).values(), strict=True):
-        if not isinstance(value, str):
-            value = f"{round(value, 3 - int(np.floor(np.log10(factor.high - factor.low)))) + 0.0:.12g}"
-        words.append(" ".join(filter(None, [factor.name, value, factor.unit])))
-    return ", ".join(words)
+    values = [
+        value
+        if isinstance(value, str)
+        else round(value, 3 - int(np.floor(np.log10(factor.high - factor.low))))
+        for factor, value in zip(space.factors, space.decode(point).values(), strict=True)
+    ]
+    if space.mixture and space.components:
+        # The component that rounding moved most makes up the total. One on its steps was not moved.
+        exact = space.to_natural(point)
+        last = max(
+            space.components,
+            key=lambda index: abs(float(values[index]) - exact[index]) * (values[index] != 0),
+        )
+        values[last] = round(
+            space.mixture.total - sum(float(values[i]) for i in space.components if i != last), 12
+        )
+    return ", ".join(
+        " ".join(
+            filter(
+                None, [factor.name, value if isinstance(value, str) else f"{value + 0.0:.12g}", factor.unit]
+            )
+        )
+        for factor, value in zip(space.factors, values, strict=True)
+    )
 
 
 def percent(probability: float) -> str:

@@ -196,7 +196,9 @@ class Forecast:
     def __init__(self, predictive: PosteriorPredictive, x: Floats, effort: Effort) -> None:
         self.predictive, self.x, self.effort, self.nodes = predictive, x, effort, predictive.nodes(effort)
         offsets = self.nodes.offsets
-        self._reached = x if len(offsets) == 1 else (x[:, None] + offsets).reshape(-1, x.shape[1])
+        reached = x if len(offsets) == 1 else (x[:, None] + offsets).reshape(-1, x.shape[1])
+        # An error in dosing one component of a mixture changes the shares of them all.
+        self._reached = predictive.space.on_total(reached)
         self._shape = (len(predictive.responses), len(x), len(offsets))
 
     @lazy

@@ -143,7 +143,9 @@ class ProcessModel(StoredModel):
             else spec.replace(type=factor.type, low=factor.low, high=factor.high)
             for spec, factor in zip(self.factors, self.space.factors, strict=True)
         ]
-        return ModelDescription(type=self.type, factors=factors, responses=self.specs)
+        return ModelDescription(
+            type=self.type, factors=factors, responses=self.specs, mixture=self.space.mixture
+        )
 
     def predictions(self, x: Floats, effort: Effort = Effort.FINE) -> list[Prediction]:
         outside = iter(self.extrapolated(x).tolist())

@@ -63,6 +63,9 @@ class Effects(Record):
 
 def effects_of(sample: Sample, averaged: AveragedSurface, active: Collection[int]) -> Effects:
     """`sample` holds the values to show, and `active` the factors that count."""
+    if sample.space.components:
+        # No component can move alone, so the means at its levels are not its effect.
+        return Effects()
     strengths = averaged.strengths()
     clear = [term for term, strength in strengths.items() if strength > CLEAR and set(term) <= set(active)]
     means = list(

@@ -6,13 +6,16 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.linalg import null_space
 from scipy.special import stdtr
 
 from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Record, Setting, finite
 from setpoint.models_core.linear.least_squares import LeastSquares, model_matrix
 from setpoint.models_core.linear.terms import Basis, Column, term_label
 from setpoint.models_core.surfaces.polynomial import PolynomialSurface
+from setpoint.models_core.surfaces.scheffe import pseudo_coding, scheffe_expansion
 
 
 class Coefficient(Record):
@@ -35,6 +38,8 @@ class Coefficient(Record):
 def coefficient_table(surface: PolynomialSurface, classical: LeastSquares | None) -> list[Coefficient]:
     """`classical` is the least-squares fit of the same terms, which gives the tests."""
     basis, space = surface.basis, surface.space
+    if space.components:
+        return _scheffe_table(surface, classical)
     with np.errstate(over="ignore", invalid="ignore"):
         columns, to_natural = _natural_expansion(basis)
         covariance = surface.coefficient_covariance if surface.df else surface.coefficient_covariance * np.nan
@@ -46,6 +51,34 @@ def coefficient_table(surface: PolynomialSurface, classical: LeastSquares | None
         coded[2:4, : len(basis)] = _p_values(classical), _inflation_factors(classical)
     if surface.inclusion is not None:
         coded[4, : len(basis)] = surface.inclusion[basis.owners]
+    return _rows(space, columns, natural, natural_errors, coded)
+
+
+def _scheffe_table(surface: PolynomialSurface, classical: LeastSquares | None) -> list[Coefficient]:
+    """Coded values are for pseudo-components. A component's own coefficient is a level, so it has no test."""
+    basis, space = surface.basis, surface.space
+    forms = [
+        scheffe_expansion(basis, *coding)
+        for coding in (pseudo_coding(space), (np.zeros(len(space)), np.ones(len(space))))
+    ]
+    columns = list(forms[0] | forms[1])
+    maps = np.array([[form.get(column, np.full(len(basis), np.nan)) for column in columns] for form in forms])
+    values = maps @ surface.coefficients
+    errors = np.sqrt(np.abs(np.sum(maps @ surface.coefficient_covariance * maps, axis=2))) * (
+        1 if surface.df else np.nan
+    )
+    coded = np.full((5, len(columns)), np.nan)
+    coded[:2] = values[0], errors[0]
+    if classical is not None and classical.error_ss:
+        tested = [len(column) > 1 or column[0][0] not in space.components for column in columns]
+        coded[2, tested] = 2 * stdtr(classical.df, -np.abs(values[0] / errors[0]))[tested]
+    return _rows(space, columns, values[1], errors[1], coded)
+
+
+def _rows(
+    space: FactorSpace, columns: list[Column], natural: Floats, natural_errors: Floats, coded: Floats
+) -> list[Coefficient]:
+    """`coded` is (5, columns): coefficients, their errors, p-values, inflation factors and inclusion probabilities."""
     table = []
     for column, value, error, row in zip(columns, natural, natural_errors, coded.T, strict=True):
         term = tuple(index for index, _ in column)
@@ -140,10 +173,18 @@ def stationary_point(
     slopes, curvature = slopes[numeric], ((curvature + curvature.T) / 2)[np.ix_(numeric, numeric)]
     if np.abs(curvature).max(initial=0) <= 1e-9 * np.abs(slopes).max(initial=0):
         return None
-    values, vectors = np.linalg.eigh(curvature)
+    # A mixture's point and axes lie within its total.
+    plane = null_space(space.sum_slopes[None, numeric]) if space.components else np.eye(len(numeric))
+    start, within = space.on_total(np.zeros(len(space)))[numeric], plane.T @ curvature @ plane
+    values, vectors = np.linalg.eigh(within)
+    if np.abs(values).max() <= 1e-9 * np.abs(curvature).max():
+        return None
+    vectors = plane @ vectors
     vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
     point = np.zeros(len(space))
-    point[numeric] = -np.linalg.pinv(curvature, 1e-9, hermitian=True) @ slopes / 2
+    point[numeric] = start - plane @ np.linalg.pinv(within, 1e-9, hermitian=True) @ plane.T @ (
+        slopes / 2 + curvature @ start
+    )
     return StationaryPoint(
         setting=space.subset(numeric.tolist()).decode(point[numeric]),
         nature=_nature(values),

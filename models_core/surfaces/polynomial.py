@@ -15,7 +15,15 @@ from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Name
 from setpoint.models_core.linear.least_squares import MAX_COLUMNS, LeastSquares, least_squares, model_matrix
 from setpoint.models_core.linear.residuals import Residuals, conditional_residuals
-from setpoint.models_core.linear.terms import Basis, Order, Term, contains, term_label, terms_of_order
+from setpoint.models_core.linear.terms import (
+    Basis,
+    Order,
+    Term,
+    blending_terms,
+    contains,
+    term_label,
+    terms_of_order,
+)
 from setpoint.models_core.surfaces.base import Estimate, Surface, SurfaceSpec
 
 MAX_DEGREE = 12
@@ -129,7 +137,7 @@ class TermsSpec(SurfaceSpec):
                 raise InputError(
                     "bad_term", f"The term {term_label(space, term)} squares a categorical factor."
                 )
-        return list(dict.fromkeys([(), *terms]))
+        return blending_terms(space, terms) if space.components else list(dict.fromkeys([(), *terms]))
 
     def fit_polynomial(self, sample: Sample) -> PolynomialSurface:
         full = least_squares(sample.without_blocks(), self.resolve(sample.space))
@@ -182,10 +190,11 @@ def _ordinary(generalised: LeastSquares, sample: Sample) -> PolynomialSurface:
 
 
 def _eliminate_backward(fit: LeastSquares, threshold: float) -> LeastSquares:
-    while fit.error_ss and len(terms := fit.basis.terms) > 1:
+    always = {(), *((index,) for index in fit.sample.space.components)}
+    while fit.error_ss and set(terms := fit.basis.terms) - always:
         p_values = {}
         for index, term in enumerate(terms):
-            if term and not any(contains(other, term) for other in terms):
+            if term not in always and not any(contains(other, term) for other in terms):
                 columns = np.flatnonzero(fit.basis.owners == index)
                 ratio = fit.extra_squares(columns) / len(columns) / fit.error_variance
                 p_values[term] = fdtrc(len(columns), fit.df, ratio)

@@ -1,0 +1,154 @@
+"""Components that sum to a constant, and how they are found among a table's columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.spec import Stored
+from setpoint.models_core.domain.table import Table
+
+# A recipe may miss its total by this share, as three thirds typed 0.33 do.
+TYPING = 0.0101
+# In finding a mixture, the sum must also be steady beside the components' own ranges.
+STEADY = 0.05
+# If this share of at least so many recipes make up 1 or 100, the others are mistyped.
+MOSTLY, LEAST_RECIPES = 0.8, 7
+MOST_COLUMNS, MOST_ROWS = 150, 1000
+
+
+class Mixture(Stored):
+    """The factors `components` sum to `total`; or to at most that, if columns that are not factors hold the `rest`."""
+
+    components: tuple[str, ...]
+    total: float
+    rest: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{quoted(self.components)} sum to {'at most ' * bool(self.rest)}{self.total:g}"
+
+    def misses(self, sums: Floats) -> Flags:
+        gaps = sums - self.total
+        return (gaps if self.rest else np.abs(gaps)) > TYPING * self.total
+
+
+def find_mixture(
+    table: Table, specs: Sequence[FactorSpec], numeric: dict[str, Floats], used: Flags, taken: Sequence[str]
+) -> Mixture | None:
+    """`numeric` holds the numeric factors' values in the `used` rows. The columns `taken` have other roles."""
+    stated = [spec.name for spec in specs if spec.role == "mixture"]
+    if bad := [name for name in stated if name not in numeric or numeric[name].min() < 0]:
+        raise InputError(
+            "bad_option", f"A mixture's components are amounts of 0 or more, and {quoted(bad)} is not."
+        )
+    free = [spec.name for spec in specs if spec.role is None and spec.name in numeric]
+    factors = {name: numeric[name] for name in stated + free if numeric[name].min() >= 0}
+    if not factors:
+        return None
+    columns = factors | _other_amounts(table, used, taken)
+    for names in [stated, *_candidates(columns), list(factors)]:
+        if len(names) < 2 or not set(stated) <= set(names) or names[0] not in factors:
+            continue
+        amounts = np.column_stack([columns[name] for name in names])
+        mixture = Mixture(
+            components=tuple(spec.name for spec in specs if spec.name in names),
+            total=_roundest(amounts.sum(axis=1)),
+            rest=tuple(name for name in names if name not in factors),
+        )
+        if _is_mixture(amounts, mixture.total, names == stated):
+            return mixture
+        if not mixture.rest:
+            _refuse_mistyped(names, amounts, used)
+    if stated:
+        sums = np.sum([numeric[name] for name in stated], axis=0)
+        raise InputError(
+            "not_a_mixture",
+            f"The components {quoted(stated)} must have one sum in every row, but it runs from {sums.min():g} to "
+            f"{sums.max():g}. Name every component and give each as a share, or leave out `role`.",
+        )
+    return None
+
+
+def _other_amounts(table: Table, used: Flags, taken: Sequence[str]) -> dict[str, Floats]:
+    skipped = {table.find(name) for name in taken}
+    names = [name for name, type in table.types.items() if type == "number" and name not in skipped]
+    columns = {}
+    for name in names[:MOST_COLUMNS]:
+        try:
+            values = table.numbers(name)[used]
+        except InputError:
+            continue
+        if values.min() >= 0 and np.ptp(values) > 0:
+            columns[name] = values
+    return columns
+
+
+def _candidates(columns: dict[str, Floats]) -> list[list[str]]:
+    """Each column is regressed on those before it. The last component of a mixture has a slope of −1 on the others."""
+    names, matrix = list(columns), np.column_stack(list(columns.values()))
+    matrix = matrix[:: 1 + len(matrix) // MOST_ROWS]
+    matrix = matrix - matrix.mean(axis=0)
+    sizes = np.linalg.norm(matrix, axis=0) + 1e-300
+    gram, kept, found = (matrix / sizes).T @ (matrix / sizes), list[int](), []
+    for last in range(len(names)):
+        slopes = np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, last])
+        unexplained = gram[last, last] - slopes @ gram[kept, last]
+        others = np.flatnonzero(np.abs(slopes * sizes[last] / sizes[kept] + 1) < 0.4)
+        if len(others) and unexplained < 0.5:
+            found.append([*(names[kept[at]] for at in others), names[last]])
+        if unexplained > 1e-8:
+            kept.append(last)
+    return found
+
+
+def _roundest(sums: Floats) -> float:
+    """The number of fewest digits among the sums' own range."""
+    middle, low, high = np.median(sums), sums.min() * (1 - 1e-9), sums.max() * (1 + 1e-9)
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 13))
+    return next((each for each in rounded if low <= each <= high), float(middle))
+
+
+def _is_mixture(amounts: Floats, total: float, stated: bool) -> bool:
+    gap = np.abs(amounts.sum(axis=1) - total).max()
+    if gap > TYPING * total or stated:
+        return bool(gap <= TYPING * total)
+    # Two factors at two levels that mirror each other are as likely to be aliased by mistake.
+    mirrored = amounts.shape[1] == 2 and len(np.unique(amounts[:, 0])) == 2 and total not in (1, 100)
+    return not mirrored and gap <= STEADY * np.sort(np.ptp(amounts, axis=0))[-2]
+
+
+def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
+    """Fitted as free factors, the mistyped rows alone would decide what the total does."""
+    sums = amounts.sum(axis=1)
+    for total in (1, 100):
+        off = np.abs(sums - total) > TYPING * total
+        if off.mean() >= 0.5 or not off.any() or not _is_mixture(amounts[~off], total, stated=False):
+            continue
+        right, wrong = (len(np.unique(amounts[rows], axis=0)) for rows in (~off, off))
+        if right >= MOSTLY * (right + wrong) and right + wrong >= LEAST_RECIPES:
+            rows = listing(
+                f"row {row} ({own:g})"
+                for row, own in zip(np.flatnonzero(used)[off] + 1, sums[off], strict=True)
+            )
+            raise InputError(
+                "off_total",
+                f"{quoted(names)} sum to {total}, as a mixture does, except in {rows}. Correct that, or name it in "
+                "`exclude_rows`. If they are no mixture, give them `role: control`.",
+            )
+
+
+def mixture_notices(mixture: Mixture | None, specs: Sequence[FactorSpec]) -> list[Notice]:
+    if mixture is None:
+        return []
+    if mixture.rest:
+        message = (
+            f"With {quoted(mixture.rest)}, the factors {quoted(mixture.components)} make a mixture of "
+            f"{mixture.total:g}, so no setting takes more than that of them together. `role: control` overrules this."
+        )
+        return [Notice(code="part_of_mixture", message=message)]
+    if all(spec.role for spec in specs if spec.name in mixture.components):
+        return []
+    message = f"{mixture}, so they are taken as a mixture, and every setting keeps that sum."
+    return [Notice(code="mixture_found", message=f"{message} `role: control` overrules this.")]
