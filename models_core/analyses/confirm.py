@@ -13,7 +13,8 @@ from setpoint.models_core.analyses.process_request import (
     check_process,
     obtain_process,
 )
-from setpoint.models_core.domain.factors import MAX_FACTORS
+from setpoint.models_core.domain.covariates import covariates_in_words
+from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
@@ -126,10 +127,11 @@ def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> New
 
 def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[ConfirmResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
-    model, made = process.model.replace(formulas=()), _new_parts(process, inputs, request)
+    made = _new_parts(process, inputs, request)
+    model = _as_made(process.model.replace(formulas=()), made, request)
     production = request.observations is None
     require_noise(model.predictive, "A confirmation")
-    predictive = model.predictive.held_still if request.measured_settings else model.predictive
+    predictive = model.predictive
     confirmation = Confirmation(model, predictive, made, production)
     checks = confirmation.checks(request.significance)
     agrees = all(each.agrees for each in checks)
@@ -154,7 +156,7 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
     )
     subject = f"Row {listing(sorted(outside))}" if production else "The setting"
     notices = [*made.notices, *([extrapolation_notice(subject)] if len(outside) else [])]
-    outcome = process.outcome(result, notices)
+    outcome = process.outcome(result, notices, assumed="")
     # The model's own notices name rows too, which must not be taken for rows of the new parts.
     told_apart = [
         each
@@ -162,8 +164,28 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
         else Notice(code=each.code, message=f"In the runs behind the model: {each.message}")
         for each in outcome.notices
     ]
-    summary = f"{_agreement(result)} {_specification(result)}".strip()
+    summary = " ".join(
+        filter(
+            None,
+            [
+                _agreement(result),
+                _specification(result),
+                covariates_in_words(model.space, model.factors, made.read),
+            ],
+        )
+    )
     return replace(outcome, result=result.replace(summary=summary), notices=told_apart)
+
+
+def _as_made(model: ProcessModel, made: NewParts, request: ConfirmRequest) -> ProcessModel:
+    """A covariate varies only if its value is not known for these parts. Nothing that was read wanders."""
+    space, setting = model.space, request.setting or {}
+    # Each row keeps its own value; any of them says that the covariate is known.
+    read = {name: space.factors[space.index(name)].decode(made.x[0, space.index(name)]) for name in made.read}
+    readings = [*space.decode(made.x[0]), *setting] if request.measured_settings else []
+    return model.given(setting | read).amended(
+        [FactorSpec(name=name, sd=None) for name in [*readings, *read]]
+    )
 
 
 def _agreement(result: ConfirmResult) -> str:

@@ -99,7 +99,7 @@ def run(inputs: Inputs, request: FitRequest, progress: Progress) -> Outcome[FitR
         correlation=process.model.correlation.tolist(),
         mixture=process.space.mixture,
     )
-    return process.outcome(result, [notice for fit in fits for notice in _notices(fit)])
+    return process.outcome(result, [notice for fit in fits for notice in _notices(fit)], assumed="")
 
 
 def _in_words(fit: ResponseFit) -> str:

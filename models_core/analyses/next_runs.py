@@ -78,9 +78,10 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
             PlannedRun(run=number, setting=model.space.decode(x))
             for number, x in enumerate(prospects.runs, 1)
         ],
-        factors=model.space.names,
+        factors=list(model.space.decode(peaks[0])),
         response_columns=[
-            column for spec in model.specs if not spec.formula for column in spec.columns or [spec.name]
+            *model.space.decode_covariates(peaks[0]),
+            *(column for spec in model.specs if not spec.formula for column in spec.columns or [spec.name]),
         ],
         best=assess(model, forecast),
         contenders=[model.space.decode(x) for x in prospects.contenders],

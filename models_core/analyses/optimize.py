@@ -139,7 +139,13 @@ def run(inputs: Inputs, request: OptimizeRequest, progress: Progress) -> Outcome
 def _with_spread(inputs: Inputs, request: OptimizeRequest) -> OptimizeRequest:
     """`dual_response` always models the spread, unless wander supplies it."""
     wanted = any(each.needs_spread for each in filter(None, [request.objective, *request.compare_objectives]))
-    if not wanted or inputs.model is not None or any(factor.sd for factor in request.factors):
+    if (
+        not wanted
+        or inputs.model is not None
+        or any(
+            factor.sd or (factor.role == "covariate" and factor.fixed is None) for factor in request.factors
+        )
+    ):
         return request
     return request.replace(
         responses=[

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from setpoint.models_core.analyses.kind import Inputs, Outcome, ResultT, TableRequest
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from setpoint.models_core.domain.covariates import covariates_in_words, with_covariates
 from setpoint.models_core.domain.experiment import Experiment, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import RowOptions
@@ -124,8 +125,14 @@ class Process(Outline):
     model_id: str
     is_new: bool
 
-    def outcome(self, result: ResultT, notices: list[Notice]) -> Outcome[ResultT]:
-        """That a model has learnt nothing comes first, in the summary too. Then come the kind's own notices."""
+    def outcome(self, result: ResultT, notices: list[Notice], assumed: str | None = None) -> Outcome[ResultT]:
+        """That a model has learnt nothing comes first, in the summary too. Then come the kind's own notices.
+
+        The summary ends with what is `assumed` of the covariates: by default, what the model says of them.
+        """
+        assumed = covariates_in_words(self.space, self.model.factors) if assumed is None else assumed
+        if assumed:
+            result = result.replace(summary=f"{result.summary} {assumed}")
         leading = [each for each in self.model.notices if each.code in LEADING]
         if leading:
             result = result.replace(summary=" ".join([*(each.message for each in leading), result.summary]))
@@ -140,11 +147,12 @@ def check_process(inputs: Inputs, request: FitRequest) -> Outline:
     else:
         experiment = request.experiment(inputs)
         check_fit(experiment, request.measured, request.model or AUTO)
-        tested = tested_region(experiment.space, experiment.x, experiment.history)[0]
+        space = with_covariates(experiment.space, request.factors, experiment.x)
+        tested = tested_region(space, experiment.x, experiment.history)[0]
         specs = [each.spec for each in experiment.responses]
         for known in request.formulas(experiment):
             specs.insert(known.place, known.spec)
-        outline = Outline(experiment.space, request.factors, specs, tested)
+        outline = Outline(space, request.factors, specs, tested)
     input_noise_of(outline.space, outline.factors)
     Box.of(outline.space, outline.factors)
     return outline
@@ -178,9 +186,14 @@ def _reopened(inputs: Inputs, request: FitRequest) -> Process:
     if inputs.table is not None and not request.reads_both:
         raise InputError("conflicting_sources", "Give `dataset` or `model_id`, not both.")
     factors = overlaid(stored.factors, request.factors, "factor")
-    # Ranges and steps shape only this search. Limits and wander change what the model predicts.
-    input_noise = [FactorSpec(name=spec.name, sd=spec.sd) for spec in factors]
-    model = stored.amended(input_noise, [spec.wanted() for spec in request.responses], request.prior)
+    # Ranges and steps shape only this search. Limits, wander and covariates change what the model predicts.
+    lasting = [
+        FactorSpec(
+            name=spec.name, sd=spec.sd, role=spec.role, fixed=spec.fixed if spec.role == "covariate" else None
+        )
+        for spec in factors
+    ]
+    model = stored.amended(lasting, [spec.wanted() for spec in request.responses], request.prior)
     model_id = inputs.model_id if model is stored and inputs.model_id else new_model_id()
     return Process(
         model.space, factors, model.specs, model.tested, model, model_id, model_id != inputs.model_id

@@ -17,6 +17,12 @@ def setting_sheets(found: Assessment, shares: list[VarianceShare]) -> list[Sheet
         Sheet("Setting", ["factor", "value"], [[name, value] for name, value in found.setting.items()]),
         Sheet.of("Responses", found.responses, *fields),
     ]
+    if found.covariates:
+        assumed: list[list[Cell]] = [
+            [name, "varies as in the data" if value is None else value]
+            for name, value in found.covariates.items()
+        ]
+        sheets.append(Sheet("Covariates", ["covariate", "assumed"], [list(row) for row in assumed]))
     if shares:
         rows: list[list[float | str | None]] = [
             [each.response, each.factor or "(noise)", each.share] for each in shares

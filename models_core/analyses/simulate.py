@@ -6,6 +6,7 @@ from pydantic import Field
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from setpoint.models_core.analyses.process_request import ProcessRequest, check_process, obtain_process
 from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.domain.covariates import covariates_in_words
 from setpoint.models_core.domain.factors import MAX_FACTORS
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.progress import Progress, stage
@@ -67,7 +68,7 @@ def check(inputs: Inputs, request: SimulateRequest) -> None:
 
 def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome[SimulateResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.5))
-    model, point = process.model, process.model.encode([request.setting])[0]
+    model, point = process.model.given(request.setting), process.model.encode([request.setting])[0]
     if not model.predictive.has_noise.all():
         raise InputError("saturated", model.predictive.notices[0].message)
     exact = assess(model, model.predictive.at(point[None]))
@@ -108,7 +109,11 @@ def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome
             if spec.name in varying
         ],
     )
-    return process.outcome(result, [extrapolation_notice("The setting")] if exact.extrapolated else [])
+    return process.outcome(
+        result,
+        [extrapolation_notice("The setting")] if exact.extrapolated else [],
+        covariates_in_words(model.space, model.factors),
+    )
 
 
 KIND = Kind(

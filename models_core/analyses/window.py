@@ -84,14 +84,15 @@ class WindowResult(Result, Confidence):
     maps: list[ConformanceMap]
 
     def sheets(self) -> list[Sheet]:
-        setting, responses = setting_sheets(self.weakest, [])
+        setting, responses, *covariates = setting_sheets(self.weakest, [])
         if not self.feasible:
-            return [setting, responses]
+            return [setting, responses, *covariates]
         spans = {each.name: [each.low, each.high] for each in self.ranges}
         rows = [[name, *spans.get(name, [value, value]), value] for name, value in self.setting.items()]
         return [
             Sheet("Window", ["factor", "low", "high", "middle"], [list(row) for row in rows]),
             Sheet("Responses at its weakest point", responses.columns, responses.rows),
+            *covariates,
         ]
 
 

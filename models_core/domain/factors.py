@@ -19,7 +19,8 @@ class FactorSpec(NamedSpec):
     role: Literal["control", "mixture", "covariate"] | None = Field(
         None,
         description="`control` is set freely; `mixture` is one of the components that sum to a constant; "
-        "`covariate` is not set by production. Default: `control`, unless a mixture is found.",
+        "`covariate` is not set by production: it takes its `fixed` value and `sd`, or else varies as in the data. "
+        "Default: `control`, unless a mixture is found.",
     )
     low: Number | None = Field(None, description="Lowest setting to search. Default: the data's.")
     high: Number | None = Field(None, description="Highest setting to search. Default: the data's.")

@@ -31,7 +31,9 @@ class PredictRequest(Spec):
         description="Limits to use in place of those stored for these responses.",
     )
     factors: list[FactorSpec] | None = Field(
-        None, max_length=MAX_FACTORS, description="Wander (`sd`) to use in place of what is stored."
+        None,
+        max_length=MAX_FACTORS,
+        description="Wander (`sd`), or a covariate's `role` and `fixed`, to use in place of what is stored.",
     )
     sketch: bool = Field(False, description="For drawing curves: quicker, and less exact in the tails.")
     assess: bool = Field(

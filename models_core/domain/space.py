@@ -19,6 +19,13 @@ from setpoint.models_core.domain.table import label_of
 FARTHEST_CODED = 1e12
 
 
+class Covariate(Stored):
+    """The coded `value` that it has unless a setting gives one. If it `varies` as in the data, that is a stand-in."""
+
+    value: float
+    varies: bool
+
+
 class Factor(Stored):
     """`low` and `high` are the ends of the data; coded = (natural − centre) / half_range."""
 
@@ -30,6 +37,7 @@ class Factor(Stored):
     centre: float = 0.0
     half_range: float = 1.0
     levels: tuple[str, ...] = ()
+    covariate: Covariate | None = None
 
     @classmethod
     def spanning(cls, name: str, low: float, high: float, type: FactorType = "continuous") -> "Factor":
@@ -42,6 +50,8 @@ class Factor(Stored):
         return cls(name=name, type="categorical", high=len(levels) - 1, levels=tuple(levels))
 
     def code(self, value: Cell | None) -> float:
+        if value is None and self.covariate:
+            return self.covariate.value
         if self.levels:
             label = label_of(value)
             if label not in self.levels:
@@ -104,6 +114,15 @@ class FactorSpace(Stored):
         )
 
     @cached_property
+    def covariates(self) -> Flags:
+        return np.array([factor.covariate is not None for factor in self.factors], dtype=bool)
+
+    @cached_property
+    def varying(self) -> Flags:
+        """The covariates that vary as they did in the data."""
+        return np.array([bool(each.covariate and each.covariate.varies) for each in self.factors], dtype=bool)
+
+    @cached_property
     def contrast_counts(self) -> tuple[int, ...]:
         """The columns that each factor's main effect takes."""
         return tuple(max(len(factor.levels) - 1, 1) for factor in self.factors)
@@ -149,7 +168,22 @@ class FactorSpace(Stored):
         return self.on_total(x)
 
     def decode(self, point: Floats) -> Setting:
-        return {factor.name: factor.decode(value) for factor, value in zip(self.factors, point, strict=True)}
+        """What is to be set, so without the covariates."""
+        pairs = zip(self.factors, point, strict=True)
+        return {factor.name: factor.decode(value) for factor, value in pairs if not factor.covariate}
+
+    def decode_covariates(self, point: Floats) -> dict[str, Cell | None]:
+        """None for one that varies as it did in the data."""
+        return {
+            factor.name: None if factor.covariate.varies else factor.decode(value)
+            for factor, value in zip(self.factors, point, strict=True)
+            if factor.covariate
+        }
+
+    def covariates_in(self, setting: Mapping[str, Cell | None]) -> dict[int, Cell]:
+        """The values that a setting gives to covariates, by factor."""
+        given = {self.index(name): value for name, value in setting.items() if value is not None}
+        return {index: value for index, value in given.items() if self.covariates[index]}
 
     def _respelt(self, setting: Mapping[str, Cell | None]) -> Mapping[str, Cell | None]:
         if list(setting) == self.names:
@@ -157,6 +191,7 @@ class FactorSpace(Stored):
         respelt = {self.names[self.index(name)]: value for name, value in setting.items()}
         if len(respelt) < len(setting):
             raise InputError("duplicate_name", f"A setting names one factor twice, among {quoted(setting)}.")
+        respelt = {factor.name: None for factor in self.factors if factor.covariate} | respelt
         if missing := [name for name in self.names if name not in respelt]:
             raise InputError("missing_factor", f"A setting gives no value for {quoted(missing)}.")
         return respelt

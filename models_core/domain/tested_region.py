@@ -11,6 +11,8 @@ TOLERANCE = 1e-6
 MOST_PAIRS = 28
 # A direction is narrow if the factors' moving together leaves it less than this share of its variance.
 NARROW = 0.4
+# A control followed the covariates if they explain this share of its variance.
+FOLLOWING = 0.2
 
 
 class Ellipsoid(Stored):
@@ -40,6 +42,8 @@ class TestedRegion(Ellipsoid):
 
 def tested_region(space: FactorSpace, x: Floats, history: bool) -> tuple[TestedRegion, Flags]:
     """Out to the farthest run in Mahalanobis distance; and the stray rows that were not let stretch it."""
+    if space.covariates.any():
+        return _beside_covariates(space, x, history)
     first, index = group_rows(x * ~space.categorical)
     points = x[first] * ~space.categorical
     kept = np.ones(len(points), dtype=bool)
@@ -64,6 +68,26 @@ def tested_region(space: FactorSpace, x: Floats, history: bool) -> tuple[TestedR
         wide = np.ptp(ends, axis=0) > 1e-6
         region = region.replace(faces=faces[wide], ends=ends[:, wide])
     return region, ~kept[index]
+
+
+def _beside_covariates(space: FactorSpace, x: Floats, history: bool) -> tuple[TestedRegion, Flags]:
+    """The region of the controls alone. Where they followed a covariate, it moves with that covariate."""
+    controls, followed = np.flatnonzero(~space.covariates), space.covariates & ~space.categorical
+    if not len(controls):
+        return TestedRegion(centre=x.mean(axis=0), whitening=np.zeros((len(space), 1))), np.zeros(
+            len(x), dtype=bool
+        )
+    centred = x - x.mean(axis=0)
+    slopes = np.linalg.lstsq(centred[:, followed], centred[:, controls])[0]
+    explained = (centred[:, followed] @ slopes).var(axis=0) / x[:, controls].var(axis=0)
+    beyond_chance = explained > FOLLOWING + 3 * followed.sum() / len(x)
+    to_own = np.eye(len(space))[:, controls]
+    to_own[followed] = -slopes * (beyond_chance & ~space.categorical[controls])
+    own, strays = tested_region(space.subset(controls.tolist()), x @ to_own, history)
+    centre = np.zeros(len(space))
+    centre[controls] = own.centre
+    faces = None if own.faces is None else own.faces @ to_own.T
+    return own.replace(centre=centre, whitening=to_own @ own.whitening, faces=faces), strays
 
 
 def _faces(space: FactorSpace, points: Floats) -> Floats:

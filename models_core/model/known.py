@@ -64,7 +64,8 @@ class FormulaSurface(Surface):
         """The (settings,) values at (settings, factors), or an error that names a setting without one."""
         values = self._values(x)
         if (undefined := ~(np.abs(values) <= LARGEST_NUMBER)).any():
-            setting = list(self.space.decode(x[undefined.argmax()]).items())
+            pairs = zip(self.space.factors, x[undefined.argmax()], strict=True)
+            setting = [(factor.name, factor.decode(value)) for factor, value in pairs]
             where = ", ".join("{} {}".format(*setting[at]) for at in self.used.values()) or "any setting"
             raise InputError(
                 "formula_undefined",

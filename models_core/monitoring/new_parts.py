@@ -1,7 +1,7 @@
 """New runs or production rows, read against a fitted model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ class NewParts:
     """In the order made. `recorded` is by (response, part), in their own units, and NaN where not measured.
 
     `groups` holds each part's level in those of the model's groups that the rows have a column for.
+    `read` names the covariates whose values came from the rows.
     """
 
     x: Floats
@@ -30,6 +31,7 @@ class NewParts:
     groups: dict[str, Ints]
     row_numbers: Ints
     notices: list[Notice]
+    read: tuple[str, ...] = ()
 
     @cached_property
     def values(self) -> Floats:
@@ -76,9 +78,13 @@ def produced(
             for index, factor in enumerate(space.factors)
         ]
     )
-    return _usable(
-        specs, table, x, np.arange(table.row_count) if time is None else _in_time(table, time), groups
+    order = np.arange(table.row_count) if time is None else _in_time(table, time)
+    read = tuple(
+        factor.name
+        for index, factor in enumerate(space.factors)
+        if factor.covariate and index not in given and _has(table, factor.name)
     )
+    return replace(_usable(specs, table, x, order, groups), read=read)
 
 
 def _has(table: Table, name: str | None) -> bool:
@@ -100,6 +106,8 @@ def _recorded(table: Table, spec: ResponseSpec) -> Observations:
 
 def _coded(table: Table, factor: Factor) -> Floats:
     if not _has(table, factor.name):
+        if factor.covariate:
+            return np.full(table.row_count, factor.covariate.value)
         raise InputError(
             "missing_factor",
             f"The dataset has no column '{factor.name}'. Add it, or give its value in `setting`.",

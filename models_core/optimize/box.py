@@ -28,7 +28,11 @@ class Box:
     def of(cls, space: FactorSpace, specs: Sequence[FactorSpec]) -> "Box":
         rows, levels = [], {}
         for index, (factor, spec) in enumerate(zip(space.factors, specs, strict=True)):
-            if factor.levels:
+            if factor.covariate:
+                rows.append((factor.covariate.value, factor.covariate.value, 0.0))
+                if factor.levels:
+                    levels[index] = np.array([factor.covariate.value])
+            elif factor.levels:
                 levels[index] = _levels(factor, spec)
                 rows.append((levels[index][0], levels[index][-1], 1.0))
             else:

@@ -11,7 +11,7 @@ import numpy as np
 from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.constraints import Constraint, coded_constraints, mixture_constraints
 from setpoint.models_core.domain.factors import FactorSpec
-from setpoint.models_core.domain.notices import InputError, listing
+from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import Ellipsoid, TestedRegion
 from setpoint.models_core.optimize.box import Box
@@ -39,6 +39,7 @@ class Region:
         self.space, self.shape, self.box = space, shape, Box.of(space, factors)
         constraints = [*constraints, *mixture_constraints(space)]
         self.rows, self.lower, self.upper = coded_constraints(space, constraints)
+        _check_covariates(space, self.rows)
         self.equal = self.upper - self.lower < SLACK
         self.ellipsoid = (
             _sphere(space, factors) if shape == "sphere" else tested if shape == "tested" else None
@@ -189,6 +190,17 @@ class Region:
         x = self.anchor + 1.2 * uniform @ self.extent
         x[::2] = (self.box.low + self.box.high) / 2 + 0.55 * uniform[::2] * self.box.width
         return self.repair(self.box.draw_levels(x, rng))
+
+
+def _check_covariates(space: FactorSpace, rows: Floats) -> None:
+    if space.covariates.all():
+        raise InputError("bad_option", "Every factor is a covariate, so there is nothing to set.")
+    if (tied := rows.any(axis=0) & space.varying).any():
+        raise InputError(
+            "bad_option",
+            f"A constraint names the covariate {quoted(np.array(space.names)[tied])}, which varies. "
+            "Give its `fixed` value, or leave it out of the constraint.",
+        )
 
 
 def _sphere(space: FactorSpace, factors: Sequence[FactorSpec]) -> Ellipsoid:

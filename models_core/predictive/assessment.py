@@ -5,15 +5,19 @@ from pydantic import Field
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import Confidence, ResponsePrediction
-from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.domain.spec import Cell, Setting
 from setpoint.models_core.predictive.confidence import confidence_at
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
 
 
 class Assessment(Confidence):
-    setting: Setting = Field(description="Each factor's value, in its own units.")
+    setting: Setting = Field(description="Each factor's value, in its own units. Covariates are not set.")
+    covariates: dict[str, Cell | None] = Field(
+        default_factory=dict,
+        description="The value that each covariate is taken to have; null where it varies as it did in the data.",
+    )
     probability: float | None = Field(description="Chance that every response is within its limits.")
     ppm: float | None = Field(
         description="Parts per million expected out of limits, model uncertainty included."
@@ -29,6 +33,7 @@ def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
     return Assessment(
         **vars(confidence_at(forecast)),
         setting=model.space.decode(forecast.x[0]),
+        covariates=model.space.decode_covariates(forecast.x[0]),
         probability=probability,
         ppm=None if probability is None else 1e6 * (1 - probability),
         limiting_response=None
@@ -45,7 +50,7 @@ def setting_in_words(space: FactorSpace, point: Floats) -> str:
         value
         if isinstance(value, str)
         else round(value, 3 - int(np.floor(np.log10(factor.high - factor.low))))
-        for factor, value in zip(space.factors, space.decode(point).values(), strict=True)
+        for factor, value in zip(space.factors, map(Factor.decode, space.factors, point), strict=True)
     ]
     if space.mixture and space.components:
         # The component that rounding moved most makes up the total. One on its steps was not moved.
@@ -64,6 +69,7 @@ def setting_in_words(space: FactorSpace, point: Floats) -> str:
             )
         )
         for factor, value in zip(space.factors, values, strict=True)
+        if not factor.covariate
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit, stdtrit
 
 from setpoint.models_core.domain.arrays import Floats, Ints, batches
+from setpoint.models_core.domain.covariates import ObservedVariation
 from setpoint.models_core.domain.lazy import lazy
 from setpoint.models_core.domain.model import ResponsePrediction
 from setpoint.models_core.domain.notices import InputError, Notice, quoted
@@ -34,7 +35,8 @@ class PosteriorPredictive:
 
     `limited` indexes the responses that have limits, and `lower` and `upper` are theirs.
     `tame_share` is the chance that none of those is wild. `known` flags the formulas, which `correlation` leaves
-    out, and `rigid` those of them that no wander reaches.
+    out, and `rigid` those of them that no wander reaches. `input_noise` is the sd of each factor, which is normal
+    but for the covariates that vary as `observed`.
     """
 
     def __init__(
@@ -45,8 +47,9 @@ class PosteriorPredictive:
         correlation_surface: CorrelationSurface | None,
         prior: Prior,
         input_noise: Floats,
+        observed: ObservedVariation | None = None,
     ) -> None:
-        self.space, self.responses, self.input_noise = space, responses, input_noise
+        self.space, self.responses, self.input_noise, self.observed = space, responses, input_noise, observed
         self.names = [response.spec.name for response in responses]
         self._correlation, self._correlation_surface = correlation, correlation_surface
         self._prior = prior
@@ -110,7 +113,13 @@ class PosteriorPredictive:
         kept = [each for each, rigid in zip(self.responses, self.rigid, strict=True) if not rigid]
         return (
             PosteriorPredictive(
-                self.space, kept, self._correlation, self._correlation_surface, self._prior, self.input_noise
+                self.space,
+                kept,
+                self._correlation,
+                self._correlation_surface,
+                self._prior,
+                self.input_noise,
+                self.observed,
             )
             if self.rigid.any()
             else self
@@ -119,8 +128,21 @@ class PosteriorPredictive:
     def alone(self, index: int) -> "PosteriorPredictive":
         """One response's distribution, for its mean."""
         return PosteriorPredictive(
-            self.space, [self.responses[index]], np.ones((1, 1)), None, "independent", self.input_noise
+            self.space,
+            [self.responses[index]],
+            np.ones((1, 1)),
+            None,
+            "independent",
+            self.input_noise,
+            self.observed,
         )
+
+    def strayed(self, setting: Floats, count: int, rng: np.random.Generator) -> Floats:
+        """(count, factors): the real values behind parts that are made at one setting."""
+        x = setting + self.input_noise * rng.standard_normal((count, len(setting)))
+        if observed := self.observed:
+            x[:, observed.columns] = observed.centre + observed.offsets[observed.rows_at(rng.random(count))]
+        return x
 
     def nodes(self, effort: Effort) -> Nodes:
         if effort not in self._nodes:
@@ -128,7 +150,9 @@ class PosteriorPredictive:
                 self._correlation_surface is not None
                 or np.diag(self._constant_cholesky[..., 0, 0]).min(initial=1) < 0.45
             )
-            self._nodes[effort] = make_nodes(self.df[self.limited], self.input_noise, effort, entangled)
+            self._nodes[effort] = make_nodes(
+                self.df[self.limited], self.input_noise, effort, entangled, self.observed
+            )
         return self._nodes[effort]
 
     def correlation(self, x: Floats) -> Floats:
@@ -196,10 +220,20 @@ class Forecast:
     def __init__(self, predictive: PosteriorPredictive, x: Floats, effort: Effort) -> None:
         self.predictive, self.x, self.effort, self.nodes = predictive, x, effort, predictive.nodes(effort)
         offsets = self.nodes.offsets
+        if observed := predictive.observed:
+            x = x.copy()
+            x[:, observed.columns] = observed.centre
+        if self.nodes.repeats:
+            offsets = offsets[self.nodes.repeats[0]]
         reached = x if len(offsets) == 1 else (x[:, None] + offsets).reshape(-1, x.shape[1])
         # An error in dosing one component of a mixture changes the shares of them all.
         self._reached = predictive.space.on_total(reached)
         self._shape = (len(predictive.responses), len(x), len(offsets))
+
+    def _by_node(self, values: Floats) -> Floats:
+        """From a last axis over `_reached`."""
+        values = values.reshape(*values.shape[:-1], *self._shape[1:])
+        return values.take(self.nodes.repeats[1], axis=-1) if self.nodes.repeats else values
 
     @lazy
     def _moments(self) -> Floats:
@@ -207,7 +241,7 @@ class Forecast:
         for index, response in enumerate(self.predictive.responses):
             moments[0, index], moments[1, index] = response.estimate(self._reached)
             moments[2, index] = response.errors.variance(self._reached)
-        return moments.reshape(3, *self._shape)
+        return self._by_node(moments)
 
     @property
     def centre(self) -> Floats:
@@ -339,7 +373,7 @@ class Forecast:
         if "_moments" in vars(self) or not self.predictive.is_identity:
             return self.mean
         means = [response.surface.mean(self._reached) for response in responses]
-        return np.reshape(means, self._shape) @ self.nodes.offset_weights
+        return self._by_node(np.array(means)) @ self.nodes.offset_weights
 
     @lazy
     def sd(self) -> Floats:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.covariates import with_covariates
 from setpoint.models_core.domain.experiment import Experiment, Measured
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, Notice, listing
@@ -83,7 +84,8 @@ def process_model(
     prior: Prior = "independent",
 ) -> ProcessModel:
     correlation, surface = _correlations(experiment, fits, prior)
-    tested, strays = tested_region(experiment.space, experiment.x, experiment.history)
+    space = with_covariates(experiment.space, factors, experiment.x)
+    tested, strays = tested_region(space, experiment.x, experiment.history)
     notices = list(experiment.notices)
     if strays.any():
         message = (
@@ -92,9 +94,10 @@ def process_model(
         )
         notices.append(Notice(code="stray_setting", message=message))
     return ProcessModel(
-        space=experiment.space,
+        space=space,
         factors=tuple(
-            factor.replace(fixed=None) if factor.fixed is not None else factor for factor in factors
+            factor.replace(fixed=None) if factor.fixed is not None and factor.role != "covariate" else factor
+            for factor in factors
         ),
         responses=tuple(fitted.model for fitted in fits),
         correlation=correlation,

@@ -104,8 +104,7 @@ class PartSampler:
         """By (response, draw), in the responses' own units."""
         predictive = self._predictive
         forecast = self._still or predictive.held_still.at(
-            self._setting + predictive.input_noise * rng.standard_normal((count, len(self._setting))),
-            Effort.ROUGH,
+            predictive.strayed(self._setting, count, rng), Effort.ROUGH
         )
         values = self._cholesky @ rng.standard_normal((len(predictive.df), count))
         values *= _inverse_radii(predictive.df, count, rng)

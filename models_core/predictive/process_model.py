@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats
+from setpoint.models_core.domain.covariates import ObservedVariation, with_covariates
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import (
     ModelDescription,
@@ -20,7 +21,7 @@ from setpoint.models_core.domain.notices import InputError, Notice, find_name, l
 from setpoint.models_core.domain.responses import MAX_RESPONSES, Limits, ResponseSpec, measured_only
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Cell
-from setpoint.models_core.domain.tested_region import TOLERANCE, TestedRegion
+from setpoint.models_core.domain.tested_region import TOLERANCE, TestedRegion, tested_region
 from setpoint.models_core.model.correlation import CorrelationSurface
 from setpoint.models_core.model.known import KnownResponse, known_responses
 from setpoint.models_core.model.response import ResponseModel
@@ -69,6 +70,7 @@ class ProcessModel(StoredModel):
     @cached_property
     def predictive(self) -> PosteriorPredictive:
         input_noise = input_noise_of(self.space, self.factors)
+        input_noise[self.space.varying] = self.runs[:, self.space.varying].std(axis=0)
         return PosteriorPredictive(
             self.space,
             self.every_response,
@@ -76,6 +78,7 @@ class ProcessModel(StoredModel):
             self.correlation_surface,
             self.prior,
             input_noise,
+            ObservedVariation.of(self.space, self.runs),
         )
 
     def extrapolated(self, x: Floats) -> Flags:
@@ -122,7 +125,12 @@ class ProcessModel(StoredModel):
         if unchanged and prior in (None, self.prior):
             return self
         fitted = zip(self.responses, measured_only(specs), strict=True)
+        space, tested = with_covariates(self.space, new_factors, self.runs), self.tested
+        if (space.covariates != self.space.covariates).any():
+            tested = tested_region(space, self.runs, history=tested.faces is not None)[0]
         return self.replace(
+            space=space,
+            tested=tested,
             factors=new_factors,
             responses=tuple(response.replace(spec=spec) for response, spec in fitted),
             formulas=known_responses(specs, self.space, self.runs),
@@ -135,6 +143,25 @@ class ProcessModel(StoredModel):
         for known in self.formulas:
             known.surface.defined_at(x)
         return x
+
+    def given(self, setting: Mapping[str, Cell | None]) -> Self:
+        """With the values that a setting gives to covariates as their `fixed` ones."""
+        values, factors = self.space.covariates_in(setting), self.space.factors
+        return self.amended(
+            [
+                FactorSpec(name=factors[index].name, fixed=factors[index].decode(factors[index].code(value)))
+                for index, value in values.items()
+            ]
+        )
+
+    def _by_what_is_given(self, points: Sequence[Mapping[str, Cell | None]]) -> list[tuple[Self, list[int]]]:
+        """The points that give the same varying covariates, and the model in which those do not vary."""
+        if not self.space.varying.any():
+            return [(self, list(range(len(points))))]
+        groups: dict[frozenset[int], list[int]] = {}
+        for number, point in enumerate(points):
+            groups.setdefault(frozenset(self.space.covariates_in(point)), []).append(number)
+        return [(self.given(points[numbers[0]]), numbers) for numbers in groups.values()]
 
     def describe(self) -> ModelDescription:
         factors = [
@@ -170,22 +197,28 @@ class ProcessModel(StoredModel):
             model = self.amended(
                 request.factors or (), [_only_limits(each) for each in request.responses or ()]
             )
+        groups = model._by_what_is_given(request.points)
         if len(request.points) > MAX_WANDERING_POINTS and (
-            request.assess or model.predictive.input_noise.any()
+            request.assess or any(own.predictive.input_noise.any() for own, _ in groups)
         ):
             raise InputError(
                 "too_many_points",
-                f"With factor wander or `assess`, predict takes at most {MAX_WANDERING_POINTS:,} points a call.",
+                f"With factor wander, a varying covariate or `assess`, predict takes "
+                f"at most {MAX_WANDERING_POINTS:,} points a call.",
             )
-        effort, x = Effort.SEARCH if request.sketch else Effort.FINE, self.encode(request.points)
-        predictions = (
-            [model._assessed(point, effort) for point in x]
-            if request.assess
-            else model.predictions(x, effort)
-        )
+        effort, x = Effort.SEARCH if request.sketch else Effort.FINE, model.encode(request.points)
+        found: dict[int, Prediction] = {}
+        for own, numbers in groups:
+            made = (
+                [own._assessed(point, effort) for point in x[numbers]]
+                if request.assess
+                else own.predictions(x[numbers], effort)
+            )
+            found.update(zip(numbers, made, strict=True))
+        predictions = [found[number] for number in range(len(x))]
         outside = [number for number, each in enumerate(predictions, 1) if each.extrapolated]
         notices = [extrapolation_notice(f"Point {listing(outside)}")] if outside else []
-        return PredictResult(predictions=predictions, notices=notices + model.predictive.notices)
+        return PredictResult(predictions=predictions, notices=notices + groups[0][0].predictive.notices)
 
 
 def extrapolation_notice(subject: str) -> Notice:

@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaincinv, ndtri
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.covariates import ObservedVariation
 
 # Primes, each with a generator of its multiplicative group.
 GENERATORS = {61: 2, 251: 6, 509: 2, 1021: 10, 4093: 2, 16381: 2, 65521: 17}
@@ -51,7 +52,8 @@ class Nodes:
     """`radii` turn normal variates into each response's t; `uniforms` drive the sequential conditioning.
 
     `offsets` are the factors' wander in coded units (one row of zeros without wander), under `offset_weights`.
-    `weights` are for integrands that use the radii too.
+    `weights` are for integrands that use the radii too. Where offsets repeat, `repeats` gives the first node of each
+    distinct one, and each node's place among those.
     """
 
     radii: Floats
@@ -59,6 +61,7 @@ class Nodes:
     weights: Floats
     offsets: Floats
     offset_weights: Floats
+    repeats: tuple[Ints, Ints] | None = None
 
 
 def t_radii(df: Floats, quantiles: Floats) -> Floats:
@@ -67,11 +70,20 @@ def t_radii(df: Floats, quantiles: Floats) -> Floats:
     return np.array([by_df[value] for value in df.tolist()]).reshape(len(df), len(quantiles))
 
 
-def make_nodes(df: Floats, input_noise: Floats, effort: Effort, entangled: bool) -> Nodes:
+def make_nodes(
+    df: Floats,
+    input_noise: Floats,
+    effort: Effort,
+    entangled: bool,
+    observed: ObservedVariation | None = None,
+) -> Nodes:
     """`entangled` responses nearly determine each other, which makes the integrand steep."""
-    wandering = np.flatnonzero(input_noise)
+    wandering = np.flatnonzero(input_noise if observed is None else input_noise * ~observed.columns)
     count = len(wandering)
-    points = lattice(_prime(len(df), count, effort, entangled), count + max(len(df), 1))
+    dimensions = count + (observed is not None)
+    points = lattice(_prime(len(df), dimensions, effort, entangled), dimensions + max(len(df), 1))
+    if observed is not None:
+        rows, points = observed.rows_at(points[0]), points[1:]
     offsets, offset_weights = np.zeros((1, len(input_noise))), np.ones(1)
     if count:
         # Drawn wider than the wander and weighted back, so that failures in parts per million are seen.
@@ -85,7 +97,19 @@ def make_nodes(df: Floats, input_noise: Floats, effort: Effort, entangled: bool)
     # Squaring crowds the nodes where the noise turns out large, which is where good settings fail.
     roots = points[count]
     weights = roots * offset_weights
-    return Nodes(t_radii(df, roots**2), points[count + 1 :], weights / weights.sum(), offsets, offset_weights)
+    repeats = None
+    if observed is not None:
+        if not count:
+            offsets, offset_weights = (
+                np.zeros((len(rows), len(input_noise))),
+                np.full(len(rows), 1 / len(rows)),
+            )
+            repeats = np.unique(rows, return_index=True, return_inverse=True)[1:]
+        offsets[:, observed.columns] = observed.offsets[rows]
+        weights, offset_weights = observed.balanced(weights, rows), observed.balanced(offset_weights, rows)
+    return Nodes(
+        t_radii(df, roots**2), points[count + 1 :], weights / weights.sum(), offsets, offset_weights, repeats
+    )
 
 
 def _prime(responses: int, wandering: int, effort: Effort, entangled: bool) -> int:

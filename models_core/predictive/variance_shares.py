@@ -31,6 +31,11 @@ def variance_shares(predictive: PosteriorPredictive, setting: Floats) -> list[Va
             moved[:, factor] = (
                 setting[factor] + sign * predictive.input_noise[factor] * redrawn / redrawn.std()
             )
+            if (observed := predictive.observed) and observed.columns[factor]:
+                # Its own values, shuffled.
+                quantiles = (np.argsort(np.argsort(sign * redrawn)) + 0.5) / len(redrawn)
+                values = observed.centre + observed.offsets[observed.rows_at(quantiles)]
+                moved[:, factor] = values[:, observed.columns[:factor].sum()]
             effect += (predictive.held_still.at(moved).mean - means) ** 2 @ weights
         effects.append(effect)
     noise_share = noises @ weights / np.maximum(forecast.sd[:, 0] ** 2, 1e-300)

@@ -107,7 +107,8 @@ class _Slices:
 
     def views(self, height: Height, most_pairs: int) -> list[list[int]]:
         """Pairs of the numeric factors that move `height` most; with no such pair, single factors."""
-        ranked = sorted(range(len(self._space)), key=lambda factor: -np.ptp(height(self._cut([factor], 7))))
+        movable = np.flatnonzero(~self._space.varying).tolist()
+        ranked = sorted(movable, key=lambda factor: -np.ptp(height(self._cut([factor], 7))))
         numeric = [factor for factor in ranked if not self._space.categorical[factor]]
         pairs = [sorted(pair) for pair in combinations(numeric[:3], 2)][:most_pairs]
         return pairs or [[factor] for factor in ranked[:4]]
@@ -165,7 +166,7 @@ class _Slices:
             f"{factor.name} {setting_value(factor.decode(self._point[index]), factor.high - factor.low)}"
             + (f" {factor.unit}" if factor.unit else "")
             for index, factor in enumerate(self._space.factors)
-            if index not in axes
+            if index not in axes and not self._space.varying[index]
         ]
         return f"at {listing(held, 6)}" if held else ""
 

@@ -21,7 +21,7 @@ class WindowRange(Record):
 def window_ranges(window: Window) -> list[WindowRange]:
     space = window.need.region.space
     lows, highs = map(space.decode, window.need.settings(window.edges))
-    numeric = [factor.name for factor in space.factors if not factor.levels]
+    numeric = [factor.name for factor in space.factors if not factor.levels and not factor.covariate]
     return [WindowRange(name=name, low=lows[name], high=highs[name]) for name in numeric]
 
 
@@ -30,6 +30,8 @@ def ranges_in_words(window: Window) -> str:
     lows, highs = map(space.decode, window.need.settings(window.edges))
     words = []
     for factor, stepped in zip(space.factors, window.need.region.box.stepped, strict=True):
+        if factor.covariate:
+            continue
         low, high = lows[factor.name], highs[factor.name]
         span = f"at {low}" if isinstance(low, str) else _span(factor, low, float(high), stepped)
         words.append(" ".join(filter(None, [factor.name, span, factor.unit])))

@@ -199,3 +199,14 @@ def test_a_control_chart_marks_the_point_outside_its_limits():
         "color"
     ]
     assert [at for at, colour in enumerate(colours) if colour == RED] == [7]
+
+
+@pytest.mark.parametrize("covariate", [{}, {"fixed": 2.3}])
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("optimize", {}), ("window", {"min_probability": 0.2}), ("next-runs", {}), ("pareto", {"count": 3})],
+)
+def test_a_report_says_what_it_assumes_of_a_covariate(kind, options, covariate):
+    factors = ["time", "temperature", {"name": "catalyst", "role": "covariate", **covariate}]
+    report = Report(kind, RUNS, POLYMER | {"factors": factors} | options)
+    assert ("This is for catalyst 2.3" if covariate else "This is across catalyst") in report.text
