@@ -32,8 +32,6 @@ class Model:
             return cls(path.name[-100:], load_model(path.read_bytes()))
         except InputError as error:
             raise InputError(error.code, f"{path} is not a model that can be opened. {error}") from None
-        except (ValueError, KeyError, TypeError):
-            raise InputError("invalid_model", f"{path} is not a model that Setpoint saved.") from None
 
     @property
     def factors(self) -> list[FactorSpec]:
