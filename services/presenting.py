@@ -31,6 +31,12 @@ def report(_: Progress, analysis: bytes, dataset_name: bytes, *ids_and_models: b
     return [report_of(Analysis.model_validate_json(analysis), dataset_name.decode() or None, models).encode()]
 
 
+def analysis_json(_: Progress, analysis: bytes) -> list[bytes]:
+    """Fields that were added since it was stored get their defaults."""
+    stored = Analysis.model_validate_json(analysis)
+    return [to_json(stored.replace(result=result_of(stored)))]
+
+
 def tables_json(_: Progress, analysis: bytes) -> list[bytes]:
     return [to_json(result_of(Analysis.model_validate_json(analysis)).sheets(), inf_nan_mode="null")]
 

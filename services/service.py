@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from threading import Event
+
+from sqlalchemy import select
 
 from setpoint.services.background import repeating, surviving
 from setpoint.services.dispatch import Broker, Dispatcher
@@ -11,7 +14,7 @@ from setpoint.services.helpers import HelperPools
 from setpoint.services.intake import Intake
 from setpoint.services.settings import Settings
 from setpoint.services.store import models
-from setpoint.services.store.database import Database
+from setpoint.services.store.database import Database, Now
 from setpoint.services.uploads import Uploads
 from setpoint.services.webhooks import WebhookSender
 
@@ -28,6 +31,8 @@ class Service:
         # The ids of the models that have predicted since this was last written down.
         self.used_models: set[str] = set()
         self.stopping = Event()
+        with database.reading() as connection:
+            self.started_at = datetime.fromtimestamp(connection.execute(select(Now())).scalar_one(), UTC)
 
     @contextmanager
     def doing_chores(self) -> Iterator[None]:

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import create_model
-from sqlalchemy import Connection
 
 from setpoint.api.context import Context, IdempotencyKey, WithCaller, WithContext, WithLabelledPage
 from setpoint.api.openapi import json_body
@@ -14,7 +13,7 @@ from setpoint.models_core.analyses.kind import Kind
 from setpoint.models_core.domain.notices import find_name
 from setpoint.services.intake import Order
 from setpoint.services.records import UNFINISHED, Analysis, Status
-from setpoint.services.spool import Spool, is_small
+from setpoint.services.spool import Payload, is_small
 from setpoint.services.store import analyses
 from setpoint.services.store.analyses import AnalysisPage
 
@@ -63,22 +62,22 @@ def kind_router(kind: Kind[Any, Any]) -> APIRouter:
             id = order.earlier_id or await _accept(request, context, order)
         if wait:
             await context.waiting.until_ended(id, wait)
-        ended, analysis = await context.read(_document, kind.name, id)
+        ended, analysis = await _document(request, context, kind.name, id)
         return json_response(analysis, 200 if ended and wait else 202, {"Location": f"{routes.prefix}/{id}"})
 
     @routes.get("/{id}", name=f"get_{word}", response_model=typed)
-    async def get(id: str, context: WithContext, wait: Wait = 0) -> Response:
-        ended, analysis = await context.read(_document, kind.name, id)
+    async def get(id: str, request: Request, context: WithContext, wait: Wait = 0) -> Response:
+        ended, analysis = await _document(request, context, kind.name, id)
         if wait and not ended:
             await context.waiting.until_ended(id, wait)
-            _, analysis = await context.read(_document, kind.name, id)
+            _, analysis = await _document(request, context, kind.name, id)
         return json_response(analysis)
 
     @routes.post("/{id}/cancel", name=f"cancel_{word}", response_model=typed)
-    async def cancel(id: str, context: WithContext, caller: WithCaller) -> Response:
+    async def cancel(id: str, request: Request, context: WithContext, caller: WithCaller) -> Response:
         """An analysis that has already ended stays as it is."""
         await context.write(analyses.cancel, caller, kind.name, id)
-        _, analysis = await context.read(_document, kind.name, id)
+        _, analysis = await _document(request, context, kind.name, id)
         return json_response(analysis)
 
     @routes.delete("/{id}", name=f"delete_{word}", status_code=204)
@@ -104,7 +103,12 @@ async def _accept(request: Request, context: Context, order: Order) -> str:
     return await context.as_writer(lambda: intake.queue(order, new))
 
 
-def _document(connection: Connection, kind: str, id: str) -> tuple[bool, Spool]:
+async def _document(request: Request, context: Context, kind: str, id: str) -> tuple[bool, Payload]:
     """Whether it has ended, and its JSON."""
-    analysis, whole = analyses.document(connection, kind, id)
+    analysis, whole = await context.read(analyses.document, kind, id)
+    ended_at = analysis.finished_at
+    # An earlier version may have written it, without fields that today's clients require.
+    if analysis.status == "succeeded" and ended_at and ended_at < context.service.started_at:
+        lane = context.lanes.brief
+        return True, await context.derive(request, lane, "presenting:analysis_json", lambda _: [whole])
     return analysis.status not in UNFINISHED, whole

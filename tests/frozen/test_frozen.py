@@ -5,9 +5,12 @@ import json
 from pathlib import Path
 
 import pytest
+import schemathesis
 
 from benchmarks.live import live_server
-from setpoint.services.store.database import SQLITE_FILE
+from setpoint.services.settings import Settings
+from setpoint.services.store import analyses
+from setpoint.services.store.database import SQLITE_FILE, Database
 from tests.frozen.freeze import KEY
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
@@ -47,3 +50,22 @@ def test_an_old_database_still_serves(release, tmp_path):
         assert api.get(f"/v1/datasets/{datasets[-1]['id']}").json()["columns"][0]["name"] == "time"
         assert server.analyse("optimize", {"model_id": "line-3"})["status"] == "succeeded"
         assert server.poll({"kind": "fit", "id": expected["waiting"]}, wait=60)["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_an_old_result_keeps_its_values_and_is_as_todays_document_says(release, tmp_path):
+    (tmp_path / SQLITE_FILE).write_bytes(gzip.decompress((release / f"{SQLITE_FILE}.gz").read_bytes()))
+    with live_server(data_dir=tmp_path) as server:
+        api, database = (
+            server.client,
+            Database(Settings(data_dir=tmp_path, database_url=None, broker_url=None)),
+        )
+        api.headers["Authorization"] = f"Bearer {KEY}"
+        schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
+        for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
+            answer = api.get(f"/v1/analyses/{each['kind']}/{each['id']}").raise_for_status()
+            schema[f"/v1/analyses/{each['kind']}/{{id}}"]["GET"].validate_response(answer)
+            with database.reading() as connection:
+                _, stored = analyses.document(connection, each["kind"], each["id"])
+            assert_holds(answer.json(), json.loads(bytes(stored)))
+        database.engine.dispose()
