@@ -38,6 +38,8 @@ _MODERATE_SECONDS, _FEW_POINTS = 1.0, 4
 _OVERRUN_SECONDS = 2.0
 # A quick call lets cheaper ones pass for this many times its own cost.
 _PATIENCE = 200
+# Listening for a hang-up costs about as much as a quick call, so it starts only behind this many.
+LONG_LINE = 32
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Predictor:
     async def predict(self, request: Request, reference: str, body: Payload) -> Payload:
         call, answer = _read(await self._resolve(reference), body), None
         if (seconds := self._costs.expected(call)) <= _QUICK_SECONDS:
-            answer = await self._with_other_quick_ones(call, seconds)
+            answer = await self._with_other_quick_ones(request, call, seconds)
         if answer is None:
             answer = await while_wanted(request, self._alone(request, call))
         if isinstance(answer, InputError):
@@ -124,20 +126,23 @@ class Predictor:
         with self._service.database.reading() as connection:
             return models.resolve(connection, reference)
 
-    async def _with_other_quick_ones(self, call: _Call, seconds: float) -> Payload | InputError | None:
+    async def _with_other_quick_ones(
+        self, request: Request, call: _Call, seconds: float
+    ) -> Payload | InputError | None:
         """None if the batch failed, which may have been any call's doing."""
         answer = asyncio.get_running_loop().create_future()
         heapq.heappush(self._quick, _Waiting(time.monotonic() + _PATIENCE * seconds, seconds, call, answer))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_quick_ones(), context=Context())
-        return await answer
+        return await (while_wanted(request, answer) if len(self._quick) > LONG_LINE else answer)
 
     async def _send_quick_ones(self) -> None:
         while self._quick:
             batch, seconds = [], 0.0
             while self._quick and seconds < _QUICK_SECONDS:
-                batch.append(heapq.heappop(self._quick))
-                seconds += batch[-1].seconds
+                if not (waiting := heapq.heappop(self._quick)).answer.cancelled():
+                    batch.append(waiting)
+                    seconds += waiting.seconds
             work = partial(self._compute, [each.call for each in batch], _OVERRUN_SECONDS)
             answers: Sequence[Payload | InputError | None]
             try:

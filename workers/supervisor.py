@@ -15,7 +15,7 @@ from setpoint.services.background import repeating, surviving
 from setpoint.services.children.child import Allowance, Child, ChildDied, Defect
 from setpoint.services.children.pool import ChildPool, PoolClosed
 from setpoint.services.errors import Outage
-from setpoint.services.logs import log, logging_ids
+from setpoint.services.logs import log, log_exception, logging_ids
 from setpoint.services.records import Failure
 from setpoint.services.settings import Queue, Settings
 from setpoint.services.spool import Payload
@@ -75,9 +75,20 @@ class Supervisor:
                 with logging_ids(job_id=job.id):
                     log("job_started", kind=job.kind, attempt=job.attempts)
                     started = time.monotonic()
-                    outcome, ending = self._attempt(job, child)
-                    outcome = outcome if self._record(job, ending) else "discarded"
+                    outcome = self._run(job, child)
                     log("job_ended", outcome=outcome, seconds=round(time.monotonic() - started, 3))
+
+    def _run(self, job: Claim, child: Child) -> str:
+        try:
+            outcome, ending = self._attempt(job, child)
+            recorded = self._record(job, ending)
+        except Outage:
+            raise
+        except Exception:
+            # A live worker's lease runs out at no cost, so the job would start again without end.
+            log_exception("run_job_failed")
+            outcome, recorded = "crashed", self._record(job, partial(jobs.crash, which=job.held))
+        return outcome if recorded else "discarded"
 
     def _attempt(self, job: Claim, child: Child) -> tuple[str, Ending]:
         try:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import httpx
@@ -11,6 +12,7 @@ import pytest
 from benchmarks.live import eventually, live_server
 from benchmarks.load import pending
 from setpoint.api.lanes import MOST_WAITING
+from setpoint.api.predictor import LONG_LINE
 from tests.e2e.fixtures import TRIAL, computing_process, problem
 
 
@@ -57,6 +59,29 @@ def test_a_call_that_only_looked_quick_is_moved_out_of_the_way(server, predict, 
         first = computing_process(tmp_path / "journal")
         assert server.client.post(predict, json={"points": [{}]}).is_success
         assert not psutil.pid_exists(first)
+
+
+def test_quick_calls_that_are_given_up_do_not_pile_up(server, predict, tmp_path):
+    api, hold, journal = server.client, tmp_path / "hold", tmp_path / "journal"
+    for _ in range(3):
+        api.post(predict, json={"points": [{}]}).raise_for_status()
+    hold.touch()
+    held = api.build_request("POST", predict, json={"points": [{"hold": str(hold), "journal": str(journal)}]})
+    noted = api.build_request("POST", predict, json={"points": [{"journal": str(journal)}]})
+    with pending([held]):
+        computing_process(journal)
+        with pending([noted] * 150):
+            time.sleep(1)
+        time.sleep(1)
+        hold.unlink()
+        api.post(predict, json={"points": [{}]}).raise_for_status()
+    assert 1 < len(journal.read_text().split()) <= 1 + LONG_LINE
+
+
+def test_a_result_that_can_never_be_stored_does_not_run_without_end(server):
+    assert server.analyse("trial", {"new_model_id": "taken"})["status"] == "succeeded"
+    clash = server.poll(server.submit("trial", {"new_model_id": "taken"}), wait=30)
+    assert (clash["status"], clash["attempts"]) == ("failed", 3) and clash["error"]["code"] == "crashed"
 
 
 def test_calls_that_go_together_each_get_their_own_answer(server, predict):

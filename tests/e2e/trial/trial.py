@@ -22,6 +22,7 @@ class TrialRequest(TableRequest):
     padding: str = ""
     # The check computes for so many seconds, and then refuses.
     refuse_after: float | None = None
+    new_model_id: str | None = None
 
 
 class TrialResult(Result):
@@ -89,7 +90,7 @@ def run(inputs, request, progress):
     return Outcome(
         TrialResult(summary="Squared.", square=request.seed**2, padding=request.padding),
         [],
-        {new_model_id(): TrialModel()},
+        {request.new_model_id or new_model_id(): TrialModel()},
     )
 
 
