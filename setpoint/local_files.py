@@ -1,6 +1,7 @@
 """The request file and the database that `setpoint run` reads."""
 
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from setpoint.model import Model
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.stored import load_model
 from setpoint.services.documents import parse_json
+from setpoint.services.errors import Outage
 
 
 def read_request(path: Path) -> dict[str, Any]:
@@ -37,6 +39,10 @@ def stored_model(reference: str, data_dir: Path | None) -> Model:
                 f"There is no database in {settings.data_dir} to hold the model '{reference}'. "
                 "Give --data-dir, or a saved model with --model.",
             )
-        with open_database(settings).reading() as connection:
+        with (database := open_database(settings)).reading() as connection:
             id = models.resolve(connection, reference)
-            return Model(id, load_model(bytes(models.document(connection, id))))
+            document = bytes(models.document(connection, id))
+        # So that pruning spares it. A database that takes no writes can still lend its models.
+        with suppress(Outage), database.writing() as connection:
+            models.note_use(connection, [id])
+        return Model(id, load_model(document))

@@ -172,10 +172,16 @@ def sole_server(folder: Path) -> Iterator[None]:
         yield
 
 
+def existing_file(folder: Path) -> Path:
+    """For commands that must not take a mistyped folder for an empty database."""
+    if not (path := folder / SQLITE_FILE).exists():
+        raise SetupError(f"There is no database in {folder}. Give --data-dir.")
+    return path
+
+
 def back_up(folder: Path, target: Path) -> None:
     """Copies the embedded database, even while it is in use, to a new file that only its owner can read."""
-    if not (source := folder / SQLITE_FILE).exists():
-        raise SetupError(f"There is no database in {folder}. Give --data-dir.")
+    source = existing_file(folder)
     target.touch(mode=0o600, exist_ok=False)
     try:
         with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:

@@ -1,5 +1,6 @@
 """Finds and deletes old data that nothing uses."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,6 +10,9 @@ from setpoint.services.errors import Conflict, NotFound
 from setpoint.services.store import analyses, datasets, models, schema
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database, Now
+
+# A list of what is unused is trusted for this long, or for as long again as it took to make.
+_FRESH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,25 @@ def find_unused(connection: Connection, seconds: float) -> list[Unused]:
     ]
 
 
-def remove(database: Database, caller: Caller, unused: Unused) -> bool:
-    """False if it has come into use, or gone, since it was found."""
+def remove_unused(database: Database, caller: Caller, seconds: float) -> Iterator[Unused]:
+    """Gives each thing once it is deleted. What comes into use meanwhile stays, with all that it came from."""
+    began = time.monotonic()
+    while True:
+        looked_at = time.monotonic()
+        with database.reading() as connection:
+            found = find_unused(connection, seconds + looked_at - began)
+        stale_at = time.monotonic() + max(_FRESH_SECONDS, time.monotonic() - looked_at)
+        for unused in found:
+            if _remove(database, caller, unused):
+                yield unused
+                if time.monotonic() > stale_at:
+                    break
+        else:
+            return
+
+
+def _remove(database: Database, caller: Caller, unused: Unused) -> bool:
+    """False if it has been named, is waited for, or has gone."""
     try:
         with database.writing() as connection:
             if unused.what == "analysis":

@@ -1,5 +1,6 @@
 """`setpoint prune` and `setpoint backup`, beside a running server."""
 
+import json
 import sqlite3
 import stat
 import subprocess
@@ -55,3 +56,17 @@ def test_prune_lists_and_then_deletes_what_is_old_and_unused(server):
     problem(predict(stale), 404, "model_not_found")
     assert predict(predicting).is_success
     assert server.client.get("/v1/audit").json()["items"][0]["caller"] == "(command line)"
+
+
+def test_a_model_that_the_command_line_reads_is_in_use(server):
+    model = server.analyse("fit", polymer_request(server))["result"]["model_id"]
+    folder = Path(server.environment["SETPOINT_DATA_DIR"])
+    (request := folder / "request.json").write_text(json.dumps({"model_id": model}))
+    server.run("run", "optimize", "--request", str(request))
+    assert (model,) in execute(folder / "setpoint.db", "SELECT id FROM models WHERE used_at")
+
+
+def test_prune_refuses_a_folder_with_no_database(server, tmp_path):
+    with pytest.raises(subprocess.CalledProcessError):
+        server.run("prune", "--older-than", "30", "--data-dir", str(tmp_path / "mistyped"))
+    assert not (tmp_path / "mistyped").exists()

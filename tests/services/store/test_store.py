@@ -2,12 +2,14 @@
 
 import json
 import os
+import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import delete, exc, select, text, update
+from sqlalchemy import delete, event, exc, select, text, update
 
 from benchmarks.stack import postgres_server
 from setpoint.services.errors import NotFound, SetupError
@@ -199,22 +201,42 @@ def test_a_document_comes_back_whole_or_in_part_but_never_cut_short(connection, 
         documents.spooled(connection, "a", "table")
 
 
-def test_pruning_spares_what_is_in_use_and_all_that_it_came_from(database):
-    def study(name, source=None):
-        about = {"sha256": "", "row_count": 1, "column_count": 1, "blocks": {}}
-        datasets.add(connection, Caller("test"), f"{name} data", name, {}, b"{}", b"table", **about)
-        queue_job(connection, f"{name} job", dataset=f"{name} data", model=source)
-        jobs.succeed(connection, claim(connection), "", b"{}")
-        models.add(connection, f"{name} model", {}, f"{name} job", "process", b"{}")
+def study(connection, name, source=None):
+    about = {"sha256": "", "row_count": 1, "column_count": 1, "blocks": {}}
+    datasets.add(connection, Caller("test"), f"{name} data", name, {}, b"{}", b"table", **about)
+    queue_job(connection, f"{name} job", dataset=f"{name} data", model=source)
+    jobs.succeed(connection, claim(connection), "", b"{}")
+    models.add(connection, f"{name} model", {}, f"{name} job", "process", b"{}")
 
+
+def make_old(connection):
+    for table in (schema.datasets, schema.models, schema.analyses):
+        connection.execute(update(table).values(created_at=0))
+    connection.execute(update(schema.analyses).values(finished_at=0))
+
+
+def test_pruning_spares_what_comes_into_use_while_it_runs(database, monkeypatch):
+    monkeypatch.setattr(prune, "_FRESH_SECONDS", 0)
+    with database.writing() as connection:
+        for name in ("stale", "predicting", "named"):
+            study(connection, name)
+        make_old(connection)
+    removed, started = prune.remove_unused(database, Caller("test"), 3600), time.monotonic()
+    assert next(removed).id == "stale job"
+    time.sleep(time.monotonic() - started)
+    with database.writing() as connection:
+        models.note_use(connection, ["predicting model"])
+        models.move_name(connection, Caller("test"), "line", "named model")
+    assert [each.id for each in removed] == ["stale model", "stale data"]
+
+
+def test_pruning_spares_what_is_in_use_and_all_that_it_came_from(database):
     with database.writing() as connection:
         for name in ("stale", "predicting", "parent", "announced"):
-            study(name)
-        study("named", source="parent model")
-        for table in (schema.datasets, schema.models, schema.analyses):
-            connection.execute(update(table).values(created_at=0))
-        connection.execute(update(schema.analyses).values(finished_at=0))
-        study("recent")
+            study(connection, name)
+        study(connection, "named", source="parent model")
+        make_old(connection)
+        study(connection, "recent")
         models.move_name(connection, Caller("test"), "line", "named model")
         models.note_use(connection, ["predicting model"])
         webhooks.add(connection, "announced job", "not yet sent")
@@ -224,11 +246,23 @@ def test_pruning_spares_what_is_in_use_and_all_that_it_came_from(database):
         ("stale model", 2),
         ("stale data", 7),
     ]
-    assert [prune.remove(database, Caller("test"), each) for each in found * 2] == [True] * 3 + [False] * 3
+    assert [list(prune.remove_unused(database, Caller("test"), 3600)) for _ in range(2)] == [found, []]
     with database.reading() as connection:
         assert not connection.scalar(
             select(schema.pieces).where(schema.pieces.c.owner_id.startswith("stale"))
         )
+
+
+def test_a_job_needs_no_statement_that_sqlite_3_34_lacks(tmp_path, monkeypatch):
+    # SQLAlchemy chooses its own statements by this.
+    monkeypatch.setattr(sqlite3.dbapi2, "sqlite_version_info", (3, 34, 1))
+    database, statements = Database(Settings(data_dir=tmp_path, database_url=None, broker_url=None)), []
+    event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    upgrade(database)
+    with database.writing() as connection:
+        study(connection, "a")
+    database.engine.dispose()
+    assert statements and not [each for each in statements if "RETURNING" in each or "DROP COLUMN" in each]
 
 
 def test_a_webhook_is_taken_once_and_abandoned_in_the_end(connection):
