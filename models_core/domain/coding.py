@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.factors import MAX_LEVELS, FactorSpec
 from setpoint.models_core.domain.mixture import find_mixture
 from setpoint.models_core.domain.notices import InputError, Notice, listing
@@ -61,6 +61,19 @@ def _with_exact_sums(space: FactorSpace, natural: Floats) -> tuple[FactorSpace, 
         own = factors[index]
         factors[index] = own.replace(low=own.decode(x[:, index].min()), high=own.decode(x[:, index].max()))
     return space.replace(factors=tuple(factors)), x
+
+
+def coded_rows(table: Table, space: FactorSpace, rows: Ints) -> Floats:
+    """(rows, factors), for rows that did not shape the space. NaN for a level that it lacks."""
+    natural = np.empty((len(rows), len(space)))
+    for column, factor in zip(natural.T, space.factors if len(rows) else (), strict=False):
+        if factor.levels:
+            labels = table.labels(factor.name)
+            position: dict[str | None, int] = {level: index for index, level in enumerate(factor.levels)}
+            column[:] = [position.get(labels[row], np.nan) for row in rows]
+        else:
+            column[:] = table.numbers(factor.name)[rows]
+    return space.to_coded(natural)
 
 
 def _read_factor(table: Table, spec: FactorSpec, used: Flags) -> tuple[Factor, Floats]:

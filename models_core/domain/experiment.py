@@ -8,6 +8,7 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import (
+    coded_rows,
     is_constant,
     level_indices,
     level_notices,
@@ -54,7 +55,10 @@ class Measured:
 
 @dataclass(frozen=True)
 class Experiment:
-    """Runs are sorted by setting, so that the order of the table's rows counts only through a drift."""
+    """Runs are sorted by setting, so that the order of the table's rows counts only through a drift.
+
+    `blank_x` are the settings of the `blank_row_numbers`, which have no response and so are not among the runs.
+    """
 
     space: FactorSpace
     x: Floats
@@ -62,6 +66,8 @@ class Experiment:
     responses: list[Measured]
     history: bool
     notices: list[Notice]
+    blank_x: Floats
+    blank_row_numbers: Ints
 
     @property
     def setting_count(self) -> int:
@@ -122,7 +128,19 @@ def read_experiment(
         sources = [source.rows(order[runs]) for source in layout.sources]
         return Measured(spec, sample, own, sources, runs, replicates, rows[runs] + 1)
 
-    return Experiment(space, x, rows + 1, list(map(response, specs, cells)), layout.history, notices)
+    blank = np.flatnonzero(np.all(list(settings.values()), axis=0) & included & ~used)
+    blank_x = coded_rows(table, space, blank)
+    placed = ~np.isnan(blank_x).any(axis=1)
+    return Experiment(
+        space,
+        x,
+        rows + 1,
+        list(map(response, specs, cells)),
+        layout.history,
+        notices,
+        blank_x[placed],
+        blank[placed] + 1,
+    )
 
 
 def included_rows(table: Table, excluded: list[int]) -> Flags:

@@ -26,18 +26,52 @@ class Ellipsoid(Stored):
         return np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
 
 
+def spacing(first: Floats, second: Floats, scales: Floats) -> Floats:
+    """(first, second): distances between coded settings, to which no scaled factor adds more than 1."""
+    return np.sqrt((np.minimum(np.abs(first[:, None] - second) * scales, 1) ** 2).sum(axis=2))
+
+
+class Exclusions(Stored):
+    """Around the settings that gave no value: `cuts` @ x ≤ `ends`, and a `spacing` of `radii` from the `holes`."""
+
+    cuts: StoredFloats
+    ends: StoredFloats
+    holes: StoredFloats
+    radii: StoredFloats
+    scales: StoredFloats
+
+    def depth_in_holes(self, x: Floats) -> Floats:
+        """Positive in a hole, as a share of its radius."""
+        if not len(self.holes):
+            return np.full(len(x), -1.0)
+        shares = [
+            (spacing(x[part], self.holes, self.scales) / self.radii).min(axis=1)
+            for part in batches(len(x), self.holes.size)
+        ]
+        return 1 - np.concatenate([np.empty(0), *shares])
+
+    def depth(self, x: Floats) -> Floats:
+        """Positive where a setting is excluded."""
+        past = (x @ self.cuts.T - self.ends).max(axis=1) if len(self.cuts) else -1
+        return np.maximum(past, self.depth_in_holes(x))
+
+
 class TestedRegion(Ellipsoid):
     """History seldom fills its ellipsoid, so it is also held to lower ≤ `faces` @ x ≤ upper, as all its rows are."""
 
     faces: StoredFloats | None = None
     ends: StoredFloats | None = None
+    excluded: Exclusions | None = None
 
     def beyond(self, x: Floats) -> Floats:
         """Above 1 outside the region."""
+        reach = (
+            self.reach(x) if self.excluded is None else np.maximum(self.reach(x), 1 + self.excluded.depth(x))
+        )
         if self.faces is None or self.ends is None:
-            return self.reach(x)
+            return reach
         across = np.abs(x @ self.faces.T - self.ends.mean(axis=0)) / (np.ptp(self.ends, axis=0) / 2)
-        return np.maximum(self.reach(x), across.max(axis=1))
+        return np.maximum(reach, across.max(axis=1))
 
 
 def tested_region(space: FactorSpace, x: Floats, history: bool) -> tuple[TestedRegion, Flags]:

@@ -92,7 +92,15 @@ def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice
     # There is nothing beyond none of a component.
     better = better[(region.space.to_natural(better)[:, region.space.components] > -1e-9).all(axis=1)]
     beyond_box = np.abs(box.clip(better) - better) > 1e-9
-    if (region.violation(better[~beyond_box.any(axis=1)]) > 0).any():
+    held, excluded = better[~beyond_box.any(axis=1)], goals.model.tested.excluded
+    held = held[region.violation(held) > 0]
+    if excluded and (excluded.depth(held) > 0).any():
+        yield Notice(
+            code="held_by_region",
+            message="The model improves towards settings whose runs gave no value. Small steps that way would show "
+            "how far the process can go.",
+        )
+    elif len(held):
         yield Notice(
             code="held_by_region",
             message=f"The region `{region.shape}` held the optimum back: the model improves beyond it. "

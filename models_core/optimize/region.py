@@ -13,7 +13,7 @@ from setpoint.models_core.domain.constraints import Constraint, coded_constraint
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.space import FactorSpace
-from setpoint.models_core.domain.tested_region import Ellipsoid, TestedRegion
+from setpoint.models_core.domain.tested_region import Ellipsoid, TestedRegion, spacing
 from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.optimize.interior import deepest_point, nearest_point
 from setpoint.models_core.optimize.recipes import snap_recipes
@@ -24,6 +24,7 @@ SLACK = 1e-9
 
 class Region:
     """`lower ≤ rows @ x ≤ upper` are the constraints. `anchor` is a point well inside, steps aside.
+    `holes` are around settings that gave no value; `repair` and `anchor` do not avoid them.
 
     Raises InputError, naming the conflict, when nothing is left.
     """
@@ -47,6 +48,10 @@ class Region:
         self._stated, deepest = len(constraints), self._inside_constraints(constraints)
         if shape == "tested" and tested and tested.faces is not None and tested.ends is not None:
             deepest = self._inside_faces(tested.faces, *tested.ends)
+        excluded = tested.excluded if tested and shape == "tested" else None
+        if excluded and len(excluded.cuts):
+            deepest = self._inside_faces(excluded.cuts, np.full(len(excluded.ends), -np.inf), excluded.ends)
+        self.holes = excluded if excluded and len(excluded.holes) else None
         self.anchor = self._inside_ellipsoid(deepest)
 
     def _inside_faces(self, faces: Floats, lower: Floats, upper: Floats) -> Floats:
@@ -106,11 +111,32 @@ class Region:
         relaxed.box = replace(self.box, step=self.box.step * self.space.categorical)
         return relaxed
 
+    def without_holes_around(self, point: Floats) -> "Region":
+        """A convex part of the region, in which each hole is walled off on the side that faces `point`."""
+        if self.holes is None:
+            return self
+        centres, scales, numeric = self.holes.holes, self.holes.scales, ~self.space.categorical
+        # At other levels than its own, a hole is narrower or gone.
+        squares = self.holes.radii**2 - spacing(point[None], centres, scales * ~numeric)[0] ** 2
+        centres, radii = centres[squares > 0], np.sqrt(squares[squares > 0])
+        towards = (centres - point) * scales * numeric
+        rows = towards / np.maximum(np.linalg.norm(towards, axis=1, keepdims=True), 1e-12) * scales
+        part = copy(self)
+        part.rows, part.equal = (
+            np.vstack([self.rows, rows]),
+            np.r_[self.equal, np.zeros(len(rows), dtype=bool)],
+        )
+        part.lower = np.r_[self.lower, np.full(len(rows), -np.inf)]
+        part.upper = np.r_[self.upper, (rows * centres).sum(axis=1) - radii]
+        return part
+
     def violation(self, x: Floats) -> Floats:
         """How far settings within the box lie outside the rest of the region; 0 inside."""
         excess = self._excess(x, len(self.rows))
         if self.ellipsoid is not None:
             excess += np.maximum(self.ellipsoid.reach(x) - 1 - 5e-7, 0)
+        if self.holes:
+            excess += np.maximum(self.holes.depth_in_holes(x) - 5e-7, 0)
         return excess
 
     def constraint_violation(self, x: Floats) -> Floats:
@@ -129,7 +155,7 @@ class Region:
         return (np.abs(self.box.clip(x) - x).max(axis=1) <= SLACK) & (self.violation(x) == 0)
 
     def repair(self, x: Floats) -> Floats:
-        """Nearby settings that can be set. Only rounding to steps can leave one outside the region."""
+        """Nearby settings that can be set. Only rounding to steps, or a hole, can leave one outside the region."""
         x = self.box.clip(x)
         if self.ellipsoid is None and not len(self.rows):
             return self.box.snap(x)

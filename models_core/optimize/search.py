@@ -94,7 +94,7 @@ def polish(
 
 
 def _merit(score: Score, region: Region, effort: Effort) -> Merit:
-    if not region.box.stepped.any():
+    if not region.box.stepped.any() and not region.holes:
         return lambda x: score(x, effort)
 
     def merit(x: Floats) -> Floats:

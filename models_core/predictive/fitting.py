@@ -6,13 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.barren import barren_runs, exclusions
 from setpoint.models_core.domain.covariates import with_covariates
 from setpoint.models_core.domain.experiment import Experiment, Measured
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent
-from setpoint.models_core.domain.tested_region import tested_region
+from setpoint.models_core.domain.sample import group_rows
+from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.domain.tested_region import Exclusions, tested_region
 from setpoint.models_core.model.correlation import (
     CorrelationSurface,
     by_part,
@@ -30,6 +33,8 @@ from setpoint.models_core.surfaces.methods import ModelSpec
 from setpoint.models_core.surfaces.validation import remembering_fits
 
 AUTO = AutoSpec()
+# A response with values in no more than this share of the runs was only sampled.
+SAMPLED = 0.6
 
 
 def check_options(measured: Measured, spec: ModelledResponse) -> None:
@@ -86,7 +91,8 @@ def process_model(
     correlation, surface = _correlations(experiment, fits, prior)
     space = with_covariates(experiment.space, factors, experiment.x)
     tested, strays = tested_region(space, experiment.x, experiment.history)
-    notices = list(experiment.notices)
+    excluded, notices = _barren_ground(experiment, space, fits)
+    notices += experiment.notices
     if strays.any():
         message = (
             f"The settings in row {listing(np.sort(experiment.row_numbers[strays]))} lie far from all the others. "
@@ -103,7 +109,7 @@ def process_model(
         correlation=correlation,
         correlation_surface=surface,
         prior=prior,
-        tested=tested,
+        tested=tested.replace(excluded=excluded),
         runs=experiment.x,
         notices=(
             *notices,
@@ -111,6 +117,35 @@ def process_model(
             *_copy_notices(experiment),
         ),
     )
+
+
+def _barren_ground(
+    experiment: Experiment, space: FactorSpace, fits: list[FittedResponse]
+) -> tuple[Exclusions | None, list[Notice]]:
+    """Where a response was left blank, or typed as a 0 that was set aside."""
+    x, count = np.vstack([experiment.x, experiment.blank_x]), len(experiment.x)
+    row_numbers = np.r_[experiment.row_numbers, experiment.blank_row_numbers]
+    barren, fruitful = np.zeros((2, len(x)), dtype=bool)
+    for fitted in fits:
+        valued = np.zeros(len(x), dtype=bool)
+        valued[fitted.latent.measured.runs] = True
+        if wild := fitted.latent.wild:
+            valued[wild.runs[wild.sample.y != 0]] = True
+        fruitful |= valued
+        # A response that was measured on only some of the parts says nothing of the others.
+        failed = ~valued if valued.sum() > SAMPLED * count else np.arange(len(x)) >= count
+        barren |= barren_runs(space, x, row_numbers, failed, experiment.history)
+    # The odd value among failed replicates does not redeem their setting.
+    setting = group_rows(x * ~space.covariates)[1] if barren.any() else np.arange(len(x))
+    fruitful &= ~np.isin(setting, setting[barren])
+    if not barren.any() or not fruitful.any():
+        return None, []
+    rows = np.sort(row_numbers[barren])
+    message = (
+        f"The runs in row {listing(rows)} gave no value, so their settings do not count as tested, and a search of "
+        "the tested region keeps away from them. If they were simply not measured, name them in `exclude_rows`."
+    )
+    return exclusions(space, x[barren], x[fruitful]), [Notice(code="no_value_region", message=message)]
 
 
 def _correlations(

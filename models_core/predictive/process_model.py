@@ -127,7 +127,9 @@ class ProcessModel(StoredModel):
         fitted = zip(self.responses, measured_only(specs), strict=True)
         space, tested = with_covariates(self.space, new_factors, self.runs), self.tested
         if (space.covariates != self.space.covariates).any():
-            tested = tested_region(space, self.runs, history=tested.faces is not None)[0]
+            tested = tested_region(space, self.runs, history=tested.faces is not None)[0].replace(
+                excluded=tested.excluded
+            )
         return self.replace(
             space=space,
             tested=tested,

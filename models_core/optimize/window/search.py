@@ -33,7 +33,9 @@ def find_window(
     windows: list[Window] = []
     largest = None
     for seed, _ in stages(seeds, progress):
-        if window := window_around(Requirement(predictive, region, threshold, seed), demands, largest, rng):
+        if window := window_around(
+            Requirement(predictive, region.without_holes_around(seed), threshold, seed), demands, largest, rng
+        ):
             windows.append(window)
         largest = max(
             (each for each in windows if each.audit.holds), key=lambda each: each.merit, default=None
