@@ -70,7 +70,8 @@ async function modelCards({ result, request, provenance }) {
   const ids = result.model_id ? [result.model_id] : provenance.model_id ? [provenance.model_id] : ofResponses;
   const [kinds, ...models] = await Promise.all([loadKinds(), ...ids.map((id) => get(`v1/models/${id}`))]);
   const processes = models.filter((model) => model.type === "process");
-  const start = (result.best ?? result.points?.[result.compromise] ?? result).setting ?? request.setting ?? {};
+  const answer = result.best ?? result.points?.[result.compromise] ?? result;
+  const start = { ...request.setting, ...answer.setting };
   return Promise.all(processes.map((model) => profilerCard(model, start, result.ranges, kinds)));
 }
 

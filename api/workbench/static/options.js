@@ -50,9 +50,10 @@ function repeatedFields(item, holder, key, factors) {
   return list;
 }
 
-export function factorValues(values, factors, numbersOnly, required) {
+export function factorValues(values, factors, numbersOnly, needed) {
   for (const name of Object.keys(values)) if (!factors.some((factor) => factor.name === name)) delete values[name];
-  function input({ name, type, levels, low, high }) {
+  function input({ name, type, levels, low, high, role }) {
+    const required = needed && role !== "covariate";
     if (levels) return select(values, name, [[undefined, ""], ...levels.map((level) => [level, level])], null, { required });
     if (type === "categorical") return textInput(values, name, { required });
     return numberInput(values, name, { required, placeholder: !numbersOnly && low != null && `${number(low, 7)} to ${number(high, 7)}` });

@@ -67,7 +67,7 @@ export function factorControl(spec, start, range, points, moved) {
       { style: `--levels: ${scale.sweep.length}` },
       h("div.ticks", scale.ticks.map((tick) => h("span", tick))),
       slider,
-      h("label", h("strong", wrappable(withUnit(spec))), entry),
+      h("label", h("strong", wrappable(withUnit(spec) + (spec.role === "covariate" ? ", as given" : ""))), entry),
     ),
   };
 

@@ -11,7 +11,10 @@ const SLOW_MILLISECONDS = 150;
 export async function profiler(model, start = {}, ranges = []) {
   const points = Math.max(7, Math.min(25, Math.floor(POINTS_A_REDRAW / model.factors.length)));
   const rangeOf = (factor) => ranges.find(({ name }) => name === factor.name);
-  const factors = model.factors.map((factor) => factorControl(factor, start[factor.name], rangeOf(factor), points, moved));
+  const startOf = (factor) => start[factor.name] ?? factor.fixed ?? undefined;
+  // A covariate without a value is left out of the points, so that it varies as it does in the result.
+  const columns = model.factors.filter((factor) => factor.role !== "covariate" || startOf(factor) != null);
+  const factors = columns.map((factor) => factorControl(factor, startOf(factor), rangeOf(factor), points, moved));
   const limited = model.responses.some((response) => response.lower != null || response.upper != null);
   const rows = [...(limited ? [chanceRow(factors)] : []), ...model.responses.map((response, at) => responseRow(response, at, factors))];
   const [box, warning] = [errorBox(), h("p.outside", { role: "status" })];

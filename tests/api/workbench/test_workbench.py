@@ -183,6 +183,15 @@ def test_the_profiler_starts_where_the_answer_is(page, embedded):
     )
 
 
+@pytest.mark.parametrize("today", [{}, {"fixed": 2.3}])
+def test_the_profiler_takes_a_covariate_as_the_result_does(page, embedded, today):
+    factors = ["time", "temperature", {"name": "catalyst", "role": "covariate", **today}]
+    analysis = embedded.analyse("optimize", polymer_request(embedded, factors=factors))
+    page.goto(f"/#/analyses/optimize/{analysis['id']}")
+    expect(page.locator(".chance output")).to_have_text(f"{analysis['result']['probability']:.1%}")
+    expect(page.get_by_role("slider", name="catalyst")).to_have_count(len(today))
+
+
 def test_numbers_go_ahead_of_slow_curves_and_are_not_set_back_by_them(page, embedded):
     analysis = embedded.analyse("optimize", polymer_request(embedded))
     result, held = analysis["result"], []
