@@ -23,6 +23,7 @@ from setpoint.models_core.domain.spec import Name, Number, Setting
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
 from setpoint.models_core.optimize.window.assurance import window_confidence
+from setpoint.models_core.optimize.window.balance import with_balance
 from setpoint.models_core.optimize.window.confident import MOST_TRIALS, confident_window
 from setpoint.models_core.optimize.window.demands import Demands, read_demands
 from setpoint.models_core.optimize.window.largest import Window, least_conforming
@@ -71,6 +72,10 @@ class WindowResult(Result, Confidence):
         "`confidence` asked for is what leaves no window: the most that was found.",
     )
     ranges: list[WindowRange] = Field(description="For each numeric factor; empty when there is no window.")
+    balance: str | None = Field(
+        None,
+        description="In a mixture: the component that makes up the total. Its range follows from the others'.",
+    )
     volume: float | None = Field(description="The window's share of the box that was searched.")
     setting: Setting = Field(
         description="The window's middle, with the level of each categorical factor; with no window, `weakest`'s."
@@ -88,7 +93,10 @@ class WindowResult(Result, Confidence):
         if not self.feasible:
             return [setting, responses, *covariates]
         spans = {each.name: [each.low, each.high] for each in self.ranges}
-        rows = [[name, *spans.get(name, [value, value]), value] for name, value in self.setting.items()]
+        rows = [
+            [name + " (the balance)" * (name == self.balance), *spans.get(name, [value, value]), value]
+            for name, value in self.setting.items()
+        ]
         return [
             Sheet("Window", ["factor", "low", "high", "middle"], [list(row) for row in rows]),
             Sheet("Responses at its weakest point", responses.columns, responses.rows),
@@ -97,7 +105,8 @@ class WindowResult(Result, Confidence):
 
 
 def check(inputs: Inputs, request: WindowRequest) -> None:
-    _problem(check_process(inputs, request), request)
+    region, demands = _problem(check_process(inputs, request), request)
+    with_balance(region, demands, region.anchor)
 
 
 def _problem(outline: Outline, request: WindowRequest) -> tuple[Region, Demands]:
@@ -113,6 +122,7 @@ def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[W
     require_noise(predictive, "A window")
     peaks = safest_settings(process.model, region, rng)
     point = peaks.best if demands.contain is None else demands.contain
+    region, demands = with_balance(region, demands, point)
     highest = predictive.at(point[None]).log_odds[0]
 
     trials = stages(range(MOST_TRIALS), stage(progress, 0.5, 0.95))
@@ -162,7 +172,7 @@ def _outcome(
         middle, summary = point, _no_window(process, request, point, chance, confidence)
         notices = [Notice(code="no_window", message=summary)]
     else:
-        middle = region.box.snap(window.need.settings(window.edges.mean(axis=0)[None]))[0]
+        middle = region.balanced(region.box.snap(window.need.settings(window.edges.mean(axis=0)[None])))[0]
         summary = (
             f"Keep {ranges_in_words(window)}. Throughout, the chance of a good part is at least "
             f"{100 * request.min_probability:g}%; '{weakest.limiting_response}' is the first to give way. "
@@ -179,6 +189,7 @@ def _outcome(
         min_probability=request.min_probability,
         confidence=confidence,
         ranges=window_ranges(window) if window else [],
+        balance=None if region.balance is None else process.space.names[region.balance],
         volume=float(np.prod(np.diff(window.edges, axis=0) / window.need.ranges)) if window else None,
         setting=process.space.decode(middle),
         probability=weakest.probability,

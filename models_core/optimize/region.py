@@ -29,6 +29,9 @@ class Region:
     Raises InputError, naming the conflict, when nothing is left.
     """
 
+    # In a mixture's window: the component that makes up the total.
+    balance: int | None = None
+
     def __init__(
         self,
         space: FactorSpace,
@@ -167,6 +170,14 @@ class Region:
     def snap(self, x: Floats) -> Floats:
         """Onto the steps, keeping a mixture's total wherever they allow it."""
         return snap_recipes(self.space, self.box, x) if self.space.components else self.box.snap(x)
+
+    def balanced(self, x: Floats) -> Floats:
+        """Settings (settings, factors), with the `balance` making up the total, whether or not its range allows."""
+        if self.balance is None:
+            return x
+        slopes, x = self.space.sum_slopes, x.copy()
+        x[:, self.balance] += (self.space.on_total(self.anchor) - x) @ slopes / slopes[self.balance]
+        return x
 
     def pull_inside(self, x: Floats) -> Floats:
         """Draws settings within the box towards the anchor until they are in the region, steps aside."""

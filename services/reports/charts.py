@@ -105,3 +105,38 @@ def ranked_bars(
         )
     y = named_ticks(names) | {"range": [len(names) - 0.4, -0.6], "zeroline": False}
     return chart(title, traces, x, y, max(180, 100 + 22 * len(names)), barmode="overlay", **layout)
+
+
+def contours(x: Any, y: Any, z: Any, reach: Any, style: Json, limits: Sequence[float]) -> list[Json]:
+    """Filled contours of `z`, veiled where `reach` is above 1, with red dashes at the `limits`."""
+    labels = {"showlabels": True, "labelfont": {"size": 11, "color": INK}}
+    filled: Json = {"contours": labels, "ncontours": 11, "line": {"color": "rgba(27,39,51,0.35)"}}
+    return [
+        trace("contour", x, y, z=z, showscale=False, **filled, **style),
+        *([_boundary(x, y, reach, "<=", 1.001, width=0)] if reach.max() > 1.001 else []),
+        *(
+            _boundary(x, y, z, "=", limit, color=RED, dash="dash")
+            for limit in limits
+            if z.min() < limit < z.max()
+        ),
+    ]
+
+
+def diamonds(x: Any, y: Any) -> Json:
+    labels = (f"run {number}" for number in range(1, len(x) + 1))
+    return dots(x, y, "", AMBER, labels, symbol="diamond", size=11) | {"cliponaxis": False}
+
+
+def _boundary(x: Any, y: Any, z: Any, operation: str, value: float, **stroke: object) -> Json:
+    """A line where `z` crosses `value`; an inequality also veils the side where it fails."""
+    contours = {"type": "constraint", "operation": operation, "value": value}
+    return trace(
+        "contour",
+        x,
+        y,
+        z=z,
+        contours=contours,
+        line=stroke,
+        fillcolor="rgba(214,219,225,0.72)",
+        hoverinfo="skip",
+    )

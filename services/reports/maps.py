@@ -13,19 +13,19 @@ from setpoint.models_core.domain.spec import Setting
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 from setpoint.services.reports.charts import (
-    AMBER,
     INK,
-    RED,
     axis,
     chart,
+    contours,
+    diamonds,
     dots,
     line,
     named_ticks,
     rules,
     shade,
     star,
-    trace,
 )
+from setpoint.services.reports.mixture_plots import READING, Blends
 from setpoint.services.reports.view import Chart, Json, Section
 from setpoint.services.reports.wording import setting_value, with_unit
 
@@ -51,11 +51,10 @@ def chance_maps(
         return 100 * model.predictive.probability(x, Effort.SEARCH)
 
     style = {"colorscale": _GREENS, "zmin": 0, "zmax": 100}
-    charts = [
-        around.picture("Chance of a good part (%)", chance, axes, style) for axes in around.views(chance, 3)
-    ]
+    charts = around.pictures("Chance of a good part (%)", chance, 3, style)
     marks = "The star is the setting, and small dots are the runs."
     marks += " The box is the window." * bool(window) + " Orange diamonds are the next runs." * bool(planned)
+    marks += f" {READING}" * bool(model.space.components)
     return [Section("Where good parts are likely", f"Darker is better. {marks} {_VEILED}", charts)]
 
 
@@ -72,12 +71,11 @@ def response_maps(model: StoredModel | None, setting: Setting | None = None) -> 
             )
 
         limits = [limit for limit in (spec.lower, spec.upper) if limit is not None]
-        for axes in around.views(mean, 3 if len(model.specs) == 1 else 1):
-            charts.append(
-                around.picture(with_unit(spec.name, spec.unit), mean, axes, {"colorscale": _BLUES}, limits)
-            )
+        name, pairs = with_unit(spec.name, spec.unit), 3 if len(model.specs) == 1 else 1
+        charts += around.pictures(name, mean, pairs, {"colorscale": _BLUES}, limits)
     reading = "Each predicted response, over the factors that move it most. Small dots are the runs."
     reading += " Red dashes are the limits." * any(spec.limited for spec in model.specs)
+    reading += f" {READING}" * bool(model.space.components)
     return [Section("How the responses change", f"{reading} {_VEILED}", charts)]
 
 
@@ -90,6 +88,8 @@ class _Slices:
         self._model, self._space, self._window, self._marked = model, model.space, window, setting is not None
         ends = self._space.coded_ends
         middle = np.where(self._space.categorical, 0, ends.mean(axis=0))
+        if mixture := self._space.mixture:
+            middle = np.where(np.isin(self._space.names, mixture.components), model.runs.mean(axis=0), middle)
         self._point = middle if setting is None else self._space.encode([setting])[0]
         self._planned = self._space.to_natural(self._space.encode(planned)) if planned else None
         shown = np.vstack([ends, self._point, *(self._space.encode([run]) for run in planned)])
@@ -105,10 +105,22 @@ class _Slices:
         x[:, axes] = np.column_stack([grid.ravel() for grid in grids])
         return x
 
+    def pictures(
+        self, name: str, height: Height, most_pairs: int, style: Json, limits: Sequence[float] = ()
+    ) -> list[Chart]:
+        """A mixture's components cannot be cut along one by one, so they have pictures of their own."""
+        charts = [self.picture(name, height, axes, style, limits) for axes in self.views(height, most_pairs)]
+        if not self._space.components:
+            return charts
+        planned = self._space.encode([]) if self._planned is None else self._space.to_coded(self._planned)
+        blends = Blends(self._model, self._point, self._marked, self._window, planned)
+        return blends.charts(name, height, style, limits, self._held) + charts
+
     def views(self, height: Height, most_pairs: int) -> list[list[int]]:
         """Pairs of the numeric factors that move `height` most; with no such pair, single factors."""
         movable = np.flatnonzero(~self._space.varying).tolist()
         ranked = sorted(movable, key=lambda factor: -np.ptp(height(self._cut([factor], 7))))
+        ranked = [factor for factor in ranked if factor not in self._space.components]
         numeric = [factor for factor in ranked if not self._space.categorical[factor]]
         pairs = [sorted(pair) for pair in combinations(numeric[:3], 2)][:most_pairs]
         return pairs or [[factor] for factor in ranked[:4]]
@@ -121,19 +133,11 @@ class _Slices:
             return self._curve(name, height(x), axes[0], limits)
         across, up = (self._natural(factor, self._steps(factor, _GRID)) for factor in axes)
         z = height(x).reshape(_GRID, _GRID)
-        contours = {"showlabels": True, "labelfont": {"size": 11, "color": INK}}
-        filled: Json = {"contours": contours, "ncontours": 11, "line": {"color": "rgba(27,39,51,0.35)"}}
-        reach = self._model.tested.beyond(x).reshape(_GRID, _GRID)
-        traces = [
-            trace("contour", across, up, z=z, showscale=False, **filled, **style),
-            *([_boundary(across, up, reach, "<=", 1.001, width=0)] if reach.max() > 1.001 else []),
-            *(
-                _boundary(across, up, z, "=", limit, color=RED, dash="dash")
-                for limit in limits
-                if z.min() < limit < z.max()
-            ),
-            *self._marks(axes),
-        ]
+        reach = self._model.tested.beyond(x)
+        if mixture := self._space.mixture:
+            sums = self._space.to_natural(x) @ np.isin(self._space.names, mixture.components)
+            reach = np.maximum(reach, sums / mixture.total if mixture.rest else 0)
+        traces = [*contours(across, up, z, reach.reshape(_GRID, _GRID), style, limits), *self._marks(axes)]
         x_axis, y_axis = (
             self._axis(factor) | {"range": [steps[0], steps[-1]]}
             for factor, steps in zip(axes, (across, up), strict=True)
@@ -146,7 +150,7 @@ class _Slices:
         traces = [dots(steps, heights, size=11) if own.levels else line(steps, heights)]
         if self._planned is not None:
             at = self._planned[:, factor]
-            traces.append(_diamonds(at, np.interp(at, steps, heights)))
+            traces.append(diamonds(at, np.interp(at, steps, heights)))
         shapes = rules("y", limits) + rules(
             "x", [self._space.to_natural(self._point)[factor]] * self._marked, INK, "dot"
         )
@@ -176,7 +180,7 @@ class _Slices:
             len(runs) <= _MOST_RUNS_SHOWN
         )
         if self._planned is not None:
-            marks.append(_diamonds(*self._planned[:, axes].T))
+            marks.append(diamonds(*self._planned[:, axes].T))
         across, up = self._space.to_natural(self._point)[axes]
         return marks + [star(across, up)] * self._marked
 
@@ -186,23 +190,3 @@ class _Slices:
             return []
         corners = {"x0": across[0], "x1": across[1], "y0": up[0], "y1": up[1]}
         return [{"type": "rect", "line": {"color": INK, "width": 2}, **corners}]
-
-
-def _diamonds(x: Floats, y: Floats) -> Json:
-    labels = (f"run {number}" for number in range(1, len(x) + 1))
-    return dots(x, y, "", AMBER, labels, symbol="diamond", size=11) | {"cliponaxis": False}
-
-
-def _boundary(x: Floats, y: Floats, z: Floats, operation: str, value: float, **stroke: object) -> Json:
-    """A line where `z` crosses `value`; an inequality also veils the side where it fails."""
-    contours = {"type": "constraint", "operation": operation, "value": value}
-    return trace(
-        "contour",
-        x,
-        y,
-        z=z,
-        contours=contours,
-        line=stroke,
-        fillcolor="rgba(214,219,225,0.72)",
-        hoverinfo="skip",
-    )

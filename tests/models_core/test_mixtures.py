@@ -1,5 +1,5 @@
 import re
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import polars as pl
@@ -316,3 +316,37 @@ def test_a_held_component_leaves_the_rest_to_the_others():
 )
 def test_a_plan_that_cannot_keep_the_total_is_refused(factors, design, words):
     assert words in refusal("design", factors=factors, design=design).detail
+
+
+@pytest.mark.parametrize(
+    ("step", "options"),
+    [
+        (None, {}),
+        (1, {"min_widths": {"a": 5, "b": 4}}),
+        (None, {"confidence": 0.9, "contain": {"a": 55, "b": 25, "c": 20}}),
+    ],
+)
+def test_a_window_ranges_all_components_but_the_balance(step, options):
+    factors, limited = [{"name": name, "step": step} for name in ABC], [{"name": "y", "lower": 15}]
+    analysis = setpoint.run("window", blends(total=100), factors=factors, responses=limited, **options)
+    result = analysis.result
+    ranges = {each.name: (each.low, each.high) for each in result.ranges}
+    balance = ranges.pop(result.balance)
+    corners = [dict(zip(ranges, ends, strict=True)) for ends in product(*ranges.values())]
+    corners = [corner | {result.balance: 100 - sum(corner.values())} for corner in corners]
+    assert balance == pytest.approx((corners[-1][result.balance], corners[0][result.balance]))
+    chances = [each.probability for each in analysis.model.predict(corners).predictions]
+    assert min(chances) == pytest.approx(result.probability, abs=1e-3) and min(chances) >= 0.9
+    assert min(strength(*(corner[name] / 100 for name in ABC)) for corner in corners) > 15
+    assert all(high - low > 12 for low, high in ranges.values())
+    assert [total_of(result.setting), total_of(result.weakest.setting)] == pytest.approx([100, 100])
+    assert f"{result.balance} as the balance to 100" in result.summary
+
+
+def test_a_window_at_a_vertex_takes_no_less_than_none_of_anything():
+    table = blends().with_columns(y=pl.col("y") / 50 + 10 * pl.col("b"))
+    result = setpoint.run("window", table, factors=ABC, responses=[{"name": "y", "lower": 7}]).result
+    assert result.balance == "b" and [each.low for each in result.ranges] == pytest.approx(
+        [0, 0.68, 0], abs=0.02
+    )
+    assert max(result.profiles[0].values) <= 1 - result.setting["c"] + 1e-9

@@ -60,7 +60,8 @@ export function factorControl(spec, start, range, points, moved) {
     cursors: [],
     dragTo: (share) => set(settable(scale.notchAt(share))),
     shown: () => scale.shown(factor.value),
-    reset: () => set(initial),
+    initial,
+    show,
     place,
     element: h(
       spec.levels ? "div.factor.levels" : "div.factor",

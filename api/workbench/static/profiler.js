@@ -3,6 +3,7 @@
 import { post } from "./api.js";
 import { errorBox, fill, h } from "./dom.js";
 import { factorControl } from "./profiler-factor.js";
+import { blending } from "./profiler-mixture.js";
 import { chanceRow, responseRow } from "./profiler-rows.js";
 
 const POINTS_A_REDRAW = 130;
@@ -19,6 +20,11 @@ export async function profiler(model, start = {}, ranges = []) {
   const rows = [...(limited ? [chanceRow(factors)] : []), ...model.responses.map((response, at) => responseRow(response, at, factors))];
   const [box, warning] = [errorBox(), h("p.outside", { role: "status" })];
   const setting = () => Object.fromEntries(factors.map(({ name, value }) => [name, value]));
+  const blend = blending(model.mixture, model.factors);
+  const initial = blend.whole(Object.fromEntries(factors.map(({ name, initial }) => [name, initial])));
+  // Before rounding, so that a long drag does not shift the other components' proportions.
+  let exact = initial;
+  showExact();
   const curves = new Map();
   const stale = new Set(factors);
   const predict = async (points, sketch = false) => (points.length ? (await post(`v1/models/${model.id}/predict`, { points, sketch })).predictions : []);
@@ -34,7 +40,7 @@ export async function profiler(model, start = {}, ranges = []) {
   async function redraw() {
     const [move, here, wanted, began] = [moves, setting(), [...stale], performance.now()];
     stale.clear();
-    const sweeps = wanted.flatMap(({ name, sweep }) => sweep.map((value) => ({ ...here, [name]: value })));
+    const sweeps = wanted.flatMap(({ name, sweep }) => sweep.map((value) => blend.moved(exact, name, value)));
     const [[current], swept] = await Promise.all([predict([here]), predict(sweeps, true)]);
     for (const factor of wanted) curves.set(factor, swept.splice(0, factor.sweep.length));
     grid.classList.toggle("slow", performance.now() - began > SLOW_MILLISECONDS);
@@ -50,10 +56,18 @@ export async function profiler(model, start = {}, ranges = []) {
   const followWithCurves = oneAtATime(() => redraw().catch(failed), (busy) => (grid.ariaBusy = busy));
   const followWithNumbers = oneAtATime(() => redrawNumbers().catch(failed));
 
+  function showExact(kept) {
+    const values = blend.rounded(exact, kept);
+    for (const factor of factors) factor.show(values[factor.name]);
+  }
+
+  /** With no `mover`, everything goes back to where it started. */
   function moved(mover) {
     moves += 1;
-    // A factor's own curves do not depend on where it stands.
-    for (const factor of factors) if (factor !== mover) stale.add(factor);
+    exact = mover ? blend.moved(exact, mover.name, mover.value) : initial;
+    if (!mover || blend.has(mover.name)) showExact(mover?.name);
+    // A factor's own curves do not depend on where it stands, unless the others move with it.
+    for (const factor of factors) if (factor !== mover || blend.has(factor.name)) stale.add(factor);
     // Where curves take long, as on a large model with wander, the numbers go ahead of them.
     if (grid.classList.contains("slow")) followWithNumbers();
     followWithCurves();
@@ -74,7 +88,7 @@ export async function profiler(model, start = {}, ranges = []) {
   await redraw();
   const element = h("div.profiled", h("div.scroll", grid), h("div.under", legend(limited, ranges.length > 0), warning), box);
   const shown = () => Object.fromEntries(factors.map((factor) => [factor.name, factor.shown()]));
-  return { element, setting: shown, reset: () => factors.forEach((factor) => factor.reset()) };
+  return { element, setting: shown, reset: () => moved() };
 }
 
 /** Calls made while `work` runs become one more run, for wherever the factors are by then. */

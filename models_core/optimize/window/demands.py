@@ -30,7 +30,10 @@ def read_demands(region: Region, widths: Mapping[str, float], contain: Setting |
             f"A window gives ranges for 1 to {MOST_RANGES} numeric factors, and {moving.sum()} are free to move. "
             "Use `fixed` on those, and only those, that need no range.",
         )
-    if (tied := region.rows[region.equal].any(axis=0) & moving).any():
+    # A mixture's total is left to its balance, and so is a constraint that restates it.
+    across = region.space.sum_slopes / (np.linalg.norm(region.space.sum_slopes) or 1)
+    equal = region.equal & (np.abs(region.rows @ across) < 1 - 1e-12)
+    if (tied := region.rows[equal].any(axis=0) & moving).any():
         names = quoted(np.array(region.space.names)[tied])
         raise InputError(
             "bad_option",

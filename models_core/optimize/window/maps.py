@@ -31,20 +31,43 @@ class ConformanceMap(Record):
     up: str
     across_values: list[float]
     up_values: list[float]
-    probabilities: list[list[float]] = Field(description="A row for each of `up_values`.")
+    probabilities: list[list[float]] = Field(
+        description="A row for each of `up_values`; 0 beyond a mixture's total."
+    )
+
+
+def _spending(region: Region) -> Floats:
+    """By factor: how much of `_spare` a coded unit uses."""
+    mixture = region.space.mixture
+    return region.space.half_ranges * np.isin(region.space.names, mixture.components if mixture else [])
+
+
+def _spare(region: Region, x: Floats) -> Floats:
+    """By setting: what the ranged components of a mixture leave of its total."""
+    if (mixture := region.space.mixture) is None:
+        return np.zeros(len(x))
+    return mixture.total - region.space.to_natural(x) @ (
+        (_spending(region) > 0) & (np.arange(x.shape[1]) != region.balance)
+    )
 
 
 def conformance_plots(
     predictive: PosteriorPredictive, region: Region, point: Floats
 ) -> tuple[list[ConformanceProfile], list[ConformanceMap]]:
     """A profile of every factor that can move, and maps of those that conformance depends on most."""
-    names, grid = region.space.names, np.linspace(region.box.low, region.box.high, GRID)
+    names, slopes = region.space.names, _spending(region)
+    highs = np.where(slopes > 0, point + _spare(region, point[None]) / np.maximum(slopes, 1e-300), np.inf)
+    grid = np.linspace(region.box.low, np.minimum(region.box.high, highs), GRID)
     values = region.space.to_natural(grid).T.tolist()
 
     def over(*factors: int) -> Floats:
         x = np.tile(point, (GRID ** len(factors), 1))
         x[:, factors] = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*grid.T[list(factors)])])
-        return predictive.probability(x, Effort.SEARCH).clip(0, 1).round(4).reshape([GRID] * len(factors))
+        x = region.balanced(x)
+        chances = predictive.probability(x, Effort.SEARCH) * (
+            _spare(region, x) > -1e-9 * slopes.max() - 1e-300
+        )
+        return chances.clip(0, 1).round(4).reshape([GRID] * len(factors))
 
     curves = {index: over(index) for index in np.flatnonzero(movable(region)).tolist()}
     steepest = sorted(sorted(curves, key=lambda index: -np.ptp(curves[index]))[:MAPPED_FACTORS])

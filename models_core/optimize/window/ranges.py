@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import Field
 
+from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.notices import listing
 from setpoint.models_core.domain.space import Factor
 from setpoint.models_core.domain.spec import Record
@@ -18,16 +19,21 @@ class WindowRange(Record):
     high: float = Field(description="Equal to `low` for a fixed factor.")
 
 
+def _ends(window: Window) -> Floats:
+    """A row of lows and a row of highs. A mixture's balance is lowest where the others are highest."""
+    return np.sort(window.need.settings(window.edges), axis=0)
+
+
 def window_ranges(window: Window) -> list[WindowRange]:
     space = window.need.region.space
-    lows, highs = map(space.decode, window.need.settings(window.edges))
+    lows, highs = map(space.decode, _ends(window))
     numeric = [factor.name for factor in space.factors if not factor.levels and not factor.covariate]
     return [WindowRange(name=name, low=lows[name], high=highs[name]) for name in numeric]
 
 
 def ranges_in_words(window: Window) -> str:
     space = window.need.region.space
-    lows, highs = map(space.decode, window.need.settings(window.edges))
+    lows, highs = map(space.decode, _ends(window))
     words = []
     for factor, stepped in zip(space.factors, window.need.region.box.stepped, strict=True):
         if factor.covariate:
@@ -35,6 +41,8 @@ def ranges_in_words(window: Window) -> str:
         low, high = lows[factor.name], highs[factor.name]
         span = f"at {low}" if isinstance(low, str) else _span(factor, low, float(high), stepped)
         words.append(" ".join(filter(None, [factor.name, span, factor.unit])))
+        if space.mixture and space.names.index(factor.name) == window.need.region.balance:
+            words[-1] = f"{factor.name} as the balance to {space.mixture.total:g}"
     return listing(words, len(words))
 
 

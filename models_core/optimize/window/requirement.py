@@ -21,7 +21,7 @@ FORMULA_SLOPE = 20
 
 
 def movable(region: Region) -> Flags:
-    return region.box.free & ~region.space.categorical
+    return region.box.free & ~region.space.categorical & (np.arange(len(region.space)) != region.balance)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Requirement:
     def settings(self, points: Floats) -> Floats:
         x = np.tile(self.base, (len(points), 1))
         x[:, self.moving] = points
-        return x
+        return self.region.balanced(x)
 
     def surplus(self, points: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """Log-odds above the threshold. A formula's limit is a cliff in those, so its own margin stands in."""
@@ -78,6 +78,14 @@ class Requirement:
         """The linear constraints on a window's worst corners, as `weights @ edges.ravel() ≤ bounds`."""
         region = self.region
         rows, bounds = np.vstack([region.rows, -region.rows]), np.r_[region.upper, -region.lower]
+        if (balance := region.balance) is not None:
+            # The balance's own range is a wall, and the total gives the balance in terms of the others.
+            own, slopes = np.eye(len(self.base))[balance], region.space.sum_slopes
+            rows = np.vstack([rows, own, -own])
+            bounds = np.r_[bounds, region.box.high[balance], -region.box.low[balance]]
+            shift = np.outer(rows[:, balance], slopes / slopes[balance])
+            rows, bounds = rows - shift, bounds - shift @ self.base
+            bounds[np.abs(rows).max(axis=1) < 1e-12] = np.inf
         bounds = bounds - rows[:, ~self.moving] @ self.base[~self.moving]
         rows, kept = rows[:, self.moving], np.isfinite(bounds)
         return np.hstack([np.minimum(rows, 0), np.maximum(rows, 0)])[kept], bounds[kept]

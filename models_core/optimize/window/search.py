@@ -75,7 +75,7 @@ def _empty_boxes(region: Region, centres: Floats, bad: Floats) -> Floats:
     boxes = []
     for shape in shapes:
         # Another level of a category is no obstacle.
-        per_shape = 1 / np.where(moving, shape, 1e-3)
+        per_shape = (np.arange(len(moving)) != region.balance) / np.where(moving, shape, 1e-3)
         clearance = cdist(centres * per_shape, bad * per_shape, "chebyshev").min(axis=1, initial=1)[:, None]
         boxes.append([box.clip(centres - clearance * shape), box.clip(centres + clearance * shape)])
     lows, highs = np.array(boxes).swapaxes(0, 1)

@@ -18,7 +18,8 @@ def view(request: WindowRequest, result: WindowResult, model: StoredModel | None
     for name, value in result.setting.items() if len(result.setting) <= MOST_FIGURES else ():
         spec, ends = factor_spec(name, model), dict.fromkeys(ranges.get(name, [value]))
         figures.append(Figure(name, " to ".join(value_of(spec, end) for end in ends), spec.unit or ""))
-    reading = "Each curve moves one factor alone. The dashes are the chance asked for"
+    alone = f", and '{result.balance}' makes up the total" if result.balance else " alone"
+    reading = f"Each curve moves one factor{alone}. The dashes are the chance asked for"
     reading += (
         ", and the band is the window, which holds even when all factors move at once." if ranges else "."
     )

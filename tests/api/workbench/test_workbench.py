@@ -304,3 +304,38 @@ def test_with_a_key_a_result_is_made_followed_up_found_again_and_deleted(page, f
         button(page, "Delete").click()
         expect(page.locator(".entries a")).to_have_count(0)
         assert [each["kind"] for each in server.client.get("/v1/analyses").json()["items"]] == ["optimize"]
+
+
+def test_the_profiler_keeps_a_mixtures_total(page, embedded):
+    names = [TIME, TEMPERATURE, CATALYST]
+    recipes = [(a, b, 100 - a - b) for a in range(0, 101, 25) for b in range(0, 101 - a, 25)]
+    rows = [
+        [a, b, c, 16 - ((a - 50) ** 2 + (b - 30) ** 2) / 500 + at % 3 / 10]
+        for at, (a, b, c) in enumerate(recipes)
+    ]
+    page.goto(f"/#/datasets/{embedded.upload(sheets_xlsx([Sheet('Runs', [*names, 'strength'], rows)]))}")
+    page.get_by_role("group", name="strength").get_by_label("Lower limit").fill("15")
+    result = run(page, embedded)["result"]
+    fields = [page.get_by_label(f"Value of {name}") for name in names]
+
+    def amounts():
+        expect(page.locator(".profiler")).not_to_have_attribute("aria-busy", "true")
+        return [float(field.input_value()) for field in fields]
+
+    start = amounts()
+    for typed in ("80", "100", "10"):
+        fields[0].fill(typed)
+        fields[0].press("Enter")
+        now = amounts()
+        assert now[0] == float(typed) and sum(now) == pytest.approx(100, abs=1e-9)
+        if typed == "80":
+            assert now[1] / now[2] == pytest.approx(start[1] / start[2], rel=0.02)
+    point = dict(zip(names, now, strict=True))
+    answer = embedded.client.post(f"/v1/models/{result['model_id']}/predict", json={"points": [point]})
+    mean = answer.json()["predictions"][0]["responses"][0]["mean"]
+    assert float(page.locator(".readout output").last.text_content()) == pytest.approx(mean, abs=0.01)
+    button(page, "Reset").click()
+    assert amounts() == start
+    report = page.frame_locator("iframe")
+    assert_drawn_as_text(report)
+    expect(report.locator("svg").get_by_text(f"{TIME} 100").first).to_be_visible()
