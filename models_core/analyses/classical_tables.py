@@ -17,7 +17,7 @@ from setpoint.models_core.linear.residuals import (
     goodness,
     least_squares_residuals,
 )
-from setpoint.models_core.linear.terms import Basis, blending_terms, term_label, terms_of_order
+from setpoint.models_core.linear.terms import Basis, term_label, terms_of_order
 from setpoint.models_core.model.classical import averaged_polynomial, classical_fit, named_terms
 from setpoint.models_core.model.latent import latent_intervals
 from setpoint.models_core.model.response import FittedResponse
@@ -184,7 +184,9 @@ def likelihood_table(fitted: FittedResponse, scale: AnyScale) -> LikelihoodTable
     sample, recorded = measured.sample, measured.observations
     linear = terms_of_order(sample.space, "linear")
     shown = [term for term, strength in averaged_polynomial(fitted).strengths().items() if strength > CLEAR]
-    shown = blending_terms(sample.space, shown) if sample.space.components else shown
+    if sample.space.components:
+        # Its aliased terms share each effect among them, so none need show alone.
+        shown = terms_of_order(sample.space, "quadratic")
     for terms in filter(None, [named_terms(fitted), list(dict.fromkeys(linear + shown)), linear]):
         try:
             basis = least_squares(sample, terms).basis

@@ -99,7 +99,11 @@ def strata(plan: Plan, terms: list[PlannedTerm]) -> list[Stratum]:
         WHOLE_PLOT: (plan.plots.max() + 1, plan.model.whole_plot_df),
         SUBPLOT: (len(plan.x), plan.model.error_df),
     }
-    mains = [each for each, term in zip(terms, plan.model.basis.terms[1:], strict=True) if len(term) == 1]
+    mains = [
+        each
+        for each, term in zip(terms, plan.model.basis.terms[1:], strict=True)
+        if len(term) == 1 and term[0] not in plan.problem.space.components
+    ]
     lowest = {
         name: min((each.power or 0 for each in mains if each.stratum == name), default=0) for name in sizes
     }

@@ -6,12 +6,10 @@ import numpy as np
 
 from setpoint.models_core.designs.blocking import interchange
 from setpoint.models_core.designs.candidates import even_sample
-from setpoint.models_core.designs.mixtures import simplex_centroids
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.linear.terms import Order, contrasts
-from setpoint.models_core.optimize.region import Region
 
 # Work allowed for trying ways to round, in runs × coefficients².
 ROUNDING_WORK = 1e9
@@ -99,27 +97,13 @@ def centre_runs(problem: DesignProblem, count: int) -> Floats:
     return x
 
 
-def _short(region: Region, mean: Floats) -> Floats:
-    """A mixture's centroid in whole shares where it has them, since a sample's mean is only near it."""
-    if not region.space.components:
-        return mean
-    centroid = simplex_centroids(region, np.zeros_like(mean), np.random.default_rng(0))[:1]
-    return (
-        centroid
-        if np.abs(centroid - mean).max() < 0.1 and region.contains(region.snap(centroid))[0]
-        else mean
-    )
-
-
 def _centre(problem: DesignProblem) -> Floats:
     """The middle of the ranges; where the constraints exclude that, the middle of what they allow."""
     region = problem.region
     middle = np.zeros((1, len(problem.space)))
-    if region.contains(snapped := region.box.snap(middle))[0]:
+    if region.contains(snapped := region.snap(middle))[0]:
         return np.where(problem.two_valued, snapped, middle)[0]
     sample = even_sample(region, problem.rng())
     mean = sample.mean(axis=0, keepdims=True)
-    choices = np.vstack(
-        [region.snap(_short(region, mean)), sample[np.square(sample - mean).sum(axis=1).argmin()]]
-    )
+    choices = np.vstack([region.snap(mean), sample[np.square(sample - mean).sum(axis=1).argmin()]])
     return choices[region.contains(choices)][0]

@@ -1,6 +1,7 @@
 """The mixture that a plan is for: its total, the ranges that the total leaves, and blends of its vertices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.notices import InputError, quoted
 from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.optimize.recipes import snap_recipes
 from setpoint.models_core.optimize.region import Region
 
 MOST_CANDIDATES = 3000
@@ -77,6 +79,16 @@ def varied_part(mixture: Mixture, held: Setting) -> Mixture:
         components=tuple(name for name in mixture.components if name not in held),
         total=mixture.total - sum(float(held[name]) for name in mixture.components if name in held),
     )
+
+
+def in_round_amounts(region: Region, x: Floats) -> Floats:
+    """Runs (runs, factors), with components that have no step cut to about three digits of their ranges."""
+    space, box = region.space, region.box
+    if not (loose := (space.sum_slopes > 0) & (box.step == 0)).any():
+        return x
+    digits = 10 ** np.floor(np.log10(box.width * space.half_ranges / 200)) / space.half_ranges
+    rounded = snap_recipes(space, replace(box, step=np.where(loose, digits, box.step)), x)
+    return np.where(region.contains(rounded)[:, None], rounded, x)
 
 
 def blends(region: Region, shares: Floats, others: Floats) -> Floats:

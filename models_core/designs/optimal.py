@@ -7,6 +7,7 @@ import numpy as np
 from setpoint.models_core.designs.candidates import candidate_runs, directions, even_sample
 from setpoint.models_core.designs.exchange import Criterion, exchange
 from setpoint.models_core.designs.layout import Layout, centre_runs, split_evenly
+from setpoint.models_core.designs.mixtures import in_round_amounts
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.designs.refinement import Refinement
 from setpoint.models_core.designs.split_plot import SplitPlotSearch
@@ -104,6 +105,7 @@ def _optimal(problem: DesignProblem, criterion: Criterion) -> Layout:
         (finish(candidates[rows]) for rows in ranked[: min(1 + starts // 8, FINALISTS)]),
         key=lambda each: each[0],
     )
+    x = in_round_amounts(problem.region, x)
     standard = np.lexsort(x.round(9).T)
     return Layout(x[standard], order, centre_points, parts[standard])
 

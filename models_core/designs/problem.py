@@ -20,6 +20,7 @@ from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
 from setpoint.models_core.domain.constraints import Constraint
 from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.notices import InputError, quoted
 from setpoint.models_core.domain.space import Factor, FactorSpace
 from setpoint.models_core.domain.spec import Setting
@@ -30,7 +31,8 @@ from setpoint.models_core.optimize.region import Region
 
 @dataclass(frozen=True)
 class DesignProblem:
-    """`region` covers the factors that vary, each coded ±1 at its ends. `held` gives the others' values.
+    """`region` covers the factors that vary, each coded ±1 at its ends unless it is a component.
+    `held` gives the others' values.
 
     `hard` flags the factors of the region that are hard to change.
     """
@@ -51,9 +53,7 @@ class DesignProblem:
     ) -> "DesignProblem":
         if mixture := stated_mixture(factors, options):
             factors = with_reachable_ranges(factors, mixture)
-        stated = Region(
-            FactorSpace(factors=tuple(map(_stated_factor, factors)), mixture=mixture), factors, constraints
-        )
+        stated = Region(_stated_space(factors, mixture), factors, constraints)
         if not stated.box.free.any():
             raise InputError(
                 "nothing_to_vary", "Every factor has just one setting. Give one a range or levels."
@@ -76,9 +76,7 @@ class DesignProblem:
         left = [rest for each in constraints if (rest := _without(each, stated.space, held))]
         return cls(
             Region(
-                FactorSpace(
-                    factors=tuple(map(_stated_factor, varied)), mixture=mixture and varied_part(mixture, held)
-                ),
+                _stated_space(varied, mixture and varied_part(mixture, held)),
                 varied,
                 left,
             ),
@@ -163,6 +161,10 @@ class DesignProblem:
 
     def _centre_runs(self, centre_points: int | None) -> int:
         return (centre_points or self.options.centre_points or 0) * self.options.blocks
+
+
+def _stated_space(factors: Sequence[FactorSpec], mixture: Mixture | None) -> FactorSpace:
+    return FactorSpace(factors=tuple(map(_stated_factor, factors)), mixture=mixture).centred_on_total()
 
 
 def _stated_factor(spec: FactorSpec) -> Factor:

@@ -60,7 +60,8 @@ def _with_exact_sums(space: FactorSpace, natural: Floats) -> tuple[FactorSpace, 
     for index in space.components:
         own = factors[index]
         factors[index] = own.replace(low=own.decode(x[:, index].min()), high=own.decode(x[:, index].max()))
-    return space.replace(factors=tuple(factors)), x
+    centred = space.replace(factors=tuple(factors)).centred_on_total()
+    return centred, centred.on_total(centred.to_coded(natural))
 
 
 def coded_rows(table: Table, space: FactorSpace, rows: Ints) -> Floats:

@@ -102,6 +102,17 @@ class FactorSpace(Stored):
         """By factor: how much a coded unit adds to the components' sum."""
         return self.half_ranges * np.isin(np.arange(len(self)), self.components)
 
+    def centred_on_total(self) -> "FactorSpace":
+        """With coded zero at a central recipe. The middles of the components' ranges are no recipe at all."""
+        if not (self.mixture and self.components):
+            return self
+        own = [self.factors[index] for index in self.components]
+        share = (self.mixture.total - sum(each.low for each in own)) / sum(
+            each.high - each.low for each in own
+        )
+        centred = {each.name: each.replace(centre=each.low + share * (each.high - each.low)) for each in own}
+        return self.replace(factors=tuple(centred.get(each.name, each) for each in self.factors))
+
     def on_total(self, x: Floats) -> Floats:
         """Coded settings (..., factors), with the components scaled to their total: only their shares count."""
         if not (self.mixture and self.components):

@@ -71,7 +71,7 @@ class TestedRegion(Ellipsoid):
         if self.faces is None or self.ends is None:
             return reach
         across = np.abs(x @ self.faces.T - self.ends.mean(axis=0)) / (np.ptp(self.ends, axis=0) / 2)
-        return np.maximum(reach, across.max(axis=1))
+        return np.maximum(reach, across.max(axis=1, initial=0))
 
 
 def tested_region(space: FactorSpace, x: Floats, history: bool) -> tuple[TestedRegion, Flags]:

@@ -160,6 +160,8 @@ def centre_point_curvature(fit: LeastSquares) -> Curvature | None:
     """None where the fit has squares, or the runs no centre points to tell by."""
     if any(len(term) > len(set(term)) for term in fit.basis.terms) or fit.sample.space.categorical.all():
         return None
+    if fit.sample.space.components:
+        return None
     try:
         fit = least_squares(replace(fit.sample, centre_term=True), fit.basis.terms)
     except InputError:

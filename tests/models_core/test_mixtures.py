@@ -350,3 +350,28 @@ def test_a_window_at_a_vertex_takes_no_less_than_none_of_anything():
         [0, 0.68, 0], abs=0.02
     )
     assert max(result.profiles[0].values) <= 1 - result.setting["c"] + 1e-9
+
+
+def test_a_long_history_of_verdicts_gives_the_best_recipe():
+    table, rng = blends(200), np.random.default_rng(0)
+    fails = rng.random(200) < 1 / (1 + np.exp(table["y"].to_numpy() - 13))
+    table = table.with_columns(y=pl.Series(np.where(fails, "fail", "pass")))
+    best = setpoint.run("optimize", table, factors=ABC, responses=["y"]).result.setting
+    assert total_of(best) == pytest.approx(1) and strength(*best.values()) > 15.5
+
+
+def test_a_process_factor_is_judged_at_a_central_recipe():
+    factors = [*components("abcde"), {"name": "heat", "low": 150, "high": 200}]
+    result = setpoint.run(
+        "design", factors=factors, design={"type": "simplex_lattice", "degree": 1, "order": "linear"}
+    ).result
+    assert [(each.term, each.standard_error) for each in result.terms] == [("heat", pytest.approx(10**-0.5))]
+    result = setpoint.run("design", factors=factors, design={"type": "simplex_lattice"}).result
+    assert result.terms[0].standard_error == pytest.approx(30**-0.5)
+
+
+def test_planned_amounts_can_be_weighed_out():
+    runs = setpoint.run(
+        "design", factors=[*components(ABC), {"name": "heat", "low": 1, "high": 2}]
+    ).result.runs
+    assert all(round(run.setting[name], 3) == run.setting[name] for run in runs for name in ABC)
