@@ -99,16 +99,18 @@ function specList(specs, what, fields) {
 function plannedFactor(spec) {
   const range = h("div.range");
   const numeric = (label, key, required) => labelled(label, numberInput(spec, key, { required }));
+  const chosen = { kind: spec.role === "mixture" ? "mixture" : spec.type };
   function show() {
-    const isCategorical = spec.type === "categorical";
+    const [isCategorical, isComponent] = [chosen.kind === "categorical", chosen.kind === "mixture"];
+    Object.assign(spec, isComponent ? { role: "mixture", type: undefined } : { role: undefined, type: chosen.kind });
     for (const key of isCategorical ? ["low", "high", "step"] : ["levels"]) delete spec[key];
     const levels = () => labelled("Levels", listInput(spec, "levels", String, { required: true, placeholder: "A, B, C" }));
-    fill(range, isCategorical ? levels() : [numeric("Low", "low", true), numeric("High", "high", true), numeric("Machine step", "step")]);
+    fill(range, isCategorical ? levels() : [numeric("Low", "low", !isComponent), numeric("High", "high", !isComponent), numeric("Machine step", "step")]);
   }
   show();
-  const types = [[undefined, "Number"], ["integer", "Count"], ["categorical", "Choice"]];
+  const types = [[undefined, "Number"], ["integer", "Count"], ["categorical", "Choice"], ["mixture", "Part of a mixture"]];
   const name = labelled("Factor", textInput(spec, "name", { required: true }));
-  return [name, labelled("Unit", textInput(spec, "unit")), labelled("Kind", select(spec, "type", types, show)), range];
+  return [name, labelled("Unit", textInput(spec, "unit")), labelled("Kind", select(chosen, "kind", types, show)), range];
 }
 
 function plannedResponse(spec) {

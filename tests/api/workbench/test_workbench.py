@@ -268,6 +268,24 @@ def test_a_plan_gives_a_run_sheet_that_can_be_dropped_back(page, embedded):
     expect(page.get_by_role("group", name="depth").get_by_label("Role")).to_have_value("Response")
 
 
+def test_a_mixture_can_be_planned(page, embedded):
+    page.goto("/#/plan")
+    button(page, "Add a factor").click()
+    for at, name in enumerate("abc"):
+        row = page.locator(".planned").nth(at)
+        row.get_by_label("Factor", exact=True).fill(name)
+        row.get_by_label("Kind").select_option("Part of a mixture")
+    page.get_by_label("Response", exact=True).fill("depth")
+    runs = run(page, embedded)["result"]["runs"]
+    assert [sum(each["setting"].values()) for each in runs] == pytest.approx([1] * len(runs))
+    assert_drawn_as_text(page.frame_locator("iframe"))
+    with page.expect_download() as download:
+        button(page, "Tables as XLSX").click()
+    drop(page, "runs.xlsx", download.value.path().read_bytes())
+    for name in "abc":
+        expect(page.get_by_role("group", name=name, exact=True).get_by_label("Role")).to_have_value("Factor")
+
+
 def test_an_unclear_file_is_refused_and_can_be_read_again(page, faults):
     drop(page, "depths.csv", b"x;y\n1;1,234\n2;5,678\n")
     expect(page.get_by_role("alert")).to_contain_text("'1,234'")
