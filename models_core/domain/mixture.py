@@ -71,6 +71,15 @@ def find_mixture(
     return None
 
 
+def components_among(columns: dict[str, Floats]) -> list[str]:
+    """The first set of these columns, each (rows,), that has one sum in every row; empty if there is none."""
+    for names in _candidates(columns) if columns else ():
+        amounts = np.column_stack([columns[name] for name in names])
+        if amounts.min() >= 0 and _is_mixture(amounts, _roundest(amounts.sum(axis=1)), stated=False):
+            return names
+    return []
+
+
 def _other_amounts(table: Table, used: Flags, taken: Sequence[str]) -> dict[str, Floats]:
     skipped = {table.find(name) for name in taken}
     names = [name for name, type in table.types.items() if type == "number" and name not in skipped]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from setpoint.models_core.domain.mixture import components_among
 from setpoint.services.tables.bounds import bound_count, has_bounds, shown, without_signs
 from setpoint.services.tables.frames import type_of
 from setpoint.services.tables.parsed import Column, Role, StatedLimits
@@ -63,9 +64,26 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
         # No column keeps to a few levels, as in a log or a space-filling design: outcomes usually come last.
         for at in _replicated(sample, unnamed) or (unnamed if "response" in named else unnamed[:-1]):
             roles[at] = "factor"
+    # A mixture's amounts seldom keep to a few levels. Measured shares sum to a constant too, but come last.
+    blend = _components(sample, unnamed)
+    if len(blend) > 2 and (blend[0] == unnamed[0] or any(roles[at] == "factor" for at in blend)):
+        roles = ["factor" if at in blend else role for at, role in enumerate(roles)]
     if "response" not in roles and len(unnamed) > 1:
         roles[unnamed[-1]] = "response"
     return roles
+
+
+def _components(sample: pl.DataFrame, columns: list[int]) -> list[int]:
+    numbers = {str(at): sample.to_series(at) for at in columns}
+    complete = {
+        key: cells.to_numpy().astype(float)
+        for key, cells in numbers.items()
+        if cells.dtype.is_numeric() and not cells.null_count() and cells.n_unique() > 1
+    }
+    return [
+        int(key)
+        for key in components_among({key: own for key, own in complete.items() if np.abs(own).max() < 1e100})
+    ]
 
 
 def _replicated(sample: pl.DataFrame, columns: list[int]) -> list[int]:

@@ -132,6 +132,21 @@ def test_refusals(data, code):
     assert caught.value.code == code
 
 
+def test_a_mixtures_components_are_factors_and_measured_shares_are_not():
+    rows = [
+        (a, b, 100 - a - b, 150 + 50 * (b % 2))
+        for a, b in zip(range(3, 50, 4), (7, 30, 2, 41, 19, 8, 33, 25, 1, 12, 44, 5), strict=True)
+    ]
+    recipes = "resin,filler,solvent,heat,gloss\n" + "".join(
+        f"{a},{b},{c},{heat},{a * b / 7:.2f}\n" for a, b, c, heat in rows
+    )
+    assert roles(read(recipes.encode()), "response") == ["gloss"]
+    fractions = "heat,gas,oil,char\n" + "".join(
+        f"{150 + 50 * (at % 2)},{a},{b},{c}\n" for at, (a, b, c, _) in enumerate(rows)
+    )
+    assert roles(read(fractions.encode()), "factor") == ["heat"]
+
+
 def test_roles_of_the_examples():
     polymer, ink = (read((EXAMPLES / name).read_bytes()) for name in ("polymer.csv", "printing_ink.csv"))
     assert roles(polymer, "factor") == ["time", "temperature", "catalyst"]
