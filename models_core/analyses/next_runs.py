@@ -1,11 +1,14 @@
 """Kind `next-runs`: the few runs that will most improve the answer, and whether any can."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from setpoint.models_core.analyses.process_request import (
-    Process,
+    Outline,
     SearchRequest,
     check_process,
     obtain_process,
@@ -16,19 +19,40 @@ from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.spec import Setting
-from setpoint.models_core.optimize.goals import Goals, check_goals, goal_of
-from setpoint.models_core.optimize.next_runs.contenders import conformance_utility, desirability_utility
-from setpoint.models_core.optimize.next_runs.outlook import VERDICTS, Outlook, outlook_in_words, outlook_of
-from setpoint.models_core.optimize.next_runs.plan import Yardstick, plan_next_runs
-from setpoint.models_core.optimize.objectives import DesirabilityObjective
-from setpoint.models_core.optimize.optimum import find_optimum
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.tested_region import TestedRegion
+from setpoint.models_core.optimize.goals import check_goals
+from setpoint.models_core.optimize.next_runs.other_shapes import with_other_shapes
+from setpoint.models_core.optimize.next_runs.outlook import GOOD_ENOUGH, VERDICTS, Outlook, outlook_in_words, outlook_of
+from setpoint.models_core.optimize.next_runs.path import steepest_ascent
+from setpoint.models_core.optimize.next_runs.plan import plan_next_runs
+from setpoint.models_core.optimize.next_runs.yardstick import conformance_yardstick, desirability_yardstick, limits_say_all
 from setpoint.models_core.optimize.region import Region
-from setpoint.models_core.optimize.safest import require_noise, safest_settings
-from setpoint.models_core.predictive.assessment import Assessment, assess
+from setpoint.models_core.optimize.safest import require_noise
+from setpoint.models_core.predictive.assessment import Assessment, assess, setting_in_words
+
+# Within ranges that the user gave, runs may go this many times as far from the centre as those in hand.
+GROWTH = 2.0
 
 
 class NextRunsRequest(SearchRequest):
     count: int = Field(4, ge=1, le=100, description="How many runs to plan.", examples=[6])
+
+    def run_region(self, process: Outline) -> Region:
+        """Where runs may go: beyond the tested region if every range was stated, and `region` was not."""
+        stated = all(
+            factor.levels or spec.fixed is not None or None not in (spec.low, spec.high)
+            for factor, spec in zip(process.space.factors, process.factors, strict=True)
+        )
+        if not stated or "region" in self.model_fields_set:
+            return self.search_region(process)
+        tested = process.tested.replace(whitening=process.tested.whitening / GROWTH)
+        if tested.ends is not None:
+            tested = tested.replace(ends=tested.ends + (GROWTH - 1) * (tested.ends - tested.ends.mean(axis=0)))
+        return self.search_region(replace(process, tested=tested))
+
+    def region_within(self, process: Outline, factors: list[FactorSpec], ball: TestedRegion) -> Region:
+        return self.replace(region="tested").search_region(replace(process, factors=factors, tested=ball))
 
 
 class NextRunsResult(Result, Outlook):
@@ -38,6 +62,10 @@ class NextRunsResult(Result, Outlook):
     response_columns: list[str] = Field(description="The run sheet's empty columns.")
     best: Assessment = Field(description="Today's best setting.")
     contenders: list[Setting] = Field(description="Settings that could turn out to be the best.")
+    path: list[Setting] = Field(
+        default_factory=list,
+        description="Steepest ascent: settings to try in turn, when the best lies beyond the ranges. Else empty.",
+    )
 
     def sheets(self) -> list[Sheet]:
         outlook = {
@@ -45,34 +73,45 @@ class NextRunsResult(Result, Outlook):
             "after these runs": self.expected,
             "with unlimited runs": self.ceiling,
         }
+        path = [PlannedRun(run=number, setting=each) for number, each in enumerate(self.path, 1)]
+        ascent = replace(run_sheet(path, self.factors, self.response_columns), title="Steepest ascent")
         return [
             run_sheet(self.runs, self.factors, self.response_columns),
             Sheet("Outlook", ["when", self.yardstick], [[when, value] for when, value in outlook.items()]),
+            *([ascent] if path else []),
         ]
 
 
 def check(inputs: Inputs, request: NextRunsRequest) -> None:
     outline = check_process(inputs, request)
-    if not _limits_say_all(outline.specs):
+    if not limits_say_all(outline.specs):
         check_goals(outline.specs)
     request.search_region(outline)
-
-
-def _limits_say_all(specs: list[ResponseSpec]) -> bool:
-    return any(spec.limited for spec in specs) and all(spec.limited or not goal_of(spec) for spec in specs)
 
 
 def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome[NextRunsResult]:
     process = obtain_process(inputs, request, stage(progress, 0, 0.3))
     model, region, rng = process.model, request.search_region(process), np.random.default_rng(request.seed)
     require_noise(model.predictive, "Choosing runs")
-    yardstick, peaks = _yardstick(process, region, request.seed)
-    prospects = plan_next_runs(model, region, peaks, yardstick, request.count, rng, stage(progress, 0.4, 0.9))
-    forecast = model.predictive.at(peaks[:1])
-    outlook = outlook_of(model, forecast, yardstick, prospects)
+    explorer, reach = with_other_shapes(model), request.run_region(process)
+    yardstick = (
+        conformance_yardstick(model, region, request.seed)
+        if limits_say_all(model.specs)
+        else desirability_yardstick(model, region, explorer, reach, request.seed)
+    )
+    prospects = plan_next_runs(explorer, reach, yardstick, request.count, rng, stage(progress, 0.4, 0.9))
+    forecast = model.predictive.at(yardstick.peaks[:1])
+    path = steepest_ascent(model, explorer, region, process.factors, partial(request.region_within, process), yardstick, rng)
+    outlook = outlook_of(model, explorer, forecast, yardstick, prospects, leads_on=len(path) > 0)
+    summary = outlook_in_words(outlook, model)
+    if len(path):
+        summary += (
+            f" The model improves beyond the ranges: `path` leads out from {setting_in_words(model.space, path[0])}. "
+            "If the plant allows its settings, run them in turn until the results stop improving."
+        )
     result = NextRunsResult(
         **vars(outlook),
-        summary=outlook_in_words(outlook, model),
+        summary=summary,
         model_id=process.model_id,
         runs=[
             PlannedRun(run=number, setting=model.space.decode(x))
@@ -85,6 +124,7 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
         ],
         best=assess(model, forecast),
         contenders=[model.space.decode(x) for x in prospects.contenders],
+        path=[model.space.decode(x) for x in path],
     )
     futile = (
         []
@@ -92,21 +132,6 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
         else [Notice(code="more_runs_will_not_help", message=VERDICTS[outlook.limited_by])]
     )
     return process.outcome(result, futile)
-
-
-def _yardstick(process: Process, region: Region, seed: int) -> tuple[Yardstick, Floats]:
-    """With today's best settings on it."""
-    model, rng = process.model, np.random.default_rng(seed)
-    if _limits_say_all(model.specs):
-        yardstick = Yardstick(
-            "conformance", lambda forecast: forecast.probability, conformance_utility(model)
-        )
-        return yardstick, safest_settings(model, region, rng).x
-    goals = Goals(model, region, seed)
-    yardstick = Yardstick(
-        "desirability", lambda forecast: goals.desirability(forecast.mean), desirability_utility(goals)
-    )
-    return yardstick, find_optimum(goals, DesirabilityObjective(), rng).x
 
 
 KIND = Kind(

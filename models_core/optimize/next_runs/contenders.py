@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import ndtr
 
 from setpoint.models_core.domain.arrays import Floats, Ints
@@ -38,12 +39,12 @@ def conformance_utility(model: ProcessModel) -> Utility:
     return utility
 
 
-def desirability_utility(goals: Goals) -> Utility:
+def desirability_utility(goals: Goals, weights: Floats | None = None) -> Utility:
     def utility(means: Floats, variances: Floats) -> Floats:
         natural = [
             each.scale.natural(mean) for each, mean in zip(goals.model.every_response, means, strict=True)
         ]
-        return goals.desirability(np.reshape(natural, (len(means), -1))).reshape(means.shape[1:])
+        return goals.desirability(np.reshape(natural, (len(means), -1)), weights).reshape(means.shape[1:])
 
     return utility
 
@@ -68,10 +69,12 @@ class Beliefs:
 
 def draw_errors(covariances: Floats, count: int, rng: np.random.Generator) -> Floats:
     """By (response, draw, setting), in opposite pairs."""
-    values, vectors = np.linalg.eigh(covariances)
-    roots = vectors * np.sqrt(values.clip(min=0))[:, None]
-    # The symmetric root, unlike the eigenvectors, does not turn on rounding error.
-    half = rng.standard_normal((len(roots), count // 2, roots.shape[1])) @ vectors @ roots.mT
+    sizes = covariances.diagonal(axis1=1, axis2=2).max(axis=1).clip(min=0)
+    half = rng.standard_normal((len(covariances), count // 2, covariances.shape[1]))
+    for index, (covariance, size) in enumerate(zip(covariances, sizes, strict=True)):
+        # Pivoting stops at the rank, which for a polynomial is only its number of terms.
+        factor, pivots, rank, _ = lapack.dpstrf(covariance, tol=1e-7 * size + 1e-300, lower=True)
+        half[index] = half[index, :, :rank] @ np.tril(factor[:, :rank])[np.argsort(pivots)].T
     return np.hstack([half, -half])
 
 
@@ -83,17 +86,17 @@ def contenders(
     rng: np.random.Generator,
 ) -> Floats:
     """Settings that are the best under some plausible truth. The first is the best of `peaks`."""
-    found = _hopeful(model, _allowed(region, region.sample(8 * POOL, rng)), utility)
+    found = _hopeful(model, allowed(region, region.sample(8 * POOL, rng)), utility)
     for reach in (0.4, 0.2, 0.1):
         parents = np.vstack([np.repeat(peaks, 8, axis=0), found])
         parents = parents[rng.integers(len(parents), size=POOL - 2 * MOST_CONTENDERS + len(found))]
         steps = reach * rng.random((len(parents), 1)) * rng.standard_normal(parents.shape) @ region.extent
-        pool = np.vstack([peaks, found, _allowed(region, region.repair(parents + steps))])
+        pool = np.vstack([peaks, found, allowed(region, region.repair(parents + steps))])
         found = pool[_winners(Beliefs.at(model, pool), utility, rng)]
     return np.vstack([peaks[:1], found])
 
 
-def _allowed(region: Region, x: Floats) -> Floats:
+def allowed(region: Region, x: Floats) -> Floats:
     return x[region.contains(x)]
 
 

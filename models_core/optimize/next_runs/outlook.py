@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.spec import Record
-from setpoint.models_core.optimize.next_runs.plan import Prospects, Yardstick
+from setpoint.models_core.optimize.next_runs.plan import Prospects
+from setpoint.models_core.optimize.next_runs.yardstick import Yardstick
 from setpoint.models_core.predictive.assessment import percent
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
@@ -16,6 +18,8 @@ Limit = Literal["knowledge", "model", "noise", "reach", "nothing"]
 # A gain counts if it is this much, or this share of what is now lost.
 CLEAR_GAIN, CLEAR_SHARE = 0.02, 0.2
 GOOD_ENOUGH = 0.999
+# The search picks a setting where the model errs in its favour, so a 90% interval needs more than the middle 90%.
+QUANTILES = (0.03, 0.96)
 
 VERDICTS: dict[Limit, str] = {
     "knowledge": "More runs can help: the best setting is still uncertain.",
@@ -47,16 +51,21 @@ class Outlook(Record):
     ceiling: float = Field(description="Expected at the best setting if every mean were known exactly.")
 
 
-def outlook_of(model: ProcessModel, best: Forecast, yardstick: Yardstick, prospects: Prospects) -> Outlook:
+def outlook_of(
+    model: ProcessModel, explorer: ProcessModel, best: Forecast, yardstick: Yardstick, prospects: Prospects, leads_on: bool
+) -> Outlook:
+    """`explorer` is the model that the runs were chosen by. `leads_on` says that a path leads out of the ranges."""
     current = float(yardstick.measure(best)[0])
-    limit = _limit(model, best, yardstick, current, prospects.greatest_gain)
+    limit = _limit(model, best, yardstick, prospects.greatest_gain, leads_on)
+    truths = np.r_[yardstick.truths(best), yardstick.truths(explorer.predictive.at(best.x))]
+    lower, upper = np.quantile(truths, QUANTILES).clip(0, 1)
     return Outlook(
         more_runs_help=limit in ("knowledge", "model"),
         limited_by=limit,
         yardstick=yardstick.name,
         current=current,
-        current_lower=prospects.truth[0],
-        current_upper=prospects.truth[1],
+        current_lower=min(lower, current),
+        current_upper=max(upper, current),
         expected=min(current + prospects.gain, 1),
         ceiling=min(current + prospects.greatest_gain, 1),
     )
@@ -84,10 +93,12 @@ def outlook_in_words(outlook: Outlook, model: ProcessModel) -> str:
     return " ".join(sentences)
 
 
-def _limit(model: ProcessModel, best: Forecast, yardstick: Yardstick, current: float, gain: float) -> Limit:
-    if gain > max(min(CLEAR_GAIN, CLEAR_SHARE * (1 - current)), 1 - GOOD_ENOUGH):
+def _limit(model: ProcessModel, best: Forecast, yardstick: Yardstick, gain: float, leads_on: bool) -> Limit:
+    if gain > max(min(CLEAR_GAIN, CLEAR_SHARE * (1 - yardstick.attained)), yardstick.least_gain):
         return "knowledge"
-    if current >= GOOD_ENOUGH:
+    if leads_on:
+        return "reach"
+    if yardstick.attained >= GOOD_ENOUGH:
         return "nothing"
     if any(notice.code == "lack_of_fit" for notice in model.notices):
         return "model"

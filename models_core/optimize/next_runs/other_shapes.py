@@ -1,0 +1,112 @@
+"""The model that runs are chosen by, which keeps in mind the shapes that the runs have not yet ruled out.
+
+`auto` predicts with a quadratic until another shape is proven. Runs chosen by a quadratic would never prove one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.sample import Sample, group_rows
+from setpoint.models_core.linear.support import level_counts
+from setpoint.models_core.model.discrepancy import Discrepancy
+from setpoint.models_core.model.response import ResponseModel
+from setpoint.models_core.model.scale import Measurement
+from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.surfaces.auto import AutoSpec
+from setpoint.models_core.surfaces.blend import BlendSurface
+from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface
+from setpoint.models_core.gp.tuning import Normal, Prior, Tuner
+
+# On three levels every curve is a parabola.
+LEAST_LEVELS = 4
+LEAST_POINTS = 8
+# With more settings than this, `auto` has had the evidence to choose.
+MOST_POINTS = 200
+# Prediction calls a wiggle noise until shown otherwise. Here it is shape, since a run beside it will settle that.
+SHARP = Prior(rate=Normal(1.0, 1.2), total_rate=Normal(2.0, 3.0), nugget=Normal(-4.0, 1.5))
+# Kriging's odds are these at equal left-out errors, and go as this power of the ratio of their mean squares.
+EVEN_LOG_ODDS, POWER = 2.0, 4.0
+
+
+def with_other_shapes(model: ProcessModel) -> ProcessModel:
+    return model.replace(responses=tuple(_with_kriging(model, each) for each in model.responses))
+
+
+def _sample(model: ProcessModel, response: ResponseModel) -> Sample:
+    return replace(Sample.of(model.space, model.runs[response.rows], response.y), weights=response.weights)
+
+
+def _with_kriging(model: ProcessModel, response: ResponseModel) -> ResponseModel:
+    """A method that the user named stands. So does a fit with shared errors, which would be taken for shape."""
+    own, errors = response.surface, response.errors
+    if not isinstance(response.model, AutoSpec) or not isinstance(response.scale, Measurement):
+        return response
+    sample = _sample(model, response)
+    if (
+        errors.components
+        or not own.noise_variance
+        or not LEAST_POINTS <= len(sample.points) <= MOST_POINTS
+        or max(level_counts(sample), default=0) < LEAST_LEVELS
+    ):
+        return response
+    kriging = _sharp_kriging(sample)
+    squares = [np.nanmean(sample.weights * each.residuals(sample).left_out ** 2) for each in (own, kriging)]
+    share = _share(np.array(squares))
+    weights = np.array([1 - share, share])
+    blend = BlendSurface(
+        space=model.space,
+        surfaces=(own, kriging),
+        weights=weights,
+        calibration=1,
+        noise_variance=weights @ [own.noise_variance, kriging.noise_variance],
+        df=own.df,
+        members=(),
+    )
+    errors = errors.replace(part_variance=weights @ [errors.part_variance, kriging.noise_variance])
+    return response.replace(surface=blend, errors=errors, discrepancy=Discrepancy())
+
+
+def _sharp_kriging(sample: Sample) -> KrigingSurface:
+    usual = KrigingSpec().fit(sample)
+    start = np.r_[np.full(len(sample.space), SHARP.rate.mean), SHARP.nugget.mean]
+    tuned = Tuner(prior=SHARP).tune(usual.runs, np.ones((len(usual.runs), 1)), start)
+    process, runs = tuned.process, usual.runs
+    return usual.replace(
+        logs=process.logs,
+        log_covariance=2 * np.linalg.inv(tuned.curvature),
+        process_variance=process.variance,
+        noise_variance=process.variance * process.nugget * runs.y_scale**2 * runs.weight_unit,
+    )
+
+
+def _share(squares: Floats) -> float:
+    """Kriging's, from each surface's mean squared left-out error."""
+    ratio = (squares[0] + 1e-300) / (squares[1] + 1e-300)
+    return float(expit(EVEN_LOG_ODDS + POWER * np.log(ratio)))
+
+
+def unconfirmed_wild_runs(model: ProcessModel) -> Floats:
+    """(runs, factors): settings whose only value was set aside as wild. A narrow peak looks just the same."""
+    settings = group_rows(model.runs)[1]
+    alone, wild = np.bincount(settings)[settings] == 1, np.zeros(len(settings), dtype=bool)
+    for response in model.responses:
+        absent = ~np.isin(np.arange(len(settings)), response.rows)
+        # Where some values were blank as well, the model cannot tell which rows were the wild ones.
+        if round(response.errors.wild_share * (len(settings) + 1)) == absent.sum():
+            wild |= absent
+    return model.runs[wild & alone & (settings.max() < MOST_POINTS)]
+
+
+def repeats_exactly(model: ProcessModel) -> bool:
+    """Whether a setting run again would only give the same values, as a simulator's does."""
+
+    def exact(response: ResponseModel) -> bool:
+        points = _sample(model, response).points
+        agree = points.pure_error_df > 0 and points.pure_error_ss <= 1e-20 * response.y.var()
+        noise = response.errors.part_variance + response.errors.shared_variance
+        return isinstance(response.scale, Measurement) and (agree or noise <= 1e-6 * response.y.var())
+
+    return all(map(exact, model.responses))
