@@ -18,7 +18,7 @@ from setpoint.models_core.analyses.kind import Inputs, Kind
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.progress import silent
 
-SEEDS = 20
+SEEDS, COVERAGE_SEEDS = 20, 40
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,14 @@ class Plant:
             u = np.vstack([u, [list(run.setting.values()) for run in runs]])
         return u
 
+    def covers(self, seed: int, runs: int) -> bool:
+        """Whether the interval at today's best setting holds its true conformance."""
+        rng = np.random.default_rng(seed)
+        u = latin_hypercube(runs, self.factors, rng)
+        found = self.analyse(next_runs.KIND, u, rng.standard_normal((len(self.responses), runs)), count=1)
+        truth = self.conformance(np.array([list(found.best.setting.values())]))[0]
+        return found.current_lower <= truth <= found.current_upper
+
     def shortfalls(self, seed: int) -> list[float]:
         """At first; after space-filling runs; after `next-runs` in one batch, and in three. The noise is the same."""
         rng = np.random.default_rng(seed)
@@ -127,6 +135,15 @@ def rows() -> Iterator[list[object]]:
         yield [plant.name, f"{plant.first_runs} + {plant.more_runs}", f"{plant.best:.3f}", *cells, ratios]
 
 
+def coverage_rows() -> Iterator[list[object]]:
+    for plant in PLANTS:
+        sizes = plant.first_runs, 2 * plant.first_runs
+        shares = [np.mean([plant.covers(seed, runs) for seed in range(COVERAGE_SEEDS)]) for runs in sizes]
+        yield [plant.name, *(f"{share:.0%}" for share in shares)]
+
+
 if __name__ == "__main__":
     arms = ["At first", "Space-filling", "One batch", "Three batches", "Over space-filling"]
     print_table(["Process", "Runs", "Best conformance", *arms], rows())
+    print()
+    print_table(["Process", "Covered at first", "With twice the runs"], coverage_rows())

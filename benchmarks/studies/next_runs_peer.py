@@ -25,7 +25,9 @@ def branin(u: Floats) -> Floats:
 
 
 def _hartmann(rates: list[list[float]], centres: list[list[float]]) -> Callable[[Floats], Floats]:
-    return lambda u: np.exp(-(rates * (u[:, None] - np.divide(centres, 1e4)) ** 2).sum(axis=2)) @ [1, 1.2, 3, 3.2]
+    return lambda u: (
+        np.exp(-(rates * (u[:, None] - np.divide(centres, 1e4)) ** 2).sum(axis=2)) @ [1, 1.2, 3, 3.2]
+    )
 
 
 hartmann3 = _hartmann(
@@ -33,7 +35,12 @@ hartmann3 = _hartmann(
     [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]],
 )
 hartmann6 = _hartmann(
-    [[10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14], [3, 3.5, 1.7, 10, 17, 8], [17, 8, 0.05, 10, 0.1, 14]],
+    [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ],
     [
         [1312, 1696, 5569, 124, 8283, 5886],
         [2329, 4135, 8307, 3736, 1004, 9991],
@@ -98,7 +105,9 @@ def maximised(kind: str, u: Floats, y: Floats, **options: Any) -> Any:
 
 
 SETPOINT = Method(
-    lambda u, y: np.array([[*run.setting.values()] for run in maximised("next-runs", u, y, count=BATCH).runs]),
+    lambda u, y: np.array(
+        [[*run.setting.values()] for run in maximised("next-runs", u, y, count=BATCH).runs]
+    ),
     lambda u, y: np.array([[*maximised("optimize", u, y).setting.values()]]),
 )
 
@@ -132,7 +141,10 @@ def rows() -> Iterator[list[object]]:
     methods = SETPOINT, botorch()
     for hill in HILLS:
         results = np.array([[hill.climb(method, seed) for method in methods] for seed in range(SEEDS)])
-        (shortfalls, seconds), errors = results.mean(axis=0).T, results[..., 0].std(axis=0, ddof=1) / SEEDS**0.5
+        (shortfalls, seconds), errors = (
+            results.mean(axis=0).T,
+            results[..., 0].std(axis=0, ddof=1) / SEEDS**0.5,
+        )
         cells = [f"{mean:.2f} ± {error:.2f}" for mean, error in zip(shortfalls, errors, strict=True)]
         yield [hill.name, hill.factors, hill.first_runs, hill.sd, *cells, *map(duration, seconds)]
 

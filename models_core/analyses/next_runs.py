@@ -14,19 +14,26 @@ from setpoint.models_core.analyses.process_request import (
     obtain_process,
 )
 from setpoint.models_core.analyses.sheets import PlannedRun, run_sheet
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.progress import Progress, stage
-from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.spec import Setting
-from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.tested_region import TestedRegion
 from setpoint.models_core.optimize.goals import check_goals
 from setpoint.models_core.optimize.next_runs.other_shapes import with_other_shapes
-from setpoint.models_core.optimize.next_runs.outlook import GOOD_ENOUGH, VERDICTS, Outlook, outlook_in_words, outlook_of
+from setpoint.models_core.optimize.next_runs.outlook import (
+    VERDICTS,
+    Outlook,
+    outlook_in_words,
+    outlook_of,
+)
 from setpoint.models_core.optimize.next_runs.path import steepest_ascent
 from setpoint.models_core.optimize.next_runs.plan import plan_next_runs
-from setpoint.models_core.optimize.next_runs.yardstick import conformance_yardstick, desirability_yardstick, limits_say_all
+from setpoint.models_core.optimize.next_runs.yardstick import (
+    conformance_yardstick,
+    desirability_yardstick,
+    limits_say_all,
+)
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.safest import require_noise
 from setpoint.models_core.predictive.assessment import Assessment, assess, setting_in_words
@@ -41,14 +48,16 @@ class NextRunsRequest(SearchRequest):
     def run_region(self, process: Outline) -> Region:
         """Where runs may go: beyond the tested region if every range was stated, and `region` was not."""
         stated = all(
-            factor.levels or spec.fixed is not None or None not in (spec.low, spec.high)
+            factor.levels or factor.covariate or spec.fixed is not None or None not in (spec.low, spec.high)
             for factor, spec in zip(process.space.factors, process.factors, strict=True)
         )
         if not stated or "region" in self.model_fields_set:
             return self.search_region(process)
         tested = process.tested.replace(whitening=process.tested.whitening / GROWTH)
         if tested.ends is not None:
-            tested = tested.replace(ends=tested.ends + (GROWTH - 1) * (tested.ends - tested.ends.mean(axis=0)))
+            tested = tested.replace(
+                ends=tested.ends + (GROWTH - 1) * (tested.ends - tested.ends.mean(axis=0))
+            )
         return self.search_region(replace(process, tested=tested))
 
     def region_within(self, process: Outline, factors: list[FactorSpec], ball: TestedRegion) -> Region:
@@ -99,9 +108,13 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
         if limits_say_all(model.specs)
         else desirability_yardstick(model, region, explorer, reach, request.seed)
     )
-    prospects = plan_next_runs(explorer, reach, yardstick, request.count, rng, stage(progress, 0.4, 0.9))
+    prospects = plan_next_runs(
+        model, explorer, reach, yardstick, request.count, rng, stage(progress, 0.4, 0.9)
+    )
     forecast = model.predictive.at(yardstick.peaks[:1])
-    path = steepest_ascent(model, explorer, region, process.factors, partial(request.region_within, process), yardstick, rng)
+    path = steepest_ascent(
+        model, explorer, region, process.factors, partial(request.region_within, process), yardstick, rng
+    )
     outlook = outlook_of(model, explorer, forecast, yardstick, prospects, leads_on=len(path) > 0)
     summary = outlook_in_words(outlook, model)
     if len(path):
@@ -117,9 +130,9 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
             PlannedRun(run=number, setting=model.space.decode(x))
             for number, x in enumerate(prospects.runs, 1)
         ],
-        factors=list(model.space.decode(peaks[0])),
+        factors=list(model.space.decode(yardstick.peaks[0])),
         response_columns=[
-            *model.space.decode_covariates(peaks[0]),
+            *model.space.decode_covariates(yardstick.peaks[0]),
             *(column for spec in model.specs if not spec.formula for column in spec.columns or [spec.name]),
         ],
         best=assess(model, forecast),

@@ -44,7 +44,7 @@ class Learning:
         for _ in stages(range(count), progress):
             surprises = rng.permuted(np.tile(quantiles / quantiles.std(), (len(self.shifts), 1)), axis=1)
             picked.append(self._best_run(surprises))
-            self._learn(picked[-1], surprises)
+            self.learn(picked[-1], surprises)
         return picked
 
     @property
@@ -62,7 +62,9 @@ class Learning:
         told = np.mean(sway**2 / total, axis=(0, 2))
         allowed = np.flatnonzero(self.worth) if self.worth.any() else np.arange(len(told))
         ranked = allowed[np.argsort(-told[allowed], kind="stable")]
-        runs = np.unique(np.r_[allowed[:SHORTLIST], ranked[:SHORTLIST], ranked[:: 1 + len(ranked) // SHORTLIST]])
+        runs = np.unique(
+            np.r_[allowed[:SHORTLIST], ranked[:SHORTLIST], ranked[:: 1 + len(ranked) // SHORTLIST]]
+        )
         means = (moments.mean[:, None, chosen] + self.shifts)[:, None]
         gains, kept = np.empty(len(runs)), self.utility(means[:, 0], total).argmax(axis=1)
         for part in batches(len(runs), self.shifts.size):
@@ -73,7 +75,7 @@ class Learning:
             gains[part] = (values.max(axis=2) - values[:, np.arange(OUTCOMES), kept]).mean(axis=1)
         return int(runs[((gains + 1e-6 * told[runs]) * np.maximum(self.worth[runs], 1e-9)).argmax()])
 
-    def _learn(self, run: int, surprises: Floats) -> None:
+    def learn(self, run: int, surprises: Floats) -> None:
         sway = self._sway()[:, run]
         self.worth[run] = self.repeat_worth
         self.shifts += surprises[..., None] * sway[:, None, : self.contenders]

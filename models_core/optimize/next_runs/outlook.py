@@ -7,6 +7,7 @@ from pydantic import Field
 
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.optimize.next_runs.other_shapes import with_noise_as_misfit
 from setpoint.models_core.optimize.next_runs.plan import Prospects
 from setpoint.models_core.optimize.next_runs.yardstick import Yardstick
 from setpoint.models_core.predictive.assessment import percent
@@ -52,12 +53,19 @@ class Outlook(Record):
 
 
 def outlook_of(
-    model: ProcessModel, explorer: ProcessModel, best: Forecast, yardstick: Yardstick, prospects: Prospects, leads_on: bool
+    model: ProcessModel,
+    explorer: ProcessModel,
+    best: Forecast,
+    yardstick: Yardstick,
+    prospects: Prospects,
+    leads_on: bool,
 ) -> Outlook:
     """`explorer` is the model that the runs were chosen by. `leads_on` says that a path leads out of the ranges."""
     current = float(yardstick.measure(best)[0])
     limit = _limit(model, best, yardstick, prospects.greatest_gain, leads_on)
-    truths = np.r_[yardstick.truths(best), yardstick.truths(explorer.predictive.at(best.x))]
+    truths = np.r_[
+        yardstick.truths(best), yardstick.truths(with_noise_as_misfit(explorer).predictive.at(best.x))
+    ]
     lower, upper = np.quantile(truths, QUANTILES).clip(0, 1)
     return Outlook(
         more_runs_help=limit in ("knowledge", "model"),

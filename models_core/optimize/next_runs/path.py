@@ -36,7 +36,8 @@ def steepest_ascent(
 ) -> Floats:
     """(steps, factors); no steps unless the region holds the best setting back.
 
-    `explorer` must agree that it is uphill. `region_of` gives the request's region for other ranges and another ellipsoid.
+    `explorer` must agree that it is uphill.
+    `region_of` gives the request's region for other ranges and another ellipsoid.
     """
     best, moving = yardstick.peaks[0], region.box.free & ~model.space.categorical
     none = np.empty((0, len(best)))
@@ -85,7 +86,7 @@ def _widened(
     space, specs = model.space, []
     ends = space.to_natural(np.array([low, high, best])).T
     for spec, factor, moves, (least, most, at) in zip(factors, space.factors, moving, ends, strict=True):
-        if factor.levels:
+        if factor.levels and not factor.covariate:
             spec = spec.replace(fixed=space.decode(best)[factor.name])
         elif moves:
             spec = spec.replace(low=max(least, 0) if min(factor.low, at + 1e-9) >= 0 else least, high=most)

@@ -36,31 +36,44 @@ class Prospects:
 
 def plan_next_runs(
     model: ProcessModel,
+    explorer: ProcessModel,
     region: Region,
     yardstick: Yardstick,
     count: int,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Prospects:
-    rivals = contenders(model, region, yardstick.peaks, yardstick.utility, rng)
+    """Runs are chosen by `explorer`. The gains are over `model`'s best, by whichever of the two expects more."""
+    rivals = contenders(explorer, region, yardstick.peaks, yardstick.utility, rng)
     rivals = rivals[np.sort(group_rows(rivals)[0])]
     others = region.sample(OTHER_CANDIDATES, rng)
     candidates = np.vstack([rivals, allowed(region, others)])
-    beliefs = Beliefs.at(model, candidates[np.sort(group_rows(candidates)[0])])
+    beliefs = Beliefs.at(explorer, candidates[np.sort(group_rows(candidates)[0])])
     learning = Learning.of(beliefs, len(rivals), yardstick.utility)
     if repeats_exactly(model):
         groups = group_rows(np.vstack([beliefs.x, model.runs]).round(9))[1]
         learning.rule_out_repeats(np.isin(groups[: len(beliefs.x)], groups[len(beliefs.x) :]))
     again = allowed(region, unconfirmed_wild_runs(model))[: count // 3]
     runs = np.vstack([again, beliefs.x[learning.pick(count - len(again), rng, progress)]])
-
-    now, after = (
-        each[:, : len(rivals), : len(rivals)] for each in (beliefs.covariances, learning.covariances)
-    )
-    forecast = model.predictive.at(rivals, Effort.SEARCH)
-    planned, complete = (outcomes(forecast, yardstick.measure, now, learnt, rng) for learnt in (now - after, now))
-    gain, greatest = (float(np.mean(values.max(axis=1) - values[:, 0])) for values in (planned, complete))
+    views = [model] if explorer is model else [model, explorer]
+    values = np.array([_worth(view, rivals, runs, yardstick, rng) for view in views])
+    gain, greatest = values[:, 1:].max(axis=0) - values[0, 0]
     return Prospects(runs[rng.permutation(count)], gain, max(gain, greatest), rivals)
+
+
+def _worth(
+    model: ProcessModel, rivals: Floats, runs: Floats, yardstick: Yardstick, rng: np.random.Generator
+) -> Floats:
+    """The first rival's now; then the best rival's, expected once the runs are in, and with every mean known."""
+    size = len(rivals)
+    learning = Learning.of(Beliefs.at(model, np.vstack([rivals, runs])), size, yardstick.utility)
+    for run in range(len(runs)):
+        learning.learn(size + run, np.zeros(learning.shifts.shape[:2]))
+    now, after = (each[:, :size, :size] for each in (learning.beliefs.covariances, learning.covariances))
+    forecast = model.predictive.at(rivals, Effort.SEARCH)
+    drawn = (outcomes(forecast, yardstick.measure, now, learnt, rng) for learnt in (now - after, now))
+    gains = [np.mean(values.max(axis=1) - values[:, 0]) for values in drawn]
+    return yardstick.measure(forecast)[0] + np.r_[0, gains]
 
 
 def outcomes(

@@ -91,7 +91,9 @@ class HopefulGoals(Goals):
             return predicted
         errors = np.array([[-HOPE], [HOPE]]) * np.sqrt(self._moments.model_variance[index])
         hopes = self.model.every_response[index].scale.natural(self._moments.mean[index] + errors)
-        return predicted + sign * np.clip(np.max(sign * (hopes - predicted)), 0, HOPE * self.observed_sd[index])
+        return predicted + sign * np.clip(
+            np.max(sign * (hopes - predicted)), 0, HOPE * self.observed_sd[index]
+        )
 
 
 def desirability_yardstick(
@@ -131,13 +133,17 @@ def _subject_to(goals: Yardstick, model: ProcessModel, least: float) -> Yardstic
         return np.minimum(probability / least, 1) ** STRICTNESS
 
     def truths(forecast: Forecast) -> Floats:
-        return goals.truths(forecast) * np.random.default_rng(0).permutation(credit(conformance_draws(forecast)))
+        return goals.truths(forecast) * np.random.default_rng(0).permutation(
+            credit(conformance_draws(forecast))
+        )
 
     return replace(
         goals,
         measure=lambda forecast: goals.measure(forecast) * credit(forecast.probability),
         utility=lambda means, variances: goals.utility(means, variances) * credit(chance(means, variances)),
-        score=lambda forecast: goals.score(forecast) - STRICTNESS * np.maximum(least - forecast.probability, 0),
+        score=lambda forecast: (
+            goals.score(forecast) - STRICTNESS * np.maximum(least - forecast.probability, 0)
+        ),
         truths=truths,
     )
 

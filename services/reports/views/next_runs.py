@@ -17,6 +17,10 @@ def view(request: NextRunsRequest, result: NextRunsResult, model: StoredModel | 
     }
     figures = [Figure("Runs", str(len(result.runs)))]
     figures += [Figure(yardstick, percent(value), when) for when, value in outlook.items()]
+    if result.path:
+        figures.append(
+            Figure("Steepest ascent", f"{len(result.path)} steps", "beyond the ranges; see its table")
+        )
     x = axis("at the best setting", tickformat=".0%", range=[0, 1])
     bars = ranked_bars(
         yardstick, list(outlook), list(outlook.values()), x, [("", GREY), ("", BLUE), ("", GREY)]
