@@ -20,7 +20,7 @@ Limit = Literal["knowledge", "model", "noise", "reach", "nothing"]
 CLEAR_GAIN, CLEAR_SHARE = 0.02, 0.2
 GOOD_ENOUGH = 0.999
 # The search picks a setting where the model errs in its favour, so a 90% interval needs more than the middle 90%.
-QUANTILES = (0.03, 0.96)
+QUANTILES = (0.04, 0.96)
 
 VERDICTS: dict[Limit, str] = {
     "knowledge": "More runs can help: the best setting is still uncertain.",
