@@ -52,9 +52,12 @@ def steepest_ascent(
     def score(x: Floats, effort: Effort) -> Floats:
         return yardstick.score(model.predictive.at(x, effort))
 
+    excluded = model.tested.excluded if region.shape == "tested" else None
     path, height = [best], score(best[None], Effort.SEARCH)[0]
     for radius in radii:
-        ball = region_of(widened, TestedRegion(centre=centre, whitening=np.diag(per_half / radius)))
+        ball = region_of(
+            widened, TestedRegion(centre=centre, whitening=np.diag(per_half / radius), excluded=excluded)
+        )
         peak = polish(score, ball, path[-1][None], rng, tolerance=1e-6)
         if peak.scores[0] <= height or np.linalg.norm((peak.best - path[-1]) * per_half) < STRIDE / 5:
             continue

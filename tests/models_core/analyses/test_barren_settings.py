@@ -126,3 +126,14 @@ def test_one_response_is_enough_unless_it_was_only_sampled():
 
     assert "no_value_region" in fit([CORNER])
     assert "no_value_region" not in fit(range(8, 19))
+
+
+def test_neither_next_runs_nor_their_path_lead_into_the_corner():
+    x = composite()
+    y = rising(x) + 3 * x[:, 0]
+    y[CORNER] = np.nan
+    factors = [{"name": name, "low": -2, "high": 2} for name in "abc"]
+    result = run(x, y, "next-runs", factors=factors).result
+    assert result.path
+    for setting in [*result.path, *(each.setting for each in result.runs)]:
+        assert sum(setting.values()) < 1.683
