@@ -36,7 +36,7 @@ def steepest_ascent(
 ) -> Floats:
     """(steps, factors); no steps unless the region holds the best setting back.
 
-    `explorer` must agree that it is uphill.
+    `explorer` must agree that the best setting is on a rise.
     `region_of` gives the request's region for other ranges and another ellipsoid.
     """
     best, moving = yardstick.peaks[0], region.box.free & ~model.space.categorical
@@ -61,7 +61,7 @@ def steepest_ascent(
         peak = polish(score, ball, path[-1][None], rng, tolerance=1e-6)
         if peak.scores[0] <= height or np.linalg.norm((peak.best - path[-1]) * per_half) < STRIDE / 5:
             continue
-        if len(path) == 1 and not _surely_uphill(explorer, np.array([best, peak.best]), yardstick, rng):
+        if len(path) == 1 and not _uphill(model, explorer, peak.best, yardstick, rng):
             break
         path, height = [*path, peak.best], peak.scores[0]
     beyond = (np.abs(path[-1] - centre) * per_half).max() > 1 + 1e-6
@@ -97,7 +97,13 @@ def _widened(
     return specs
 
 
-def _surely_uphill(model: ProcessModel, x: Floats, yardstick: Yardstick, rng: np.random.Generator) -> bool:
+def _uphill(
+    model: ProcessModel, explorer: ProcessModel, step: Floats, yardstick: Yardstick, rng: np.random.Generator
+) -> bool:
+    """Kriging falls back to its mean beyond the runs, so the explorer is asked about the approach, not the step."""
+    best = yardstick.peaks[0]
+    before, at = yardstick.score(explorer.predictive.at(np.array([2 * best - step, best]), Effort.ROUGH))
+    x = np.array([best, step])
     covariances = Beliefs.at(model, x).covariances
     scores = outcomes(model.predictive.at(x, Effort.ROUGH), yardstick.score, covariances, covariances, rng)
-    return bool(np.mean(scores[:, 1] > scores[:, 0]) >= SURE)
+    return bool(at > before and np.mean(scores[:, 1] > scores[:, 0]) >= SURE)

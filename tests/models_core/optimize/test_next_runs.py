@@ -251,3 +251,11 @@ def test_draws_have_the_covariance_asked_for_even_where_it_is_singular():
     covariances = np.array([root @ root.T, np.zeros((6, 6))])
     draws = draw_errors(covariances, 200_000, np.random.default_rng(1))
     assert draws.mT @ draws / 200_000 == pytest.approx(covariances, abs=0.15)
+
+
+def test_from_scattered_runs_the_path_climbs_towards_a_peak_beyond_the_ranges():
+    rng, peak = np.random.default_rng(40), np.array([1.6, 1.2])
+    u = latin_hypercube(20, 2, rng)
+    result = maximised("next-runs", u, 0.05 * rng.standard_normal(20) - ((u - peak) ** 2).sum(axis=1))
+    before, first = np.linalg.norm(settings_of([result.best.setting, result.path[0]]) - peak, axis=1)
+    assert first < before - 0.1
