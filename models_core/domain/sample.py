@@ -17,9 +17,13 @@ KNOWN_DF = 1e4
 
 def group_rows(matrix: Floats) -> tuple[Ints, Ints]:
     """The first row of each distinct row, in order of appearance, and each row's group."""
-    groups: dict[bytes, int] = {}
-    index = np.array([groups.setdefault(row.tobytes(), len(groups)) for row in matrix + 0.0], dtype=np.intp)
-    return np.unique(index, return_index=True)[1], index
+    rows = (
+        np.ascontiguousarray(matrix + 0.0).view(f"V{8 * matrix.shape[1]}").ravel()
+        if matrix.size
+        else np.zeros(len(matrix))
+    )
+    _, first, index = np.unique(rows, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[index]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Weighs the candidates for an error that rows share, and estimates the variance of each that counts.
 
-Half the prior is on no such error, and the rest is uniform on its share of the variance. The mean surface is a
+Half the prior is on no such error, and the rest is a half-Cauchy on its sd over the others'. The mean surface is a
 normal prior on some features, so a candidate is never credited with what the settings explain.
 """
 
@@ -17,6 +17,7 @@ from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.linear.active_factors import prior_root
 from setpoint.models_core.linear.ridge import Centred, normalised, one_t
 from setpoint.models_core.surfaces.auto import KRIGING, POLYNOMIAL, can_show_other_shapes
+from setpoint.models_core.surfaces.averaged import AveragedSurface
 
 # The search takes stretches of this many rows in all. The variances are then refined on more.
 SEARCHED_ROWS, REFINED_ROWS, STRETCHES = 1200, 20_000, 24
@@ -26,9 +27,9 @@ RATIO_STEP, SPAN_STEP, LEAST_RATIO, MOST_RATIO = 1.2, 1.3, -6.0, 12.0
 # A drift that forgets within this many rows is noise.
 SHORTEST_SPAN = 1.5
 # The grid grows until the log posterior has fallen this far, and is refined where one node has this much of it.
-FALL, CROWDED = 6.0, 0.5
+FALL, CROWDED = 4.5, 0.55
 # What each length scale that Kriging tunes costs it in log evidence.
-TUNING_COST = 1.5
+TUNING_COST = 2.2
 
 
 @dataclass(frozen=True)
@@ -72,21 +73,30 @@ def find_shared_error(sample: Sample, sources: list[Source]) -> SharedError:
     polynomial = POLYNOMIAL.fit(part)
     if not polynomial.noise_variance:
         return SharedError([], [])
-    basis = polynomial.basis
+    best = _Evidence(part, _features(polynomial, part)).select(candidates)
     mean: Callable[[Floats], Floats] = polynomial.mean
-    assert polynomial.inclusion is not None
-    shares = np.maximum(polynomial.inclusion[basis.owners], 0.02)
-    kept = (basis.owners > 0) & (shares >= np.sort(shares)[-MOST_FEATURES:][0])
-    features = (basis(part.x) @ prior_root(basis) * np.sqrt(shares))[:, kept]
-    best = _Evidence(part, features).select(candidates)
-    if sum(effect.ratio for effect in best.effects) > 0.05 and can_show_other_shapes(part):
-        best, mean = _with_kriging(part, candidates, best, mean)
+    if sum(effect.ratio for effect in best.effects) > 0.05:
+        # Taken as independent, the rows made their groups' luck look like effects, which then explained that luck.
+        polynomial = POLYNOMIAL.fit(replace(part, shared=best.effects))
+        evidence, mean = _Evidence(part, _features(polynomial, part)), polynomial.mean
+        best = replace(best, found=evidence.settle(best.found))
+        if can_show_other_shapes(part):
+            best, mean = _with_kriging(part, candidates, best, evidence.at(best.effects)[0], mean)
     found = [(sources[_place(each, candidates)], each) for each in best.found]
     if len(rows) < len(sample):
         found = _refined(sample, mean, found)
     return replace(
         best, found=[replace(each, source=_estimated(source, each.effect)) for source, each in found]
     )
+
+
+def _features(polynomial: AveragedSurface, sample: Sample) -> Floats:
+    """(rows, k): its likeliest terms, each with a prior variance in proportion to its probability."""
+    assert polynomial.inclusion is not None
+    basis = polynomial.basis
+    shares = np.maximum(polynomial.inclusion[basis.owners[1:]], 0.02)
+    kept = shares >= np.sort(shares)[-MOST_FEATURES:][0]
+    return ((basis(sample.x) @ prior_root(basis))[:, 1:] * np.sqrt(shares))[:, kept]
 
 
 def _place(weighed: Weighed, candidates: list[Source]) -> int:
@@ -110,17 +120,26 @@ def _stretches(sources: list[Source], most: int) -> Ints:
 
 
 def _with_kriging(
-    part: Sample, candidates: list[Source], best: SharedError, mean: Callable[[Floats], Floats]
+    part: Sample,
+    candidates: list[Source],
+    best: SharedError,
+    at_best: float,
+    mean: Callable[[Floats], Floats],
 ) -> tuple[SharedError, Callable[[Floats], Floats]]:
-    """What a quadratic misses of a curved truth looks like an error of each set-up. Kriging may explain it better."""
+    """What a quadratic misses of a curved truth looks like an error of each set-up. Kriging may explain it better.
+
+    `at_best` is the quadratic's log evidence at the effects of `best`.
+    """
     most, effects = best.found[-1].log_evidence, best.effects
     for share in (1, 0.05):
         shared = tuple(replace(effect, ratio=share * effect.ratio) for effect in effects)
         kriging = KRIGING.fit(replace(part, shared=shared).thinned(KRIGING_POINTS))
         evidence = _Evidence(part, kriging.features(part.x, MOST_FEATURES))
+        cost = TUNING_COST * np.sum(kriging.logs[:-1] > -4)
+        if max(evidence.at(each)[0] for each in (effects, shared)) - cost < at_best - FALL:
+            continue
         rival = evidence.select(candidates)
-        score = rival.found[-1].log_evidence if rival.found else evidence.at(())[0]
-        if (score := score - TUNING_COST * np.sum(kriging.logs[:-1] > -4)) > most:
+        if (score := (rival.found[-1].log_evidence if rival.found else evidence.at(())[0]) - cost) > most:
             most, best, mean = score, rival, kriging.mean
     return best, mean
 
@@ -163,10 +182,12 @@ class _Evidence:
             found.append(max(weighed, key=lambda each: round(each.log_odds - np.log(each.source.needed), 6)))
             others = [each for each in weighed if each.effect.name != found[-1].effect.name]
             crossing = [each for each in others if _crosses(each.effect, found[-1].effect)]
-            passed_over += [each.effect.name for each in crossing if each.log_odds > np.log(20)]
+            passed_over += [
+                each.effect.name for each in crossing if self.weigh(each.source, found).log_odds > np.log(20)
+            ]
             waiting = [each.source for each in others if all(each is not other for other in crossing)]
         if len(found) > 1:
-            found = self.settle(self.settle(found))
+            found = self.settle(found)
             found = [
                 each
                 for each in found
@@ -192,7 +213,7 @@ class _Evidence:
             """The log posterior, with a node: the ratio, the span's log and the noise."""
             ratio = rest * np.exp(log_ratio)
             evidence, noise = self.at((*fixed, replace(effect, ratio=ratio, span=span)))
-            return evidence + log_ratio - 2 * np.logaddexp(0, log_ratio), np.array(
+            return evidence + log_ratio / 2 - np.logaddexp(0, log_ratio) - np.log(np.pi), np.array(
                 [[0, ratio, np.log(span), noise]]
             )
 

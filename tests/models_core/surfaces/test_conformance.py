@@ -106,3 +106,11 @@ def test_it_serves_every_kind_with_a_categorical_factor(method):
     assert best.setting == {"a": pytest.approx(0.52, abs=0.15), "tool": "B"}
     drawn = analyse("simulate", stored=stored, setting=best.setting).result
     assert drawn.probability == pytest.approx(best.probability, abs=0.02)
+
+
+def test_the_joint_covariance_has_the_pointwise_variances(plain):
+    x, surface = np.vstack([PROBES, PROBES[:1] + 1e-4]) * 2 - 1, plain.responses[0].surface
+    covariance = surface.covariance(x)
+    assert covariance.diagonal() == pytest.approx(surface.predict(x).variance, rel=1e-6)
+    assert covariance[0, -1] == pytest.approx(covariance[0, 0], rel=0.01)
+    assert np.linalg.eigvalsh(covariance)[0] > -1e-9 * covariance.max()
