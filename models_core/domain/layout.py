@@ -107,19 +107,17 @@ def read_layout(
     history = _is_history(u)
     named = {table.find(name) for name in (*taken, *options.columns)}
     spare = [name for name in table.names if name not in named]
-    drift = (
-        None
-        if options.drift is False
-        else _drift(table, options, rows, spare, history, np.hstack([u, values]))
-    )
+    drifts = [] if options.drift is False else _drifts(table, options, rows, spare, history, u, values)
     sources = list(_stated_groups(table, options, rows))
     if options.group is None:
         sources += list(_found_groups(table, rows, spare, values))[:MOST_CANDIDATES]
     if options.group != []:
-        sources += _set_ups(u, np.argsort(drift.effect.levels, kind="stable") if drift and history else None)
+        sources += _set_ups(
+            u, np.argsort(drifts[-1].effect.levels, kind="stable") if drifts and history else None
+        )
     distinct = {_codes(each.effect.levels).tobytes(): each for each in reversed(sources)}
     groups = [each for each in reversed(distinct.values()) if 1 < each.effect.level_count < len(rows)]
-    return Layout([*groups, *filter(None, [drift])], history)
+    return Layout([*groups, *drifts], history)
 
 
 def _is_history(u: Floats) -> bool:
@@ -252,22 +250,50 @@ def at_set_points(sample: Sample) -> Sample:
     return sample if np.array_equal(x, sample.x) else replace(sample, x=x)
 
 
-def _drift(
-    table: Table, options: RowOptions, rows: Ints, spare: list[str], history: bool, columns: Floats
-) -> Source | None:
-    """`columns` hold the settings and responses. Rows that are sorted by one of them are not in order of time."""
+def _drifts(
+    table: Table, options: RowOptions, rows: Ints, spare: list[str], history: bool, u: Floats, values: Floats
+) -> list[Source]:
+    """Along a time column, and down the rows: a found column may be an expiry date or an order's number."""
+    as_made = bool(options.drift) or (history and _may_be_as_made(u, values))
     name = options.time or next((each for each in spare if _orders_rows(table, each, rows)), None)
+    axes: dict[str | None, Floats] = {}
     if name is not None:
         times = _times(table, name, rows)
-    elif options.drift or (history and not any(map(_is_sorted, columns.T))):
-        times = rows.astype(float)
-    else:
-        return None
-    distinct, levels = np.unique(times, return_inverse=True)
-    if len(distinct) < 6:
-        return None
-    effect = RandomEffect(DRIFT, levels, times=(distinct - distinct[0]) / np.median(np.diff(distinct)))
-    return Source(effect, STATED if options.drift else TIMED if name else UNNAMED, name and table.find(name))
+        axes[table.find(name)] = _untied(times) if as_made and _is_sorted(times) else times
+    if as_made and (name is None or not (options.time or options.drift or _is_sorted(times))):
+        axes[None] = rows.astype(float)
+    drifts = []
+    for along, times in axes.items():
+        distinct, levels = np.unique(times, return_inverse=True)
+        if len(distinct) >= 6:
+            effect = RandomEffect(
+                DRIFT, levels, times=(distinct - distinct[0]) / np.median(np.diff(distinct))
+            )
+            drifts.append(Source(effect, STATED if options.drift else TIMED if along else UNNAMED, along))
+    return drifts
+
+
+def _may_be_as_made(u: Floats, values: Floats) -> bool:
+    """Rows that are sorted by a column are not in order of time, unless it is a factor that rises with time, as wear
+    does. The other factors then still wander from row to row.
+    """
+    if any(map(_is_sorted, values.T)):
+        return False
+    rising = np.array([_is_sorted(column) for column in u.T])
+    if not rising.any():
+        return True
+    trend = np.column_stack([np.ones(len(u)), u[:, rising]])
+    rest = u[:, ~rising] - trend @ np.linalg.lstsq(trend, u[:, ~rising], rcond=None)[0]
+    return bool(((rest[1:] * rest[:-1]).sum(axis=0) > 0.5 * (rest**2).sum(axis=0) + 1e-9).any())
+
+
+def _untied(times: Floats) -> Floats:
+    """Sorted times that tie, as dates do, spread in the rows' order over the step to the next one."""
+    distinct, first, levels, counts = np.unique(
+        times, return_index=True, return_inverse=True, return_counts=True
+    )
+    shares = (np.arange(len(times)) - first[levels]) / counts[levels]
+    return times + np.sign(times[-1] - times[0]) * np.diff(distinct).min() * shares
 
 
 def _orders_rows(table: Table, name: str, rows: Ints) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.notices import InputError, Notice, listing
-from setpoint.models_core.domain.pass_fail import is_two_valued, is_verdict, read_failures
+from setpoint.models_core.domain.pass_fail import is_two_valued, is_verdict, names_passes, read_failures
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.table import Table
 
@@ -53,7 +53,12 @@ def read_observations(
     if not included.all():
         table = _blanked(table, [*columns_of(spec), *filter(None, [spec.out_of])], included)
     if spec.out_of is not None:
-        return spec.as_pass_fail(None), _failures_out_of(table, spec, spec.out_of), _unused_limits(spec)
+        passes = _counts_passes(spec)
+        message = f"'{spec.name}' is read as the parts that passed. If it counts failures, give `fail: 1`."
+        said = [Notice(code="type_found", message=message)] if passes and spec.fail is None else []
+        found = _failures_out_of(table, spec, spec.out_of)
+        found = Observations(1 - found.lower, 1 - found.upper, found.trials) if passes else found
+        return spec.as_pass_fail("0" if passes else spec.fail), found, said + _unused_limits(spec)
     if spec.is_pass_fail or (spec.type is None and _holds_verdicts(table, spec)):
         return _verdicts(table, spec)
     lower, upper = np.stack([table.intervals(name) for name in columns_of(spec)], axis=2)
@@ -85,6 +90,13 @@ def require_counts(observations: Observations, name: str) -> None:
 def _holds_verdicts(table: Table, spec: ResponseSpec) -> bool:
     names = columns_of(spec)
     if all(table.types[table.find(name)] == "number" for name in names):
+        # A limit that allows one, with nothing else asked, is that of a count.
+        if (
+            spec.upper is not None
+            and spec.goal is None
+            and (spec.upper > 1 or (spec.upper == 1 and spec.lower is None))
+        ):
+            return False
         values = np.concatenate([np.concatenate(table.intervals(name)) for name in names])
         present = values[~np.isnan(values)]
         return bool(((present == 0) | (present == 1)).all()) and present.sum() not in (0, len(present))
@@ -128,6 +140,13 @@ def _unused_limits(spec: ResponseSpec) -> list[Notice]:
     return (
         [] if spec.lower is None and spec.upper is None else [Notice(code="limits_unused", message=message)]
     )
+
+
+def _counts_passes(spec: ResponseSpec) -> bool:
+    """Nobody asks for more failures."""
+    if spec.fail is not None or spec.goal in ("maximize", "minimize"):
+        return spec.fail == "0" if spec.fail else spec.goal == "maximize"
+    return (bool(spec.lower) and spec.upper is None) or names_passes(spec.name)
 
 
 def _failures_out_of(table: Table, spec: ResponseSpec, out_of: str) -> Observations:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,38 @@ def is_two_valued(labels: Sequence[str | None]) -> bool:
 def is_verdict(label: str) -> bool:
     """Whether a label says by itself that a part passed or failed."""
     return _means_failure(label) is not None
+
+
+def names_passes(name: str) -> bool:
+    """Whether a column's name says that it counts good parts, as `good parts` and `n_ok` do."""
+    words = [word for word in re.split(r"[\W_]+", name) if word]
+    meanings = {_means_failure(each) for each in (name, *words, *map("".join, pairwise(words)))}
+    return False in meanings and True not in meanings
+
+
+def later_failures(labels: Sequence[str | None], fail: str, name: str) -> Floats:
+    """As `Failures.failed`, for parts made after a model learnt that `fail` is the failure.
+
+    Any other word for a failure is one too. A label that says neither is a pass only if no other label is.
+    """
+    verdicts: dict[str, bool | None] = {}
+    for label in label_counts(labels):
+        same = name_key(label) == name_key(fail) or (
+            _number(fail) is not None and _number(fail) == _number(label)
+        )
+        verdicts[label] = same or _means_failure(label)
+    unclear = [label for label, verdict in verdicts.items() if verdict is None]
+    if unclear and (
+        len(unclear) > 1
+        or False in verdicts.values()
+        or (_number(unclear[0]) is None) != (_number(fail) is None)
+    ):
+        raise InputError(
+            "unknown_label",
+            f"'{name}' holds {quoted(unclear)}, which may be a pass or a failure. The model's failure is '{fail}'.",
+        )
+    failed = {name_key(label): float(bool(verdict)) for label, verdict in verdicts.items()}
+    return np.array([np.nan if label is None else failed[name_key(label)] for label in labels])
 
 
 def read_failures(labels: Sequence[str | None], fail: str | None, name: str) -> Failures:

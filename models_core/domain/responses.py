@@ -49,7 +49,8 @@ class ResponseSpec(Limits):
         None, description="For `pass_fail`: the failing label. Default: found.", examples=["NG"]
     )
     out_of: Name | None = Field(
-        None, description="Where the column counts failures: the column that says out of how many parts."
+        None,
+        description="Where the column counts failures, or passes with `fail: 0`: the column of how many parts.",
     )
     resolution: Number | None = Field(None, ge=0, description="The gauge's step; 0 for none. Default: found.")
     minimum: Number | None = Field(
@@ -110,7 +111,7 @@ class ResponseSpec(Limits):
             raise ValueError(
                 f"Response '{self.name}' is a {self.type}; `fail` and `out_of` go with `pass_fail`."
             )
-        if self.fail is not None and self.out_of is not None:
+        if self.fail not in (None, "0", "1") and self.out_of is not None:
             raise ValueError(
                 f"Response '{self.name}' holds labels, with `fail`, or counts, with `out_of`; not both."
             )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.experiment import Measured
-from setpoint.models_core.domain.layout import at_set_points
+from setpoint.models_core.domain.layout import SET_UP, Source, at_set_points
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.observations import Observations
 from setpoint.models_core.domain.responses import ResponseSpec
@@ -31,8 +31,9 @@ MOST_ROWS = 2000
 TRANSFORM_ODDS, COUNT_ODDS = 3.0, 0.0
 # Whole numbers may be counts if their least is at most this, and this share of their median.
 NEAR_ZERO, NEAR_ZERO_SHARE = 5, 0.5
-MOST_GRADES = 10
+MOST_GRADES, FEW_MARKS = 10, 40
 
+_GRADE = re.compile(r"grade|rating|score|rank|class|\bnote\b|等级|评分")
 _SHARE = re.compile(
     r"yield|conversion|(?<!im)purity|recovery|selectivity|efficiency|ausbeute|收率|良率|转化率|纯度"
 )
@@ -67,16 +68,20 @@ def _with_scale(measured: Measured, transform: TransformSpec | None, model: Surf
     spec, wild, notices = measured.spec, None, list[Notice]()
     finds = model.adaptive and len(measured.sample) >= LEAST_ROWS and not _is_exact(measured.sample)
     if spec.type == "pass_fail":
-        return _on_scale(measured, PassFail(counts_passes=spec.counts_passes))
-    if spec.type == "count":
-        return _on_scale(measured, Count())
-    if finds and spec.type is None and transform is None and _are_counts(measured):
+        return _on_scale(
+            measured,
+            PassFail(counts_passes=spec.counts_passes, parts=int(measured.observations.trials.sum())),
+        )
+    untyped = finds and spec.type is None and transform is None
+    counts = spec.type == "count" or (untyped and not _are_grades(measured) and _are_counts(measured))
+    if finds and (flags := _wild(measured, counts)).any():
+        measured, wild = measured.rows(~flags), measured.rows(flags)
+    if counts:
         message = (
             f"'{spec.name}' is read as a count. If it is a rounded measurement, give `type: measurement`."
         )
-        return replace(_on_scale(measured, Count()), notices=[Notice(code="type_found", message=message)])
-    if finds and (flags := wild_values(measured)).any():
-        measured, wild = measured.rows(~flags), measured.rows(flags)
+        notices = [] if spec.type else [Notice(code="type_found", message=message)]
+        return replace(_on_scale(measured, Count()), wild=wild, notices=notices)
     scale = _with_resolution(measured, _bounds(measured, finds, notices), finds, notices)
     if transform is not None:
         latent = _on_scale(measured, scale.replace(transform=_stated(transform, measured, scale, model)))
@@ -99,9 +104,22 @@ def _with_scale(measured: Measured, transform: TransformSpec | None, model: Surf
     return replace(latent, wild=wild, notices=notices)
 
 
+def _wild(measured: Measured, counts: bool) -> Flags:
+    sample, bounds = measured.sample.without_blocks(), measured.observations.inexact
+    if counts:
+        # Anscombe's root gives a Poisson count a variance of a quarter.
+        return wild_values(sample.with_y(np.sqrt(sample.y + 3 / 8)), bounds, 1 / 4)
+    step = measured.spec.resolution or _grid_step(sample.y[~bounds]) or 0
+    return wild_values(sample, bounds, step**2 / 3)
+
+
 def _is_exact(sample: Sample) -> bool:
-    """Values that a polynomial meets without noise are computed, not measured. Tied replicates prove nothing."""
+    """Values that a polynomial meets without noise are computed, not measured. Tied replicates prove nothing,
+    and nor do a few marks of a gauge.
+    """
     if sample.points.pure_error_df or np.ptp(sample.y) == 0:
+        return False
+    if (step := _grid_step(sample.y)) and np.ptp(sample.y) <= FEW_MARKS * step:
         return False
     return (
         fit_once(POLYNOMIAL, sample.without_blocks().thinned(MOST_ROWS)).noise_variance
@@ -132,18 +150,38 @@ def _on_scale(measured: Measured, scale: AnyScale) -> Latent:
     intervals = latent_intervals(measured.observations, scale)
     if scale.transform or intervals:
         sample = sample.with_y(intervals.start()[0] if intervals else scale.latent(sample.y))
-    # A coarse gauge hides the noise within a set-up, which would make every set-up look like an error of its own.
-    sources = [
-        each
-        for each in measured.sources
-        if not scale.resolution or len(sample.points) != each.effect.level_count
-    ]
-    shared = find_shared_error(sample, sources)
+    if intervals and scale.resolution and measured.sources:
+        shared = _shared_behind_a_gauge(sample, intervals, measured.sources)
+    else:
+        shared = find_shared_error(sample, measured.sources)
     sample = replace(sample, shared=shared.effects) if shared.found else sample
     if intervals is None:
         return Latent(measured, None, scale, sample, shared, None, [])
     pseudo = pseudo_sample(sample, intervals)
     return Latent(measured, None, scale, pseudo.sample, shared, pseudo, [])
+
+
+def _shared_behind_a_gauge(sample: Sample, intervals: Intervals, sources: list[Source]) -> SharedError:
+    """Tied readings hide the noise within a group, so each is moved at random between its marks.
+
+    That and the rounding add a known variance, which is taken out of the noise again.
+    """
+    widths = np.nan_to_num(intervals.upper - intervals.lower, posinf=0)
+    blurred = sample.with_y(sample.y + widths * np.random.default_rng(0).uniform(-0.5, 0.5, len(widths)))
+    shared, blur = find_shared_error(blurred, sources), np.mean(widths**2) / 6
+    if not shared.found:
+        return shared
+    noise = POLYNOMIAL.fit(replace(blurred, shared=shared.effects).thinned(MOST_ROWS)).noise_variance
+    gain = noise / max(noise - blur, noise / 3)
+    found = [
+        replace(
+            each, source=replace(each.source, effect=replace(each.effect, ratio=gain * each.effect.ratio))
+        )
+        for each in shared.found
+        # The parts of one set-up share their rounding too.
+        if each.effect.name != SET_UP or each.effect.ratio * noise > 1.5 * blur
+    ]
+    return replace(shared, found=found)
 
 
 def latent_intervals(recorded: Observations, scale: Measurement) -> Intervals | None:
@@ -167,6 +205,12 @@ def latent_intervals(recorded: Observations, scale: Measurement) -> Intervals | 
     finite = np.where(np.isfinite(lower), lower, upper)
     # Tied readings cannot show how far below the gauge's step the noise lies.
     return Intervals(lower, upper, max(np.median(widths) / 6 if len(widths) else 0, 1e-4 * finite.std()))
+
+
+def _are_grades(measured: Measured) -> bool:
+    y = measured.sample.y
+    whole = not (y % 1).any() and 0 <= y.min() <= y.max() <= MOST_GRADES
+    return whole and measured.spec.resolution is None and bool(_GRADE.search(measured.spec.name.casefold()))
 
 
 def _are_counts(measured: Measured) -> bool:
@@ -193,11 +237,17 @@ def _bounds(measured: Measured, finds: bool, notices: list[Notice]) -> Measureme
             notices.append(Notice(code="bound_dropped", message=message))
         elif stated is not None:
             bounds[name] = stated
-        # A limit at the bound says that a part could lie beyond it, unless the runs pile up there.
+        # A limit of 100% says that a part could lie beyond it, unless the runs crowd below it.
         elif (
             found is not None
             and (sign * y >= sign * found).all()
-            and (limit is None or sign * limit > sign * found or (y == found).sum() > 1)
+            and (
+                sign > 0
+                or limit is None
+                or limit < found
+                or (y == found).sum() > 1
+                or np.mean(found - y < 0.1 * np.ptp(y)) >= 0.15
+            )
         ):
             bounds[name] = found
     near = {name: bound for name, bound in bounds.items() if np.abs(y - bound).min() < np.ptp(y)}
@@ -223,6 +273,10 @@ def _with_resolution(
     """A step matters only where it is as large as the scatter that is left."""
     spec, sample = measured.spec, measured.sample.without_blocks()
     step = spec.resolution
+    if finds and spec.type is None and _are_grades(measured):
+        message = f"'{spec.name}' is read as whole grades. If it is a rounded measurement, give `type: measurement`."
+        notices.append(Notice(code="type_found", message=message))
+        return scale.replace(resolution=1, graded=True)
     if step is None and finds:
         step = _grid_step(sample.y[~measured.observations.inexact])
         if step is None or step**2 < fit_once(POLYNOMIAL, sample.thinned(MOST_ROWS)).noise_variance:

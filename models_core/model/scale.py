@@ -104,9 +104,10 @@ class Measurement(Scale):
 
     def latent_limits(self, spec: ResponseSpec) -> tuple[float, float]:
         lower, upper = spec.acceptable
-        if self.graded and self.resolution and self.minimum is not None:
-            marks = np.array([lower - self.minimum, upper - self.minimum]) / self.resolution
-            lower, upper = self.minimum + self.resolution * np.array(
+        if self.graded and self.resolution:
+            origin = self.minimum or 0
+            marks = np.array([lower - origin, upper - origin]) / self.resolution
+            lower, upper = origin + self.resolution * np.array(
                 [np.ceil(marks[0]) - 0.5, np.floor(marks[1]) + 0.5]
             )
         # A power is of positive values.
@@ -149,13 +150,14 @@ class Measurement(Scale):
 class PassFail(Scale):
     """A part fails where its log-odds plus a logistic noise is above 0.
 
-    Its mean is the share that fails, or with `counts_passes` the share that passes.
+    Its mean is the share that fails, or with `counts_passes` the share that passes. `parts` were judged in all.
     """
 
     estimates_noise: ClassVar[bool] = False
 
     type: Literal["pass_fail"] = "pass_fail"
     counts_passes: bool = False
+    parts: int | None = None
 
     def natural(self, latent: Floats) -> Floats:
         return expit(-latent if self.counts_passes else latent)

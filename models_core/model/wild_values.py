@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import stdtr
 
 from setpoint.models_core.domain.arrays import Flags, Floats
-from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.surfaces.auto import POLYNOMIAL
 from setpoint.models_core.surfaces.validation import fit_once
@@ -15,7 +14,7 @@ from setpoint.models_core.surfaces.validation import fit_once
 MOST_ROWS = 5000
 # A row is a suspect this many robust sds from the fit, or this many interquartile ranges beyond the quartiles.
 SUSPECT, FENCE = 3.5, 4.0
-MOST_SHARE, MOST_SHARE_OF_ZEROS = 0.1, 0.35
+MOST_SHARE, MOST_SHARE_OF_ZEROS = 0.15, 0.35
 # The chance, over all the rows, below which a value that looks like a typing error is one; and any other value.
 SLIP_CHANCE, WILD_CHANCE = 1e-2, 1e-4
 SLIP_SDS, WILD_SDS = 5.0, 10.0
@@ -23,17 +22,17 @@ SLIP_SDS, WILD_SDS = 5.0, 10.0
 FEW_RUNS = 100
 
 
-def wild_values(measured: Measured) -> Flags:
-    sample = measured.sample.without_blocks()
+def wild_values(sample: Sample, bounds: Flags, least_variance: float) -> Flags:
+    """Values that are only `bounds` are never wild. The way of recording leaves at least `least_variance`."""
     y, wild = sample.y, np.zeros(len(sample), dtype=bool)
     for suspects in _suspects(sample):
-        suspects &= ~measured.observations.inexact
+        suspects &= ~bounds
         if (
             suspects.any()
             and (~(rest := ~suspects & ~wild)).mean() <= MOST_SHARE_OF_ZEROS
             and np.ptp(y[rest])
         ):
-            wild[suspects] |= _judged(sample, suspects, rest)
+            wild[suspects] |= _judged(sample, suspects, rest, least_variance)
     return wild
 
 
@@ -49,13 +48,14 @@ def _suspects(sample: Sample) -> list[Flags]:
     # On few runs the fit may bend to a slip; it then shows as a gap in the values themselves.
     if (ranked := np.sort(y[~zeros]))[0] > 0 and ranked[1] > 4 * ranked[0]:
         far |= y == ranked[0]
-    worst = sizes >= np.sort(sizes[far & ~zeros])[-max(int(MOST_SHARE * len(y)), 1) :].min(initial=np.inf)
+    worst = sizes >= np.sort(sizes[far & ~zeros])[-max(int(MOST_SHARE * len(y)), 2) :].min(initial=np.inf)
     return [zeros, far & worst & ~zeros]
 
 
-def _judged(sample: Sample, suspects: Flags, rest: Flags) -> Flags:
+def _judged(sample: Sample, suspects: Flags, rest: Flags, least_variance: float) -> Flags:
     clean, y = sample.rows(rest).thinned(MOST_ROWS), sample.y[suspects]
     mean, scale, df, evidence = _predicted(clean, sample.x[suspects])
+    scale = np.maximum(scale, np.sqrt(least_variance))
     sds = np.abs(y - mean) / scale
     chance = 2 * len(sample) * stdtr(df, -sds)
     undone = y[:, None] * 10.0 ** np.array([-3, -2, -1, 1, 2, 3])

@@ -94,7 +94,11 @@ class Confirmation:
         """By (response, part). A bound misses only if all that it allows does, and a batch if any part failed."""
         recorded, specs = self.parts.recorded, self.model.specs
         lower, upper = np.array([spec.acceptable for spec in specs]).T[..., None]
-        upper = np.where([[spec.out_of is not None] for spec in specs], 0, upper)
+        batches = np.array([[spec.out_of is not None] for spec in specs])
+        lower, upper = (
+            np.where(batches & (lower == 0.5), 1, lower),
+            np.where(batches & (upper == 0.5), 0, upper),
+        )
         at_limit = recorded.inexact & ((recorded.upper == lower) | (recorded.lower == upper))
         return (recorded.upper < lower) | (recorded.lower > upper) | at_limit
 

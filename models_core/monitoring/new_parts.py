@@ -10,6 +10,7 @@ from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.layout import column_codes
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, name_key, quoted
 from setpoint.models_core.domain.observations import Observations, read_observations
+from setpoint.models_core.domain.pass_fail import later_failures
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.space import Factor, FactorSpace
 from setpoint.models_core.domain.spec import Cell, Setting
@@ -97,7 +98,10 @@ def _recorded(table: Table, spec: ResponseSpec) -> Observations:
         return Observations.exact(np.full(table.row_count, np.nan))
     spec = spec.replace(columns=None, type=spec.type or "measurement")
     if spec.out_of is not None and not _has(table, spec.out_of):
-        spec = spec.replace(out_of=None, fail="1")
+        spec = spec.replace(out_of=None, fail=spec.fail or "1")
+    if spec.type == "pass_fail" and spec.out_of is None:
+        failed = later_failures(table.labels(spec.name), spec.fail or "1", spec.name)
+        return Observations.exact(1 - failed if spec.counts_passes else failed)
     found = read_observations(table, spec, np.ones(table.row_count, dtype=bool))[1].at(
         (np.arange(table.row_count), np.zeros(1, np.intp))
     )

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import betaincinv, ndtr, ndtri
 
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.model import Confidence
+from setpoint.models_core.model.scale import PassFail
 from setpoint.models_core.predictive.conformance import as_normal, joint_probability
 from setpoint.models_core.predictive.distribution import Forecast, PosteriorPredictive
 from setpoint.models_core.predictive.quadrature import Effort, lattice, t_radii
@@ -23,7 +24,25 @@ def conformance_draws(forecast: Forecast) -> Floats:
     points = lattice(LATTICE_PRIME, 2 * len(predictive.limited))
     deviates = predictive.limited_cholesky(forecast.x)[:, :, 0, 0] @ ndtri(points[::2])
     coarse, at = predictive.at(forecast.x, Effort.SEARCH), np.zeros(points.shape[1], dtype=np.intp)
-    return conformance_given(coarse, at, deviates, noise_ratios(predictive, points[1::2]))
+    draws, rng = (
+        conformance_given(coarse, at, deviates, noise_ratios(predictive, points[1::2])),
+        np.random.default_rng(0),
+    )
+    for response, tame in zip(predictive.limited_responses, predictive.tame_shares, strict=True):
+        if tame < 1:
+            # A few wild values say little about how often they come.
+            rows = len(response.y) + 1
+            draws = draws * betaincinv(rows, rows * (1 - tame) / tame, rng.permutation(points[0])) / tame
+    return draws
+
+
+def _most_shown(predictive: PosteriorPredictive) -> float:
+    """Had every part passed, they would show no more than this. A curve through them may hide a rare failure."""
+    scales = [response.scale for response in predictive.limited_responses]
+    return min(
+        (0.1 ** (1 / scale.parts) for scale in scales if isinstance(scale, PassFail) and scale.parts),
+        default=1,
+    )
 
 
 def noise_ratios(predictive: PosteriorPredictive, quantiles: Floats) -> Floats:
@@ -73,7 +92,9 @@ def confidence_at(forecast: Forecast) -> Confidence:
         return Confidence()
     return Confidence(
         probability_lower=np.clip(
-            np.quantile(conformance_draws(forecast), QUANTILE), 0, forecast.probability[0]
+            np.quantile(conformance_draws(forecast), QUANTILE),
+            0,
+            min(forecast.probability[0], _most_shown(forecast.predictive)),
         ),
         probability_without_wild=forecast.tame_probability[0] if forecast.predictive.tame_share < 1 else None,
     )
