@@ -8,6 +8,7 @@ from uuid import uuid4
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
+import json
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.notices import Notice
@@ -106,7 +107,8 @@ class StoredModel(Stored):
 
 
 def checksum(state: dict[str, Any]) -> str:
-    return sha256(to_json(state)).hexdigest()
+    """Of the standard library's spelling, since pydantic's of a float changes between its versions."""
+    return sha256(json.dumps(state).encode()).hexdigest()
 
 
 def new_model_id() -> str:

@@ -30,6 +30,9 @@ SHORTEST_SPAN = 1.5
 FALL, CROWDED = 4.5, 0.55
 # What each length scale that Kriging tunes costs it in log evidence.
 TUNING_COST = 2.2
+ENOUGH_GROUPS = 10
+# The least share of the prior variance that a term has while a shared error's size is judged.
+OPEN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,9 @@ def find_shared_error(sample: Sample, sources: list[Source]) -> SharedError:
         best = replace(best, found=evidence.settle(best.found))
         if can_show_other_shapes(part):
             best, mean = _with_kriging(part, candidates, best, evidence.at(best.effects)[0], mean)
+        if mean == polynomial.mean:
+            # The likeliest terms were picked for taking up the most luck, so the size is judged with the others in.
+            best = replace(best, found=_Evidence(part, _features(polynomial, part, OPEN_SHARE)).settle(best.found))
     found = [(sources[_place(each, candidates)], each) for each in best.found]
     if len(rows) < len(sample):
         found = _refined(sample, mean, found)
@@ -90,12 +96,13 @@ def find_shared_error(sample: Sample, sources: list[Source]) -> SharedError:
     )
 
 
-def _features(polynomial: AveragedSurface, sample: Sample) -> Floats:
+def _features(polynomial: AveragedSurface, sample: Sample, least_share: float = 0.02) -> Floats:
     """(rows, k): its likeliest terms, each with a prior variance in proportion to its probability."""
     assert polynomial.inclusion is not None
     basis = polynomial.basis
     shares = np.maximum(polynomial.inclusion[basis.owners[1:]], 0.02)
     kept = shares >= np.sort(shares)[-MOST_FEATURES:][0]
+    shares = np.maximum(shares, least_share)
     return ((basis(sample.x) @ prior_root(basis))[:, 1:] * np.sqrt(shares))[:, kept]
 
 
@@ -234,6 +241,9 @@ class _Evidence:
             )
             total -= np.log(high - low)
         span = float(np.exp(normalised(nodes[:, 0]) @ nodes[:, 2])) if effect.times is not None else 0.0
+        if effect.times is None and effect.level_count >= ENOUGH_GROUPS:
+            # The prior's tail would count as one more group without any error. So many groups need no tail.
+            nodes[:, 0] = np.log(normalised(nodes[:, 0] + np.log1p(nodes[:, 1] / rest) / 2) + 1e-300)
         weights = normalised(np.r_[without, total + nodes[:, 0]])
         noises, ratios = np.r_[noise, nodes[:, 3]], np.r_[0, nodes[:, 1]]
         df = self._sample.noise(0, len(self._sample) - 1)[1]

@@ -145,7 +145,7 @@ def _shared_error(model: ProcessModel, point: Floats, found: Assessment) -> Iter
 
 
 def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator[Notice]:
-    """Plain least squares lets the search chase noise; the average over sub-models shows by how much."""
+    """Plain least squares lets the search chase noise; the average over polynomials shows by how much."""
     plain = [index for index, each in enumerate(model.responses) if _is_plain_least_squares(each)]
     if not plain or found.probability is None:
         return

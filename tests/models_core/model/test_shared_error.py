@@ -80,7 +80,7 @@ def test_every_method_counts_the_error_of_a_new_block(method):
 def test_several_parts_from_one_set_up_do_not_pass_for_separate_runs():
     rng, settings, misses = np.random.default_rng(0), central_composite()[:15], []
     u = np.repeat(settings, 5, axis=0)
-    for _ in range(15):
+    for _ in range(30):
         y = 3 * u[:, 0] + np.repeat(rng.standard_normal(15), 5) + 0.3 * rng.standard_normal(75)
         model = model_of(Case(u, {"y": y}, {}, None).run("fit"))
         forecast = model.predictive.at(model.space.to_coded(settings))
@@ -121,7 +121,31 @@ def test_a_design_drifts_only_along_a_time_column():
     assert list(components(Case(x, {"y": y}, {}, None))) == ["part"]
     timed = Case(x, {"y": y, "Run order": np.arange(40)}, {}, None)
     assert list(components(timed)) == ["drift", "part"]
-    assert components(timed)["part"] == pytest.approx(0.3, rel=0.5)
+    # A drift takes up some of the noise too.
+    assert 0.1 < components(timed)["part"] < 0.45
+
+
+@pytest.mark.parametrize("extra", ["date", "expiry", "wear"])
+def test_a_column_that_hides_the_order_of_the_rows_does_not_hide_their_drift(extra):
+    case = drift(flat, 1.5, np.random.default_rng(0))
+    rows = np.arange(len(case.x))
+    if extra == "wear":
+        case = replace(case, x=np.column_stack([case.x, rows / len(rows)]))
+    else:
+        days = 4 * rows // len(rows) if extra == "date" else np.random.default_rng(0).permutation(rows)
+        case = replace(case, columns=case.columns | {"date": days})
+    found = components(case)
+    assert found["drift"] > found["part"]
+
+
+@pytest.mark.parametrize("options", [{"group": "lot"}, {}])
+def test_a_coarse_gauge_does_not_hide_the_lots(options):
+    rng, lot = np.random.default_rng(0), np.arange(180) // 6
+    x = rng.uniform(-1, 1, (30, 3))[lot]
+    y = np.round(rng.normal(20 + 3 * x[:, 0] + rng.normal(0, 0.8, 30)[lot], 0.3))
+    found = components(Case(x, {"y": y, **({"lot": lot} if options else {})}, {}, None), **options)
+    assert np.linalg.norm(list(found.values())) == pytest.approx(0.854, rel=0.3)
+    assert found["part"] == pytest.approx(0.3, rel=0.4)
 
 
 def test_of_crossed_groups_the_stronger_is_taken():
