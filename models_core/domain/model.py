@@ -1,5 +1,6 @@
 """What every stored model can do, and the shapes of a predict call."""
 
+import json
 from abc import abstractmethod
 from hashlib import sha256
 from typing import Any, Literal
@@ -8,7 +9,6 @@ from uuid import uuid4
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
-import json
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.notices import Notice

@@ -87,7 +87,9 @@ def find_shared_error(sample: Sample, sources: list[Source]) -> SharedError:
             best, mean = _with_kriging(part, candidates, best, evidence.at(best.effects)[0], mean)
         if mean == polynomial.mean:
             # The likeliest terms were picked for taking up the most luck, so the size is judged with the others in.
-            best = replace(best, found=_Evidence(part, _features(polynomial, part, OPEN_SHARE)).settle(best.found))
+            best = replace(
+                best, found=_Evidence(part, _features(polynomial, part, OPEN_SHARE)).settle(best.found)
+            )
     found = [(sources[_place(each, candidates)], each) for each in best.found]
     if len(rows) < len(sample):
         found = _refined(sample, mean, found)

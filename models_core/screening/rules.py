@@ -68,7 +68,10 @@ def screen_response(
         name=candidates.sample.name,
         significant=[name for name in names if name in kept],
         removable=[name for name in names if name not in kept],
-        factors=[each.replace(small=small[each.name] and not each.significant and (each.probability or 0) < 0.3) for each in verdict.factors],
+        factors=[
+            each.replace(small=small[each.name] and not each.significant and (each.probability or 0) < 0.3)
+            for each in verdict.factors
+        ],
         threshold=verdict.threshold,
         steps=verdict.steps,
         lack_of_fit=verdict.lack_of_fit,

@@ -10,12 +10,17 @@ from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.pass_fail import later_failures, names_passes
 from tests.support import analyse, codes
 
-DESIGN = central_composite()
+DESIGN = 2 * central_composite() - 1
 
 
 def run(x, y, kind="optimize", name="y", more=None, **response):
     factors = [f"x{at + 1}" for at in range(x.shape[1])]
-    return analyse(kind, table_of(x, **{name: y}, **(more or {})), factors=factors, responses=[{"name": name, **response}])
+    return analyse(
+        kind,
+        table_of(x, **{name: y}, **(more or {})),
+        factors=factors,
+        responses=[{"name": name, **response}],
+    )
 
 
 def model_of(outcome):
@@ -23,7 +28,8 @@ def model_of(outcome):
 
 
 @pytest.mark.parametrize(
-    ("name", "wishes"), [("good parts", {}), ("y", {"goal": "maximize"}), ("y", {"lower": 45}), ("y", {"fail": 0})]
+    ("name", "wishes"),
+    [("good parts", {}), ("y", {"goal": "maximize"}), ("y", {"lower": 45}), ("y", {"fail": 0})],
 )
 def test_a_count_of_passes_gives_what_its_failures_give(name, wishes):
     failures = np.random.default_rng(0).binomial(50, expit(-2 + 1.5 * DESIGN[:, 0]))
@@ -37,7 +43,7 @@ def test_a_count_of_passes_gives_what_its_failures_give(name, wishes):
 
 
 def test_names_of_passes():
-    assert all(map(names_passes, ["good", "n_ok", "Parts passed"]))
+    assert all(map(names_passes, ["good", "ok_count", "Parts passed"]))
     assert not any(map(names_passes, ["not ok", "parts not good", "n_nok", "leaks", "y"]))
 
 
