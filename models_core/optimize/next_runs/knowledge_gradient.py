@@ -40,12 +40,17 @@ class Learning:
         self.worth[already_run], self.repeat_worth = 0, 0
 
     def pick(self, count: int, rng: np.random.Generator, progress: Progress) -> list[int]:
-        picked, quantiles = [], ndtri((np.arange(OUTCOMES) + 0.5) / OUTCOMES)
+        picked = []
         for _ in stages(range(count), progress):
-            surprises = rng.permuted(np.tile(quantiles / quantiles.std(), (len(self.shifts), 1)), axis=1)
+            surprises = self.surprises(rng)
             picked.append(self._best_run(surprises))
             self.learn(picked[-1], surprises)
         return picked
+
+    def surprises(self, rng: np.random.Generator) -> Floats:
+        """By (response, outcome): how many standard deviations off a run's result may be."""
+        quantiles = ndtri((np.arange(OUTCOMES) + 0.5) / OUTCOMES)
+        return rng.permuted(np.tile(quantiles / quantiles.std(), (len(self.shifts), 1)), axis=1)
 
     @property
     def variances(self) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
-from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.optimize.next_runs.contenders import Beliefs, allowed, contenders, draw_errors
 from setpoint.models_core.optimize.next_runs.knowledge_gradient import Learning
@@ -19,6 +19,8 @@ from setpoint.models_core.predictive.quadrature import Effort
 # Runs may also go where the optimum will not be: a polynomial learns most at the edges.
 OTHER_CANDIDATES = 150
 OUTCOMES = 128
+# Of a larger batch, only this many runs or a third explore. The rest refine the fitted surface's answer.
+FEW_RUNS = 4
 
 
 @dataclass(frozen=True)
@@ -43,22 +45,40 @@ def plan_next_runs(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Prospects:
-    """Runs are chosen by `explorer`. The gains are over `model`'s best, by whichever of the two expects more."""
-    rivals = contenders(explorer, region, yardstick.peaks, yardstick.utility, rng)
-    rivals = rivals[np.sort(group_rows(rivals)[0])]
-    others = region.sample(OTHER_CANDIDATES, rng)
-    candidates = np.vstack([rivals, allowed(region, others)])
-    beliefs = Beliefs.at(explorer, candidates[np.sort(group_rows(candidates)[0])])
-    learning = Learning.of(beliefs, len(rivals), yardstick.utility)
-    if repeats_exactly(model):
-        groups = group_rows(np.vstack([beliefs.x, model.runs]).round(9))[1]
-        learning.rule_out_repeats(np.isin(groups[: len(beliefs.x)], groups[len(beliefs.x) :]))
-    again = allowed(region, unconfirmed_wild_runs(model))[: count // 3]
-    runs = np.vstack([again, beliefs.x[learning.pick(count - len(again), rng, progress)]])
+    """The first runs are chosen by `explorer`. The gains are over `model`'s best, by whichever of the two expects more."""
+    runs = allowed(region, unconfirmed_wild_runs(model))[: count // 3]
+    exploring = count if explorer is model else min(count, max(FEW_RUNS, count // 3))
+    share = exploring / count
+    runs, rivals = _extended(runs, exploring, explorer, region, yardstick, rng, stage(progress, 0, share))
+    if exploring < count:
+        runs = _extended(runs, count, model, region, yardstick, rng, stage(progress, share, 1))[0]
     views = [model] if explorer is model else [model, explorer]
     values = np.array([_worth(view, rivals, runs, yardstick, rng) for view in views])
     gain, greatest = values[:, 1:].max(axis=0) - values[0, 0]
     return Prospects(runs[rng.permutation(count)], gain, max(gain, greatest), rivals)
+
+
+def _extended(
+    runs: Floats,
+    count: int,
+    model: ProcessModel,
+    region: Region,
+    yardstick: Yardstick,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[Floats, Floats]:
+    """`runs`, with more to make up `count`; and the contenders that those were chosen to tell apart."""
+    rivals = contenders(model, region, yardstick.peaks, yardstick.utility, rng)
+    rivals = rivals[np.sort(group_rows(rivals)[0])]
+    candidates = np.vstack([rivals, allowed(region, region.sample(OTHER_CANDIDATES, rng)), runs])
+    x = candidates[np.sort(group_rows(candidates)[0])]
+    learning = Learning.of(Beliefs.at(model, x), len(rivals), yardstick.utility)
+    if repeats_exactly(model):
+        groups = group_rows(np.vstack([x, model.runs]).round(9))[1]
+        learning.rule_out_repeats(np.isin(groups[: len(x)], groups[len(x) :]))
+    for run in runs:
+        learning.learn(int(np.abs(x - run).max(axis=1).argmin()), learning.surprises(rng))
+    return np.vstack([runs, x[learning.pick(count - len(runs), rng, progress)]]), rivals
 
 
 def _worth(
