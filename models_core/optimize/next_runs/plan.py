@@ -45,7 +45,7 @@ def plan_next_runs(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Prospects:
-    """The first runs are chosen by `explorer`. The gains are over `model`'s best, by whichever of the two expects more."""
+    """`explorer` picks the first runs. The gains are over `model`'s best, by whichever of the two expects more."""
     runs = allowed(region, unconfirmed_wild_runs(model))[: count // 3]
     exploring = count if explorer is model else min(count, max(FEW_RUNS, count // 3))
     share = exploring / count
