@@ -18,7 +18,7 @@ from setpoint.models_core.domain.spec import Name, Record
 from setpoint.models_core.domain.table import Table
 from setpoint.models_core.monitoring.capability import CapabilityStudy
 from setpoint.models_core.monitoring.control_chart import ChartType, Finding
-from setpoint.models_core.monitoring.skew import Readings, Shape, weigh_transforms
+from setpoint.models_core.monitoring.skew import PowerTransform, Readings, Shape, weigh_transforms
 
 LEAST_PARTS, FEW_PARTS, FEW_READINGS = 3, 30, 5
 MOST_POINTS, MOST_BINS = 500, 40
@@ -187,6 +187,12 @@ def _parts(
         raise InputError(
             "constant_response", f"'{spec.name}' is {exact[0]:g} in every row. Measure it with a finer gauge."
         )
+    if spec.type is None and np.isin(values, (0, 1)).all():
+        raise InputError(
+            "bad_option",
+            f"Capability indices need measurements, and '{spec.name}' holds only 0 and 1. If a gauge read those, "
+            "give `type: measurement`.",
+        )
     if sizes[:baseline].max() == 1 < sizes.max():
         raise InputError("bad_option", "The `baseline` needs a subgroup of two parts or more. Lengthen it.")
     if spec.transform in ("log", "sqrt") and values.min() <= 0:
@@ -207,14 +213,30 @@ def run(inputs: Inputs, request: CapabilityRequest, progress: Progress) -> Outco
     responses, notices = [], []
     for done, parts in enumerate(check(inputs, request)):
         progress(done / len(measured_only(request.responses)))
-        spec = parts.spec
-        limits = [-np.inf if spec.lower is None else spec.lower, np.inf if spec.upper is None else spec.upper]
-        transforms = weigh_transforms(parts.baseline, spec.transform, parts.readings.values)
-        study = CapabilityStudy(parts.readings, parts.sizes, request.baseline, np.array(limits), *transforms)
+        possible = parts.readings.values
+        if (parts.spec.lower or 0) < 0:
+            # A limit below zero shows that the characteristic does not start there.
+            possible = np.append(possible, parts.spec.lower or 0)
+        transforms, weights = weigh_transforms(parts.baseline, parts.spec.transform, possible)
+        limits = _missable_limits(parts, transforms[0])
+        study = CapabilityStudy(parts.readings, parts.sizes, request.baseline, limits, transforms, weights)
         responses.append(_described(study, parts, request))
         notices += _notices(study, parts, responses[-1])
     summary = " ".join(_in_words(each, request.confidence) for each in responses)
     return Outcome(CapabilityResult(summary=summary, responses=responses), notices)
+
+
+def _missable_limits(parts: Parts, transform: PowerTransform) -> Floats:
+    """(2,) limits, infinite where there is none or where no part can pass it."""
+    spec, values = parts.spec, parts.readings.values
+    lower, upper = -np.inf if spec.lower is None else spec.lower, np.inf if spec.upper is None else spec.upper
+    rises_from_below = transform.power < 1 and transform.unit > 0
+    least = 0 if spec.minimum is None and lower == 0 and rises_from_below else spec.minimum
+    if least is not None and lower <= least <= values.min():
+        lower = -np.inf
+    if spec.maximum is not None and values.max() <= spec.maximum <= upper:
+        upper = np.inf
+    return np.array([lower, upper])
 
 
 def _described(study: CapabilityStudy, parts: Parts, request: CapabilityRequest) -> ResponseCapability:

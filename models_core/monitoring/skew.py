@@ -14,6 +14,10 @@ LEAST_GAIN = 6.6
 # From this gain on, the intervals allow for skew even though the estimates do not.
 DOUBTFUL_GAIN, NORMAL_ODDS = 2.0, 0.5
 LEAST_PARTS = 10
+# In standard errors. Tool wear, two cavities and a coarse gauge gain from a transform too, though they have no skew.
+LEAST_SKEW = 1.2
+# So many parts would show a true skew, even without their two extremes.
+MANY_PARTS = 100
 # Most skewed characteristics, such as flatness, start from zero.
 NATURAL_BOUND_PRIOR = 0.7
 MOST_PARTS_WEIGHED = 5000
@@ -94,6 +98,11 @@ class Readings:
         return z
 
 
+def _is_lopsided(y: Floats) -> bool:
+    centred = y - y.mean()
+    return bool(abs(np.mean(centred**3)) > LEAST_SKEW * np.sqrt(6 / len(y)) * centred.std() ** 3)
+
+
 def weigh_transforms(
     readings: Readings, shape: Shape, charted: Floats
 ) -> tuple[list[PowerTransform], Floats]:
@@ -119,11 +128,13 @@ def weigh_transforms(
     candidates = [PowerTransform(), *natural, *shifted]
     likelihoods = np.array([sample.normal_fit(each)[2] for each in candidates])
     gain = 2 * (likelihoods.max() - likelihoods[0])
-    if gain < DOUBTFUL_GAIN:
+    many = len(y) >= MANY_PARTS
+    if gain < DOUBTFUL_GAIN or (many and not _is_lopsided(y)):
         return candidates[:1], np.ones(1)
     prior = [NORMAL_ODDS, *(NATURAL_BOUND_PRIOR / len(natural) for _ in natural)]
     prior += [(1 - NATURAL_BOUND_PRIOR) / len(shifted)] * len(shifted)
     weights = softmax(likelihoods + np.log(prior))
-    best = 0 if gain < LEAST_GAIN else 1 + int(weights[1:].argmax())
+    skewed = gain >= LEAST_GAIN and _is_lopsided(np.sort(y)[1:-1] if many else y)
+    best = 1 + int(weights[1:].argmax()) if skewed else 0
     kept = [best, *(at for at in np.flatnonzero(weights > 1e-3).tolist() if at != best)]
     return [candidates[at] for at in kept], weights[kept] / weights[kept].sum()

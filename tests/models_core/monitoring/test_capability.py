@@ -81,6 +81,38 @@ def test_a_limit_at_zero_is_no_limit_for_a_flatness():
     assert study(y, False, lower=0, upper=8).ppk == study(y, False, upper=8).ppk
 
 
+def test_a_flatness_that_reads_zero_still_cannot_miss_a_limit_there():
+    y = np.abs(np.random.default_rng(3).normal(0, 1, 200)).round(1)
+    assert study(y, False, lower=0, upper=4).ppm == study(y, False, upper=4).ppm
+
+
+def test_a_limit_at_a_physical_bound_is_no_limit():
+    y = np.random.default_rng(3).uniform(0.1, 2, 20)
+    plain = study(y, False, upper=4).ppk
+    assert study(y, False, lower=0, upper=4).ppk < plain
+    assert study(y, False, lower=0, minimum=0, upper=4).ppk == plain
+    assert study(100 - y, False, lower=96, upper=100, maximum=100).ppk == pytest.approx(plain)
+
+
+def test_a_limit_below_zero_counts_though_every_part_is_above():
+    assert study(np.random.default_rng(3).lognormal(0, 0.5, 200), False, lower=-1, upper=8).pp is not None
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        lambda rng: rng.uniform(9, 11, 150),
+        lambda rng: rng.normal(10, 0.3, 150) + np.tile([-0.7, 0.7], 75),
+        lambda rng: np.append(rng.normal(10, 1, 149), 100),
+    ],
+    ids=["tool wear", "two cavities", "a slipped decimal"],
+)
+def test_parts_without_skew_keep_the_textbook_pp(parts):
+    samples = [parts(np.random.default_rng(seed)) for seed in range(20)]
+    plain = [study(y, False, lower=7, upper=13).pp == pytest.approx(1 / y.std(ddof=1)) for y in samples]
+    assert np.mean(plain) >= 0.8
+
+
 def test_bounds_stand_for_their_tail():
     y = np.random.default_rng(4).normal(10, 1, 1000)
     outcome = capability({"y": ["<9.5" if value < 9.5 else value for value in y]}, upper=13)
@@ -113,6 +145,7 @@ def test_subgroups_without_variation_have_no_cpk():
     [
         ([1, 2], {}, "too_few_runs"),
         ([1, 1, 1], {}, "constant_response"),
+        ([0, 1, 0, 0], {}, "bad_option"),
         (["a", "b", "c"], {}, "not_numeric"),
         ([0, 1, 2], {"transform": "log"}, "bad_transform"),
     ],
