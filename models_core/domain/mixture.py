@@ -14,7 +14,7 @@ from setpoint.models_core.domain.table import Table
 TYPING = 0.0101
 # In finding a mixture, the sum must also be steady beside the components' own ranges.
 STEADY = 0.05
-# If this share of at least so many recipes make up 1 or 100, the others are mistyped.
+# If this share of at least so many recipes have one sum, the others are mistyped.
 MOSTLY, LEAST_RECIPES = 0.8, 7
 MOST_COLUMNS, MOST_ROWS = 150, 1000
 
@@ -131,21 +131,25 @@ def _is_mixture(amounts: Floats, total: float, stated: bool) -> bool:
 def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
     """Fitted as free factors, the mistyped rows alone would decide what the total does."""
     sums = amounts.sum(axis=1)
-    for total in (1, 100):
-        off = np.abs(sums - total) > TYPING * total
-        if off.mean() >= 0.5 or not off.any() or not _is_mixture(amounts[~off], total, stated=False):
-            continue
-        right, wrong = (len(np.unique(amounts[rows], axis=0)) for rows in (~off, off))
-        if right >= MOSTLY * (right + wrong) and right + wrong >= LEAST_RECIPES:
-            rows = listing(
-                f"row {row} ({own:g})"
-                for row, own in zip(np.flatnonzero(used)[off] + 1, sums[off], strict=True)
-            )
-            raise InputError(
-                "off_total",
-                f"{quoted(names)} sum to {total}, as a mixture does, except in {rows}. Correct that, or name it in "
-                "`exclude_rows`. If they are no mixture, give them `role: control`.",
-            )
+    middle = np.median(sums)
+    usual = np.abs(sums - middle) < TYPING * middle
+    if not usual.any():
+        return
+    total = _roundest(sums[usual])
+    off = np.abs(sums - total) > TYPING * total
+    if off.mean() >= 0.5 or not off.any() or not _is_mixture(amounts[~off], total, stated=False):
+        return
+    right, wrong = (len(np.unique(amounts[rows], axis=0)) for rows in (~off, off))
+    if right >= MOSTLY * (right + wrong) and right + wrong >= LEAST_RECIPES:
+        rows = listing(
+            f"row {row} ({own:g})"
+            for row, own in zip(np.flatnonzero(used)[off] + 1, sums[off], strict=True)
+        )
+        raise InputError(
+            "off_total",
+            f"{quoted(names)} sum to {total:g}, as a mixture does, except in {rows}. Correct that, or name it in "
+            "`exclude_rows`. If they are no mixture, give them `role: control`.",
+        )
 
 
 def mixture_notices(mixture: Mixture | None, specs: Sequence[FactorSpec]) -> list[Notice]:

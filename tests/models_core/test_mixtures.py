@@ -234,6 +234,8 @@ def test_some_of_the_components_may_not_exceed_the_whole():
 def test_a_mistyped_recipe_is_named():
     table = blends().with_columns(a=pl.col("a") + 0.3 * (pl.int_range(30) == 9))
     assert "row 10 (1.3)" in refusal("fit", table, factors=ABC, responses=["y"]).detail
+    grams = table.with_columns(pl.col(*ABC) * 250)
+    assert "row 10 (325)" in refusal("fit", grams, factors=ABC, responses=["y"]).detail
     assert refusal("fit", table, factors=components(ABC), responses=["y"]).code == "off_total"
     assert (
         setpoint.run("fit", table, factors=ABC, responses=["y"], exclude_rows=[10]).result.mixture.total == 1
