@@ -142,8 +142,7 @@ def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
     right, wrong = (len(np.unique(amounts[rows], axis=0)) for rows in (~off, off))
     if right >= MOSTLY * (right + wrong) and right + wrong >= LEAST_RECIPES:
         rows = listing(
-            f"row {row} ({own:g})"
-            for row, own in zip(np.flatnonzero(used)[off] + 1, sums[off], strict=True)
+            f"row {row} ({own:g})" for row, own in zip(np.flatnonzero(used)[off] + 1, sums[off], strict=True)
         )
         raise InputError(
             "off_total",

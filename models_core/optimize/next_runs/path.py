@@ -14,7 +14,7 @@ from setpoint.models_core.optimize.next_runs.contenders import Beliefs
 from setpoint.models_core.optimize.next_runs.plan import outcomes
 from setpoint.models_core.optimize.next_runs.yardstick import Yardstick
 from setpoint.models_core.optimize.region import Region
-from setpoint.models_core.optimize.search import polish
+from setpoint.models_core.optimize.search import Score, polish
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 
@@ -49,9 +49,7 @@ def steepest_ascent(
     reach = radii[-1] * (high - low) / 2
     widened = _widened(model, factors, moving, best, centre - reach, centre + reach)
 
-    def score(x: Floats, effort: Effort) -> Floats:
-        return yardstick.score(model.predictive.at(x, effort))
-
+    score = _height(model, yardstick)
     excluded = model.tested.excluded if region.shape == "tested" else None
     path, height = [best], score(best[None], Effort.SEARCH)[0]
     for radius in radii:
@@ -66,6 +64,19 @@ def steepest_ascent(
         path, height = [*path, peak.best], peak.scores[0]
     beyond = (np.abs(path[-1] - centre) * per_half).max() > 1 + 1e-6
     return np.array(path[1:]) if beyond and len(path) > 1 else none
+
+
+def _height(model: ProcessModel, yardstick: Yardstick) -> Score:
+    """Far from a limit, doubt alone raises the chance of meeting it. So it is held as at the best setting."""
+    doubt = model.predictive.at(yardstick.peaks[:1], Effort.ROUGH).model_variance.mean(axis=2, keepdims=True)
+
+    def score(x: Floats, effort: Effort) -> Floats:
+        forecast = model.predictive.at(x, effort)
+        if yardstick.name == "conformance":
+            forecast = forecast.supposing(forecast.centre, np.broadcast_to(doubt, forecast.centre.shape))
+        return yardstick.score(forecast)
+
+    return score
 
 
 def _at_edge(region: Region, point: Floats, moving: Flags) -> bool:
@@ -102,7 +113,7 @@ def _uphill(
 ) -> bool:
     """Kriging falls back to its mean beyond the runs, so the explorer is asked about the approach, not the step."""
     best = yardstick.peaks[0]
-    before, at = yardstick.score(explorer.predictive.at(np.array([2 * best - step, best]), Effort.ROUGH))
+    before, at = _height(explorer, yardstick)(np.array([2 * best - step, best]), Effort.ROUGH)
     x = np.array([best, step])
     covariances = Beliefs.at(model, x).covariances
     scores = outcomes(model.predictive.at(x, Effort.ROUGH), yardstick.score, covariances, covariances, rng)

@@ -202,6 +202,12 @@ def test_on_a_plane_the_path_is_the_textbooks_straight_line(wanted):
     assert (result.limited_by, result.sheets()[-1].title) == ("reach", "Steepest ascent")
 
 
+@pytest.mark.parametrize("wanted", [{"lower": 30}, {"lower": 30, "upper": 35}])
+def test_doubt_about_curvature_does_not_bend_the_path_to_a_far_limit(wanted):
+    coded = (settings_of(on_a_factorial(lambda a, b: 2 * a + b, wanted).path) - [15, 150]) / [5, 50]
+    assert coded[:, 1] / coded[:, 0] == pytest.approx(np.full(5, 1 / 2), abs=0.05)
+
+
 def test_the_path_keeps_to_steps_constraints_and_zero():
     factors = [{"name": "x1", "step": 1}, {"name": "x2", "step": 5}]
     limit = {"coefficients": {"x2": 1}, "upper": 210}
