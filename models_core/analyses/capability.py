@@ -219,7 +219,15 @@ def run(inputs: Inputs, request: CapabilityRequest, progress: Progress) -> Outco
             possible = np.append(possible, parts.spec.lower or 0)
         transforms, weights = weigh_transforms(parts.baseline, parts.spec.transform, possible)
         limits = _missable_limits(parts, transforms[0])
-        study = CapabilityStudy(parts.readings, parts.sizes, request.baseline, limits, transforms, weights)
+        study = CapabilityStudy(
+            parts.readings,
+            parts.sizes,
+            request.baseline,
+            limits,
+            transforms,
+            weights,
+            parts.spec.transform == "auto",
+        )
         responses.append(_described(study, parts, request))
         notices += _notices(study, parts, responses[-1])
     summary = " ".join(_in_words(each, request.confidence) for each in responses)
@@ -317,6 +325,11 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
         "transform_found": (
             found.transform != "none" and parts.spec.transform == "auto",
             f"is skewed, so it is judged after a {found.transform} transform. Give `transform: none` to overrule that.",
+        ),
+        "heavy_tails": (
+            study.heavy_tails is not None,
+            "strays far more often than normal parts would, so its indices are at most those of normal parts that miss as "
+            "often. Check the farthest parts; `transform: none` gives the textbook's indices.",
         ),
         "not_normal": (
             study.fits_poorly(),

@@ -8,6 +8,7 @@ from scipy.special import bdtrc, betaincinv, chdtri, ndtr, ndtri
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.lazy import lazy
 from setpoint.models_core.monitoring.control_chart import Subgroups
+from setpoint.models_core.monitoring.heavy_tails import HeavyTails, find_heavy_tails
 from setpoint.models_core.monitoring.skew import PowerTransform, Readings
 
 DRAWS = 2**13
@@ -27,7 +28,7 @@ class CapabilityStudy:
     """`readings` run subgroup by subgroup, with `sizes` (m,). Only the first `baseline` subgroups are estimated from.
 
     `limits` (2,) are infinite where there is none. The first of `transforms` gives the estimates; the intervals
-    draw from all, by their `weights`.
+    draw from all, by their `weights`. With `finds_tails`, heavy ones count as they would in normal parts.
     """
 
     readings: Readings
@@ -36,6 +37,7 @@ class CapabilityStudy:
     limits: Floats
     transforms: list[PowerTransform]
     weights: Floats
+    finds_tails: bool
 
     @lazy
     def subgroups(self) -> Subgroups:
@@ -44,6 +46,10 @@ class CapabilityStudy:
     @lazy
     def estimated_from(self) -> Subgroups:
         return self.subgroups.first(self.baseline)
+
+    @lazy
+    def heavy_tails(self) -> HeavyTails | None:
+        return find_heavy_tails(self.estimated_from.values) if self.finds_tails else None
 
     @lazy
     def misses(self) -> Flags:
@@ -62,7 +68,7 @@ class CapabilityStudy:
         """
         from scipy.stats.qmc import Sobol
 
-        u = Sobol(3, scramble=False).random(DRAWS).T + 0.5 / DRAWS
+        u = Sobol(4, scramble=False).random(DRAWS).T + 0.5 / DRAWS
         # A limit at a natural bound, such as a flatness of 0, is none.
         real = np.isfinite(self.transforms[0](self.limits))
         distances, sds = [], []
@@ -76,7 +82,10 @@ class CapabilityStudy:
         size, overall_df = self.estimated_from.effective_size()
         df = np.array([self.estimated_from.within[1], overall_df])[:, None, None]
         error = np.outer([-1, 1], ndtri(u[2])) / np.sqrt(size)
-        return margins[..., 0], margins[..., drawn] * np.sqrt(chdtri(df, u[1]) / df) + error
+        best, draws = margins[..., 0], margins[..., drawn] * np.sqrt(chdtri(df, u[1]) / df) + error
+        if tails := self.heavy_tails:
+            return tails.normal_margins(best, np.array(0.5)), tails.normal_margins(draws, u[3])
+        return best, draws
 
     def indices(self, confidence: float) -> dict[str, Estimate]:
         """Those of cp, cpk, pp, ppk and ppm that are defined."""
@@ -117,4 +126,7 @@ class CapabilityStudy:
             return False
         z = (z - z.mean()) / z.std()
         skewed = skewtest(z).pvalue < 0.002 and abs(np.mean(z**3)) > 0.3
-        return bool(skewed or (kurtosistest(z).pvalue < 0.002 and abs(np.mean(z**4) - 3) > 0.5))
+        return bool(
+            skewed
+            or (not self.heavy_tails and kurtosistest(z).pvalue < 0.002 and abs(np.mean(z**4) - 3) > 0.5)
+        )

@@ -154,3 +154,12 @@ def test_what_cannot_be_judged_is_refused(values, options, code):
     with pytest.raises(InputError) as refusal:
         capability({"y": values}, **options)
     assert refusal.value.code == code
+
+
+def test_heavy_tails_are_not_taken_for_normal_ones():
+    rng, true = np.random.default_rng(0), 2e6 * stats.t.sf(6, 5)
+    outcomes = [capability({"y": 10 + rng.standard_t(5, 500)}, lower=4, upper=16) for _ in range(20)]
+    found = [each.result.responses[0] for each in outcomes]
+    assert sum("heavy_tails" in codes(each) for each in outcomes) >= 17
+    assert np.median([each.ppm for each in found]) == pytest.approx(true, rel=0.6)
+    assert sum(each.ppm_lower < true < each.ppm_upper for each in found) >= 16
