@@ -328,8 +328,8 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
         ),
         "heavy_tails": (
             study.heavy_tails is not None,
-            "strays far more often than normal parts would, so its indices are at most those of normal parts that miss as "
-            "often. Check the farthest parts; `transform: none` gives the textbook's indices.",
+            "strays far more often than normal parts would, so its indices are at most those of normal parts that "
+            "miss as often. Check the farthest parts; `transform: none` gives the textbook's indices.",
         ),
         "not_normal": (
             study.fits_poorly(),
