@@ -12,7 +12,7 @@ from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.observations import Observations
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.sample import Sample
-from setpoint.models_core.linear.support import supported_terms
+from setpoint.models_core.linear.support import level_counts, supported_terms
 from setpoint.models_core.model.likelihood import Events, Intervals, PseudoSample, pseudo_sample
 from setpoint.models_core.model.scale import AnyScale, Count, Measurement, PassFail
 from setpoint.models_core.model.shared_error import KRIGING_POINTS, SharedError, find_shared_error
@@ -115,11 +115,12 @@ def _wild(measured: Measured, counts: bool) -> Flags:
 
 def _is_exact(sample: Sample) -> bool:
     """Values that a polynomial meets without noise are computed, not measured. Tied replicates prove nothing,
-    and nor do a few marks of a gauge.
+    and nor do a few marks of a gauge on a design of few levels.
     """
     if sample.points.pure_error_df or np.ptp(sample.y) == 0:
         return False
-    if (step := _grid_step(sample.y)) and np.ptp(sample.y) <= FEW_MARKS * step:
+    step, levels = _grid_step(sample.y), max(level_counts(sample), default=2)
+    if step and levels <= 3 and np.ptp(sample.y) <= FEW_MARKS * step:
         return False
     return (
         fit_once(POLYNOMIAL, sample.without_blocks().thinned(MOST_ROWS)).noise_variance
