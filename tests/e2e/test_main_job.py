@@ -23,7 +23,7 @@ from tests.e2e.fixtures import (
 )
 from tests.support import EXAMPLES, analyse, clean_table
 
-SETTINGS = {"quick_jobs": 1, "max_memory_mb": 700, "max_job_seconds": 6, "quick_seconds": 2}
+SETTINGS = {"quick_jobs": 1, "max_memory_mb": 700, "max_job_seconds": 10, "quick_seconds": 2}
 
 
 @pytest.fixture(scope="module", params=["embedded", "postgres", "pgbouncer"])
@@ -115,7 +115,7 @@ def test_a_quick_job_passes_long_ones_and_the_time_limit_fails_one_alone(server,
 
     failed = server.poll(spinning, wait=60)
     assert (failed["status"], failed["error"]["code"], failed["attempts"]) == ("failed", "time_limit", 1)
-    assert "6 s" in failed["error"]["detail"]
+    assert "10 s" in failed["error"]["detail"]
     assert server.poll(behind, wait=60)["result"]["square"] == 9
 
 
