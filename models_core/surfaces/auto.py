@@ -31,6 +31,8 @@ SPARE_POINTS = 10
 LEAST_POINTS = 12
 # With this many independent points a needless stack costs little accuracy, so half a standard error is gain enough.
 AMPLE_POINTS = 40
+# With no more points than this for each length scale, Kriging tunes itself to the noise and then understates it.
+POINTS_PER_FACTOR = 3
 # Neighbouring rows of history err together, so its gain is judged over this many stretches.
 STRETCHES = 12
 
@@ -68,6 +70,10 @@ class AutoSpec(SurfaceSpec):
                 trial.blend(weights, sample, f"A stack of surfaces. {scores}: a clear gain."),
                 stacked,
             )
+            if len(sample.points) <= POINTS_PER_FACTOR * len(sample.space):
+                surface = surface.replace(
+                    noise_variance=max(surface.noise_variance, polynomial.noise_variance)
+                )
         else:
             weights, errors = np.eye(len(trial.specs))[0], alone
             surface = polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.")

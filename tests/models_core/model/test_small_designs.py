@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.processes import factor_names, latin_hypercube, table_of
 from benchmarks.sparse_processes import DESIGNS, SATURATED_DESIGNS, SCREENING_DESIGNS, factorial
-from benchmarks.studies.small_designs import SIMULATIONS, one_slope
+from benchmarks.studies.small_designs import SIMULATIONS, many_factors, one_slope
 from benchmarks.studies.small_screens import beside_lenth, rates
 from benchmarks.truth import trials
 from setpoint.models_core.domain.model import PredictRequest
@@ -158,3 +158,9 @@ def test_curvature_hides_no_effect_and_blames_no_corner(reference_data):
 
 def test_exact_curves_have_no_outlier(reference_data):
     assert not codes(case(reference_data, "exact_curves")) & {"outlier", "influential_run", "wild_value"}
+
+
+def test_kriging_on_two_runs_a_factor_does_not_hide_the_noise():
+    outcome = many_factors(30, False, np.random.default_rng(20017)).run("fit")
+    # The noise variance is 4.
+    assert outcome.models[outcome.result.model_id].responses[0].errors.part_variance > 2
