@@ -94,7 +94,7 @@ class WebhookSender:
             log(
                 "webhook_sent",
                 level,
-                job_id=webhook.analysis_id,
+                job_id=webhook.id,
                 attempt=webhook.attempts + 1,
                 outcome=outcome,
             )
@@ -103,12 +103,12 @@ class WebhookSender:
         self._ended.set()
 
     async def _post(self, webhook: Row[Any]) -> httpx.Response:
-        body, now = _event(webhook), datetime.now(UTC)
+        body, now = webhook.event or _ending(webhook).decode(), datetime.now(UTC)
         headers = {
             "content-type": "application/json",
-            "webhook-id": webhook.analysis_id,
+            "webhook-id": webhook.id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(webhook.analysis_id, now, body),
+            "webhook-signature": self._signer.sign(webhook.id, now, body),
         }
         async with (
             # HTTPX's own timeouts start again at each byte.
@@ -141,9 +141,9 @@ def seconds_asked(retry_after: str) -> float:
         return 0
 
 
-def _event(webhook: Row[Any]) -> bytes:
+def _ending(webhook: Row[Any]) -> bytes:
     about = {
-        "id": webhook.analysis_id,
+        "id": webhook.id,
         "kind": webhook.kind,
         "status": webhook.ending,
         "labels": webhook.labels,

@@ -66,7 +66,7 @@ async def download_model(id: Reference, context: WithContext) -> Response:
 
 @router.delete("/models/{id}", status_code=204)
 async def delete_model(id: str, context: WithContext, caller: WithCaller) -> None:
-    """Refused while it has a name, or an analysis waits for it."""
+    """Refused while it has a name, a line runs on it, or an analysis waits for it."""
     await context.write(models.remove, caller, id)
     context.predictor.forget()
 

@@ -83,6 +83,8 @@ def remove(connection: Connection, caller: Caller, id: str) -> None:
     analyses.require_unused(connection, "model", id)
     if names := names_of(connection, id):
         raise Conflict("model_named", f"The model is named {quoted(names)}. Move or delete the name first.")
+    if lines := connection.scalars(select(schema.lines.c.name).filter_by(model_id=id)).all():
+        raise Conflict("model_in_use", f"The line {quoted(lines)} runs on it. Move or delete the line first.")
     resources.remove(connection, models, "model", id)
     audit.record(connection, caller, "model.deleted", id)
 

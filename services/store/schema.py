@@ -42,6 +42,26 @@ def _resource() -> list[Column[Any]]:
     ]
 
 
+def _delivery() -> list[Column[Any]]:
+    return [
+        Column("url", Text, nullable=False),
+        Column("status", Text, nullable=False, default="pending"),
+        Column("attempts", Integer, nullable=False, default=0),
+        Column("due_at", Double, nullable=False, default=Now()),
+        Column("receiver", Text, nullable=False, server_default=""),
+    ]
+
+
+def _line(primary_key: bool = False) -> Column[int]:
+    owner = ForeignKey("lines.seq", ondelete="CASCADE")
+    return Column("line", BigInteger, owner, nullable=False, primary_key=primary_key)
+
+
+def _place() -> list[Column[Any]]:
+    """Where a part stands in its line's order."""
+    return [Column("time", Double, nullable=False), Column("arrival", BigInteger, nullable=False)]
+
+
 datasets = Table(
     "datasets",
     metadata,
@@ -127,12 +147,72 @@ webhooks = Table(
     "webhooks",
     metadata,
     Column("analysis_id", Text, ForeignKey("analyses.id", ondelete="CASCADE"), primary_key=True),
-    Column("url", Text, nullable=False),
-    Column("status", Text, nullable=False, default="pending"),
-    Column("attempts", Integer, nullable=False, default=0),
-    Column("due_at", Double, nullable=False, default=Now()),
-    Column("receiver", Text, nullable=False, server_default=""),
+    *_delivery(),
     Index("webhooks_by_status", "status"),
+)
+
+# One row holds all that a recipe needs, so one statement reads it whole. `revision` is new after each change.
+lines = Table(
+    "lines",
+    metadata,
+    *_ordered(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("model_id", Text, ForeignKey("models.id"), nullable=False),
+    Column("revision", Text, nullable=False),
+    Column("simulated", Boolean, nullable=False),
+    Column("webhook", Text),
+    Column("part_count", BigInteger, nullable=False, default=0),
+    Column("late_count", BigInteger, nullable=False, default=0),
+    Column("last_part_at", Double),
+    Column("settings", LargeBinary, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+    Column("sequence", JSON, nullable=False),
+)
+
+line_parts = Table(
+    "line_parts",
+    metadata,
+    _line(primary_key=True),
+    Column("id", Text, primary_key=True),
+    *_place(),
+    _created_at(),
+    Column("content", Text, nullable=False),
+    Column("reading", Text),
+    Index("line_parts_in_order", "line", "time", "arrival"),
+)
+
+# A line's state after its first `counted` parts, and the place of the last of them.
+line_checkpoints = Table(
+    "line_checkpoints",
+    metadata,
+    _line(primary_key=True),
+    Column("counted", BigInteger, primary_key=True, autoincrement=False),
+    *_place(),
+    Column("state", LargeBinary, nullable=False),
+)
+
+line_alarms = Table(
+    "line_alarms",
+    metadata,
+    *_ordered(),
+    _line(),
+    *_place(),
+    Column("model_id", Text, nullable=False),
+    Column("code", Text, nullable=False),
+    Column("content", JSON, nullable=False),
+    Column("announced", Boolean, nullable=False),
+    Column("superseded", Boolean, nullable=False, default=False),
+    Index("line_alarms_in_order", "line", "superseded", "time", "arrival"),
+)
+
+line_webhooks = Table(
+    "line_webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _line(),
+    Column("event", Text, nullable=False),
+    *_delivery(),
+    Index("line_webhooks_by_status", "status"),
 )
 
 api_keys = Table(
