@@ -144,14 +144,17 @@ class PosteriorPredictive:
             x[:, observed.columns] = observed.centre + observed.offsets[observed.rows_at(rng.random(count))]
         return x
 
+    @property
+    def entangled(self) -> bool:
+        """Whether some responses may nearly determine each other."""
+        return self._correlation_surface is not None or bool(
+            np.diag(self._constant_cholesky[..., 0, 0]).min(initial=1) < 0.45
+        )
+
     def nodes(self, effort: Effort) -> Nodes:
         if effort not in self._nodes:
-            entangled = (
-                self._correlation_surface is not None
-                or np.diag(self._constant_cholesky[..., 0, 0]).min(initial=1) < 0.45
-            )
             self._nodes[effort] = make_nodes(
-                self.df[self.limited], self.input_noise, effort, entangled, self.observed
+                self.df[self.limited], self.input_noise, effort, self.entangled, self.observed
             )
         return self._nodes[effort]
 
@@ -235,13 +238,16 @@ class Forecast:
         values = values.reshape(*values.shape[:-1], *self._shape[1:])
         return values.take(self.nodes.repeats[1], axis=-1) if self.nodes.repeats else values
 
-    @lazy
-    def _moments(self) -> Floats:
+    def _model_moments(self) -> Floats:
         moments = np.empty((3, len(self.predictive.responses), len(self._reached)))
         for index, response in enumerate(self.predictive.responses):
             moments[0, index], moments[1, index] = response.estimate(self._reached)
             moments[2, index] = response.errors.variance(self._reached)
-        return self._by_node(moments)
+        return moments
+
+    @lazy
+    def _moments(self) -> Floats:
+        return self._by_node(self._model_moments())
 
     @property
     def centre(self) -> Floats:

@@ -1,0 +1,117 @@
+"""What one observation says against its forecast, for every type of response.
+
+One that is not an exact value becomes the normal one that moves the forecast as its likelihood does: assumed density
+filtering. All is in units of the response's usual noise, measured from the model's mean.
+"""
+
+from math import asin, copysign, exp, inf, log1p, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from setpoint.models_core.lines.parts import Observation
+from setpoint.models_core.model.likelihood import Events, Intervals, Likelihood
+from setpoint.models_core.model.scale import LARGEST_LOG_MEAN, AnyScale, Count, Measurement
+
+# The step that the alarm is tuned to, in sigmas. For events, it is at most this on the log or logit scale.
+STEP, LARGEST_EVENT_STEP = 2.0, 1.5
+# An error counts for a step as at most this many sigmas, so that no single part raises an alarm.
+CLIPPED = 3.0
+MOST_EVIDENCE = STEP * (CLIPPED - STEP / 2)
+# Keeps squares finite, and a pseudo-observation's precision too.
+FARTHEST, EXACT = 1e30, 1e12
+
+
+class Moments(NamedTuple):
+    mean: float
+    variance: float
+
+
+class Evidence(NamedTuple):
+    """A normal `value` with a `precision` beyond the noise's. `error` is standardised, and `gap` is not.
+
+    `up` and `down` are log-likelihood ratios for a step of size `step`.
+    """
+
+    value: float
+    precision: float
+    error: float
+    gap: float
+    up: float
+    down: float
+    step: float
+
+
+def weigh(
+    seen: Observation, scale: AnyScale, origin: float, unit: float, now: Moments, lagged: Moments, df: float
+) -> Evidence:
+    """`origin` is the model's latent mean. A step is judged by the `lagged` forecast."""
+    lower, upper = (min(max((end - origin) / unit, -FARTHEST), FARTHEST) for end in (seen.lower, seen.upper))
+    if isinstance(scale, Measurement) and seen.lower == seen.upper:
+        late = min(max(_as_normal(lower, lagged, df), -CLIPPED), CLIPPED)
+        up, down = STEP * (late - STEP / 2), STEP * (-late - STEP / 2)
+        error = _as_normal(lower, now, df)
+        return Evidence(lower, EXACT, error, lower - now.mean, up, down, STEP * sqrt(lagged.variance))
+    if isinstance(scale, Measurement):
+        found = _tilted(
+            Intervals(np.array([lower]), np.array([upper]), 0), now, lagged, STEP * sqrt(lagged.variance)
+        )
+        nearest = min(max(now.mean, lower), upper)
+        error = _as_normal(now.mean + max(found.gap, nearest - now.mean, key=abs), now, df)
+        return found._replace(error=error, gap=max(found.gap, nearest - now.mean, key=abs))
+    return _of_events(seen, isinstance(scale, Count), origin, unit, now, lagged)
+
+
+def _as_normal(value: float, forecast: Moments, df: float) -> float:
+    """`predictive.conformance.as_normal`, for one number."""
+    gap = value - forecast.mean
+    return copysign(sqrt(df * log1p(gap * gap / forecast.variance / df)) * (8 * df + 1) / (8 * df + 3), gap)
+
+
+def _tilted(likelihood: Likelihood, now: Moments, lagged: Moments, step: float) -> Evidence:
+    means = np.array([[now.mean], [lagged.mean], [lagged.mean + step], [lagged.mean - step]])
+    tilted = likelihood.tilted(means, np.array([[now.variance], *[[lagged.variance]] * 3]))
+    slope, curvature = float(tilted.slope[0, 0]), max(float(tilted.curvature[0, 0]), 1e-12 / now.variance)
+    _, still, up, down = tilted.log_chance[:, 0].tolist()
+    return Evidence(
+        now.mean + slope / curvature,
+        curvature / max(1 - curvature * now.variance, 1e-9),
+        0.0,
+        slope * now.variance,
+        min(up - still, MOST_EVIDENCE),
+        min(down - still, MOST_EVIDENCE),
+        step,
+    )
+
+
+def _of_events(
+    seen: Observation, counted: bool, origin: float, unit: float, now: Moments, lagged: Moments
+) -> Evidence:
+    """The error is that of Anscombe's root of a count, or of the arcsine of a share."""
+    now, lagged = (
+        Moments(
+            min(max(origin + unit * each.mean, -LARGEST_LOG_MEAN), LARGEST_LOG_MEAN), unit**2 * each.variance
+        )
+        for each in (now, lagged)
+    )
+    events, trials = seen.lower, seen.trials
+    if counted:
+        information = exp(now.mean)
+        distance = 2 * (sqrt(events + 3 / 8) - sqrt(information + 3 / 8))
+        observed = np.log(events + 0.5)
+    else:
+        rate = float(expit(now.mean))
+        information = trials * rate * (1 - rate)
+        angles = [asin(sqrt((each + 3 / 8) / (trials + 3 / 4))) for each in (events, rate * trials)]
+        distance = 2 * sqrt(trials + 0.5) * (angles[0] - angles[1])
+        observed = np.log((events + 0.5) / (trials - events + 0.5))
+    step = min(STEP * sqrt(lagged.variance + (1 / information if information else inf)), LARGEST_EVENT_STEP)
+    found = _tilted(Events(np.array([events]), None if counted else np.array([trials])), now, lagged, step)
+    return found._replace(
+        value=(found.value - origin) / unit,
+        precision=found.precision * unit**2,
+        error=distance / sqrt(1 + information * now.variance),
+        gap=float(observed - now.mean) / unit,
+        step=step / unit,
+    )
