@@ -52,7 +52,7 @@ class Alarms:
         ]
 
     def of_response(self, index: int, finding: Finding, scale: float, doubt: float) -> None:
-        """`scale` is its noise's variance over the model's, and `doubt` the chance that the model has stopped fitting."""
+        """`scale` is its noise variance over the model's, and `doubt` the chance that the model no longer fits."""
         watch, spec = self._memory.watches[index], self._responses[index].spec
         name, allowed = spec.name, self._allowed_scales[index]
         if finding is Finding.SHIFT:

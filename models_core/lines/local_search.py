@@ -1,6 +1,7 @@
 """The best setting near a given one, in a few dozen forecasts: sequential quadratic programming, then the steps."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -140,7 +141,7 @@ class LocalSearch:
         def slopes(values: Floats) -> Floats:
             return (values[..., 1 : 1 + len(widths)] - values[..., 1 + len(widths) :]) / (2 * widths)
 
-        try:
+        with suppress(_Spent):
             minimize(
                 lambda t: (-around(t)[1][0], -slopes(around(t)[1])),
                 np.zeros(len(widths)),
@@ -153,8 +154,6 @@ class LocalSearch:
                 },
                 options={"maxiter": MOST_ITERATIONS, "ftol": self.tolerance},
             )
-        except _Spent:
-            pass
         x, merits, scores, margins = zip(*seen.values(), strict=True)
         found = self._best(
             np.array([each[0] for each in x]),

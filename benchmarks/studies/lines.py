@@ -1,0 +1,128 @@
+"""A line's scrap beside the best EWMA's in hindsight, how true its quoted scrap is, and its alarms.
+
+`python -m benchmarks.studies.lines [scrap] [alarms] [--seeds N] [--first SEED]`
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.harness import print_table
+from benchmarks.plants import COUPLED, ONE_RESPONSE, Disturbance, Plant, Production
+
+WEIGHTS = np.r_[0, 0.005, 0.01, 0.02, 0.03, np.arange(1, 21) / 20]
+LINES = {
+    "Steady": Disturbance(),
+    "Random walk, 0.1σ a part": Disturbance(walk=0.1),
+    "Random walk, 0.4σ a part": Disturbance(walk=0.4),
+    "Lots, sd 1.5σ": Disturbance(lot_sd=1.5),
+    "Lots and the slow walk": Disturbance(walk=0.1, lot_sd=1.5),
+}
+IN_CONTROL = LINES | {
+    "Autocorrelated: 0.5, sd 1σ": Disturbance(swing=1, memory=0.5),
+    "Autocorrelated: 0.9, sd 2σ": Disturbance(swing=2, memory=0.9),
+    "Lots and autocorrelation": Disturbance(lot_sd=1.5, swing=1, memory=0.8),
+}
+PLANTS = {"One response": ONE_RESPONSE, "Two coupled, and a covariate": COUPLED}
+SETTLED, STEP_AT, AFTER_STEP = 50, 200, 100
+
+
+def scrap_row(plant: Plant, disturbance: Disturbance, seeds: range) -> list[str]:
+    """The EWMA has the best weight of each run."""
+    rows = []
+    for seed in seeds:
+        production = Production(plant, disturbance, seed)
+        run, ewma = production.controlled(), production.ewma_scrap(WEIGHTS).min()
+        rows.append([ewma, run.scrap.mean(), run.quoted.mean(), run.moved[SETTLED:].mean(), len(run.alarms)])
+    ewma, scrap, quoted, moved, alarms = np.mean(rows, axis=0)
+    return [
+        f"{ewma:.2%}",
+        f"{scrap:.2%}",
+        f"{scrap / ewma:.2f}",
+        f"{quoted / scrap:.2f}",
+        f"{moved:.1%}",
+        f"{alarms:.2f}",
+    ]
+
+
+def false_alarms(plant: Plant, disturbance: Disturbance, seeds: range) -> Counter[str]:
+    """With the setting held. A walk that leaves the range is truly without a good setting, so that is not counted."""
+    found = Counter[str]()
+    for seed in seeds:
+        production = Production(plant, disturbance, seed)
+        alarms = production.line.advance(production.line.start(), production.held())[1]
+        found.update(each.code for each in alarms if each.code != "no_good_setting" or not disturbance.walk)
+    return found
+
+
+def delays(plant: Plant, step: float, spread: float, seeds: range) -> Iterator[int]:
+    """Parts until the first alarm, after a change in the first response. A miss counts as all that follow."""
+    for seed in seeds:
+        production = Production(plant, Disturbance(), seed, STEP_AT + AFTER_STEP)
+        start = STEP_AT - seed % 20
+        production.offsets[start:, 0] += step * (-1) ** seed
+        production.noise[start:, 0] *= spread
+        alarms = production.line.advance(production.line.start(), production.held())[1]
+        yield min(
+            (int(each.part) + 1 - start for each in alarms if int(each.part) >= start), default=AFTER_STEP
+        )
+
+
+def misfit_delays(gain: float, seeds: range) -> Iterator[int | None]:
+    """Under control on the slow walk, when every slope is multiplied by `gain` from the start."""
+    for seed in seeds:
+        production = Production(COUPLED, Disturbance(walk=0.1), seed, 300)
+        production.plant = replace(COUPLED, slopes=tuple(map(tuple, gain * np.array(COUPLED.slopes))))
+        alarms = production.controlled().alarms
+        yield next((number + 1 for number, each in alarms if each.code == "model_misfit"), None)
+
+
+def print_scrap(seeds: range) -> None:
+    print_table(
+        ["Plant", "Line", "Best EWMA", "Setpoint", "Ratio", "Quoted ÷ true", "Moves", "Alarms"],
+        ([plant, line, *scrap_row(PLANTS[plant], LINES[line], seeds)] for plant in PLANTS for line in LINES),
+    )
+
+
+def print_alarms(seeds: range) -> None:
+    print_table(
+        ["False alarms in 1,000 parts", *PLANTS],
+        (
+            [
+                name,
+                *(
+                    f"{false_alarms(plant, line, seeds).total() / len(seeds):.2f}"
+                    for plant in PLANTS.values()
+                ),
+            ]
+            for name, line in IN_CONTROL.items()
+        ),
+    )
+    many = range(seeds.start, seeds.start + 3 * len(seeds))
+    changes = {"A step of 2σ": (2, 1), "A step of 6σ": (6, 1), "Twice the scatter": (0, 2)}
+    print_table(
+        ["Mean parts to an alarm", *PLANTS],
+        (
+            [name, *(f"{np.mean(list(delays(plant, *change, many))):.1f}" for plant in PLANTS.values())]
+            for name, change in changes.items()
+        ),
+    )
+    print_table(
+        ["Slopes", "Parts to `model_misfit`"],
+        ([f"× {gain}", list(misfit_delays(gain, seeds[:5]))] for gain in (0.5, 2)),
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["scrap", "alarms"])
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first", type=int, default=1000)
+    options = parser.parse_args()
+    for table in options.tables:
+        {"scrap": print_scrap, "alarms": print_alarms}[table](
+            range(options.first, options.first + options.seeds)
+        )
