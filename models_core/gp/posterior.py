@@ -24,6 +24,29 @@ class Prediction:
     added: Floats
 
 
+@dataclass(frozen=True)
+class Expansion:
+    """The mean at u is kernel(u · stretch, centres) @ alpha + trend @ beta."""
+
+    stretch: Floats
+    centres: Floats
+    alpha: Floats
+    beta: Floats
+
+
+@dataclass(frozen=True)
+class ErrorMaps:
+    """`Prediction.removed` is `whitener` @ the kernel's column. The rest give `added`, from those that it is linear in.
+
+    `from_removed` takes `removed` and then the trend. `from_kernel` takes the kernel's column, the trend, u, and how
+    the mean moves with the log θ of each column of u.
+    """
+
+    whitener: Floats
+    from_removed: Floats
+    from_kernel: Floats | None = None
+
+
 class Posterior(ABC):
     """In the standardised units of `Runs`. `width` is the number of kernel columns that a point needs."""
 
@@ -41,6 +64,14 @@ class Posterior(ABC):
     @abstractmethod
     def misfit(self) -> tuple[Floats, Floats]:
         """At each run: the residual, and one minus the leverage."""
+
+    @abstractmethod
+    def expansion(self) -> Expansion:
+        """`mean` as plain numbers, for export."""
+
+    @abstractmethod
+    def error_maps(self) -> ErrorMaps:
+        """`_predict` as plain numbers, for export."""
 
     def estimate(self, u: Floats, trend: Floats) -> tuple[Floats, Floats]:
         """The mean and its variance."""
@@ -101,6 +132,20 @@ class ExactPosterior(Posterior):
     def misfit(self) -> tuple[Floats, Floats]:
         system = self._process.system
         return system.diagonal * self._process.alpha, system.diagonal * system.precision_diagonal
+
+    def expansion(self) -> Expansion:
+        process = self._process
+        return Expansion(self._stretch, process.runs.u * self._stretch, process.alpha, process.beta)
+
+    def error_maps(self) -> ErrorMaps:
+        process, root, sd = self._process, self._tuning_root.T, np.sqrt(self._variance)
+        whitener, from_removed = process.system.learning()
+        alpha, beta, sds = self._slope_fits
+        own = np.eye(len(sds))
+        unseen = sd * sds[:, None] * np.hstack([-alpha.T, -beta.T, own, 0 * own])
+        by_column = root[:, :-1] @ process.runs.membership.T
+        tuning = np.hstack([-root @ np.vstack(self._coefficient_falls).T, 0 * by_column, by_column])
+        return ErrorMaps(whitener, sd * from_removed, np.vstack([unseen, tuning]))
 
 
 CANDIDATES = 2500
@@ -175,3 +220,9 @@ class InducingPosterior(Posterior):
             )
             shares.append(np.maximum(1 - np.einsum("ij,ij->j", spread, spread) - covariance.leverage(), 1e-9))
         return np.concatenate(residuals), np.concatenate(shares)
+
+    def expansion(self) -> Expansion:
+        return Expansion(self._stretch, self._centres, self._alpha, self._coefficients[self.width :])
+
+    def error_maps(self) -> ErrorMaps:
+        return ErrorMaps(np.tril(self._whitener), np.sqrt(self._variance) * np.tril(self._spread))

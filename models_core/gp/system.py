@@ -85,3 +85,7 @@ class KernelSystem:
         """A column for each new point: the root of the covariance that the runs remove, and that the trend adds."""
         whitened = times_lower(self._whitener, cross.T)
         return whitened, self._trend_whitener @ trend.T - self._trend_basis.T @ whitened
+
+    def learning(self) -> tuple[Floats, Floats]:
+        """`learnt` as matrices. The first takes the correlations; the second takes what that gives, then the trend."""
+        return np.tril(self._whitener), np.hstack([-self._trend_basis.T, self._trend_whitener])

@@ -28,7 +28,7 @@ def normal_nodes(count: int) -> tuple[Floats, Floats]:
     return nodes, weights / weights.sum()
 
 
-_FEW, _MANY = normal_nodes(9), normal_nodes(24)
+MOMENT_NODES, COUNT_NODES = normal_nodes(9), normal_nodes(24)
 
 
 class Scale(Stored):
@@ -124,9 +124,11 @@ class Measurement(Scale):
 
     def moments(self, centre: Floats, variance: Floats, doubt: Floats) -> tuple[Floats, Floats]:
         if self.transform:
-            values = self.natural(centre[..., None] + np.sqrt(variance)[..., None] * _FEW[0])
-            means = values @ _FEW[1]
-            return np.clip(means, self.minimum, self.maximum), (values - means[..., None]) ** 2 @ _FEW[1]
+            values = self.natural(centre[..., None] + np.sqrt(variance)[..., None] * MOMENT_NODES[0])
+            means = values @ MOMENT_NODES[1]
+            return np.clip(means, self.minimum, self.maximum), (
+                values - means[..., None]
+            ) ** 2 @ MOMENT_NODES[1]
         return self._clipped_moments(centre, variance) if self._bounded else (centre, variance)
 
     def _clipped_moments(self, centre: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -204,7 +206,7 @@ class Count(Scale):
         """The normal deviate of P(at most `count`), which is P(latent < the log of a Gamma(count + 1))."""
         if count < 0 or np.isinf(count):
             return np.full(centre.shape, -np.inf if count < 0 else np.inf)
-        nodes, weights = _MANY
+        nodes, weights = COUNT_NODES
         gaps = (
             np.log(gammaincinv(count + 1, ndtr(nodes).clip(1e-300, 1 - 1e-16))) - centre[..., None]
         ) / scale[..., None]

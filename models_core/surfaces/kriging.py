@@ -67,6 +67,11 @@ class KrigingSurface(Surface):
         process = GaussianProcess(self.runs, trend, self.kernel, self.logs)
         return ExactPosterior(process, self.process_variance, self.log_covariance)
 
+    @property
+    def parts(self) -> tuple[Basis, Posterior]:
+        """The trend's basis and the posterior, for export."""
+        return self._basis, self._posterior
+
     def mean(self, x: Floats) -> Floats:
         mean = np.empty(len(x))
         for part in batches(len(x), self._posterior.width):
