@@ -18,6 +18,7 @@ from setpoint.services.store.keys import ApiKey
 # Everything else is documentation, the workbench's static page, or a health probe.
 GUARDED_PATHS = ("/v1", "/metrics")
 PREDICT_PATH = re.compile(r"/v1/models/([^/]+)/predict")
+_RECIPE_PATH = re.compile(r"/v1/lines/[^/]+/recipe")
 LOCAL_CALLER = "(local)"
 
 _FRESH_SECONDS = 0.25
@@ -58,10 +59,10 @@ class Access:
         key = self._keys.get(digest)
         if key is None or key.revoked_at:
             raise Unauthorized("invalid_key", f"The API key is unknown or revoked. {_MAKE_A_KEY}")
-        if key.read_only and not (
-            scope["method"] in ("GET", "HEAD") or PREDICT_PATH.fullmatch(route_path(scope))
-        ):
-            raise Forbidden("read_only_key", "This key may only read and predict. Use a read-write key.")
+        if key.read_only and not _changes_nothing(scope):
+            raise Forbidden(
+                "read_only_key", "This key may only read, predict and get recipes. Use a read-write key."
+            )
         return key.name
 
     async def _refresh(self) -> None:
@@ -74,6 +75,13 @@ class Access:
         with self._database.reading() as connection:
             self._keys = {key.sha256: key for key in keys.all_keys(connection)}
         self._read_at = time.monotonic()
+
+
+def _changes_nothing(scope: Scope) -> bool:
+    path = route_path(scope)
+    return scope["method"] in ("GET", "HEAD") or bool(
+        PREDICT_PATH.fullmatch(path) or _RECIPE_PATH.fullmatch(path)
+    )
 
 
 def _require_local(headers: Mapping[str, str]) -> None:

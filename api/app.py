@@ -13,7 +13,7 @@ from setpoint.api.gate import Gate
 from setpoint.api.openapi import describe, query_parameters
 from setpoint.api.prefix import UnderPrefix
 from setpoint.api.problems import answer_with_problems
-from setpoint.api.routes import analyses, datasets, models, operations, results
+from setpoint.api.routes import analyses, datasets, lines, models, operations, results
 from setpoint.api.shortcut import PredictShortcut
 from setpoint.api.workbench import add_workbench
 from setpoint.models_core.analyses.catalogue import all_kinds
@@ -38,9 +38,11 @@ def bare_app() -> FastAPI:
     kinds = all_kinds()
     for router in (models.router, datasets.router, analyses.router, results.router, operations.router):
         app.include_router(router)
+    app.include_router(lines.router)
     for kind in kinds:
         app.include_router(analyses.kind_router(kind))
     bodies: list[type[BaseModel]] = [PredictRequest, models.NameTarget, *(kind.request for kind in kinds)]
+    bodies += lines.BODIES
     app.openapi = cache(lambda: describe(app, bodies))  # type: ignore[method-assign]
     return app
 

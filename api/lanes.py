@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from setpoint.services.children.pool import ChildPool
 from setpoint.services.errors import Busy
-from setpoint.services.helpers import BRIEF_HELPERS, Helper
+from setpoint.services.helpers import BRIEF_HELPERS, LINE_HELPERS, Helper
 from setpoint.services.service import Service
 from setpoint.services.settings import Settings
 
@@ -23,18 +23,22 @@ MOST_WAITING = 200
 
 
 class Turns:
-    """Each key may hold `size` turns at once."""
+    """Each key, or each other kind of `holder`, may hold `size` turns at once."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, holder: str = "key") -> None:
+        self._holder = holder
         self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(size))
         self._present: Counter[str] = Counter()
 
+    def taken(self, request: Request) -> AbstractAsyncContextManager[None]:
+        return self.taken_by(request.scope["caller"].name)
+
     @asynccontextmanager
-    async def taken(self, request: Request) -> AsyncIterator[None]:
-        key = request.scope["caller"].name
+    async def taken_by(self, key: str) -> AsyncIterator[None]:
         if self._present[key] >= MOST_WAITING:
             raise Busy(
-                "too_many_requests", f"This key has {MOST_WAITING} requests waiting. Send fewer at once."
+                "too_many_requests",
+                f"This {self._holder} has {MOST_WAITING} requests waiting. Send fewer at once.",
             )
         self._present[key] += 1
         try:
@@ -42,6 +46,8 @@ class Turns:
                 yield
         finally:
             self._present[key] -= 1
+            if not self._present[key]:
+                del self._present[key], self._turns[key]
 
 
 class Lane:
@@ -73,6 +79,9 @@ class Lanes:
         self.brief = Lane(helpers.general, BRIEF_HELPERS, settings)
         self.quick_predictions = Lane(helpers.predicting, 1, settings)
         self.other_predictions = Lane(helpers.predicting, 1, settings)
+        self.lines = Lane(helpers.predicting, LINE_HELPERS, settings)
+        # Changes to one line wait here, in order of arrival, so that they hold no place in a lane meanwhile.
+        self.line_turns = Turns(1, "line")
 
     def for_size(self, small: bool) -> Lane:
         return self.brief if small else self.bulk

@@ -7,10 +7,11 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, Pro
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection
 
+from setpoint.models_core.lines.alarms import MISFIT, NO_GOOD_SETTING, SCATTER, SHIFT
 from setpoint.services.errors import Outage
 from setpoint.services.service import Service
 from setpoint.services.settings import QUEUES
-from setpoint.services.store import heartbeats, jobs, schema
+from setpoint.services.store import heartbeats, jobs, line_alarms, lines, schema
 from setpoint.services.store.database import OUTAGE_CODES
 from setpoint.services.store.resources import count_by_status
 
@@ -75,6 +76,28 @@ def _stored_metrics(connection: Connection) -> Iterator[Metric]:
     yield _gauge(
         "webhooks", "Webhooks in the database.", "status", count_by_status(connection, schema.webhooks)
     )
+    yield from _line_metrics(connection)
+
+
+def _line_metrics(connection: Connection) -> Iterator[Metric]:
+    parts = CounterMetricFamily("setpoint_line_parts", "Parts stored.", labels=["line"])
+    raised = CounterMetricFamily("setpoint_line_alarms", "Alarms announced.", labels=["line", "code"])
+    standing = GaugeMetricFamily(
+        "setpoint_line_alarm_standing", "1 while such an alarm stands.", labels=["line", "code"]
+    )
+    announced, last_parts = line_alarms.announced_counts(connection), {}
+    for line in lines.summaries(connection):
+        parts.add_metric([line.name], line.part_count)
+        # A counter that first appears at 1 shows no increase.
+        for code in (SHIFT, SCATTER, NO_GOOD_SETTING, MISFIT):
+            raised.add_metric([line.name, code], announced.get((line.name, code), 0))
+            standing.add_metric([line.name, code], code in line.standing)
+        if line.last_part_at:
+            last_parts[line.name] = line.last_part_at.timestamp()
+    yield from (parts, raised, standing)
+    yield _gauge("line_last_part_timestamp_seconds", "When a new part last came.", "line", last_parts)
+    deliveries = count_by_status(connection, schema.line_webhooks)
+    yield _gauge("line_webhooks", "Webhooks of alarms in the database.", "status", deliveries)
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:

@@ -15,6 +15,8 @@ from setpoint.services.spool import Payload
 BRIEF_HELPERS = 2
 # One for calls that are known to be quick, and one for those that may not be.
 PREDICTING_HELPERS = 2
+# For recipes and a few parts at a time, which a running line waits for.
+LINE_HELPERS = 2
 
 _TRIES = 2
 # Starting a new child costs more than finishing a call that is this short.
@@ -25,7 +27,7 @@ class HelperPools:
     def __init__(self, settings: Settings) -> None:
         self.general = ChildPool(settings.helpers + BRIEF_HELPERS, "setpoint.services.warm_up:for_requests")
         self.predicting = ChildPool(
-            PREDICTING_HELPERS, "setpoint.services.warm_up:for_predictions", urgent=True
+            PREDICTING_HELPERS + LINE_HELPERS, "setpoint.services.warm_up:for_predictions", urgent=True
         )
 
     def close(self) -> None:

@@ -82,7 +82,7 @@ class Intake:
     def check(self, helper: Helper, order: Order) -> NewAnalysis:
         if order.webhook is not None:
             require_listed(order.webhook, self.settings.webhook_hosts)
-        with _named_in_the_body(), self.database.reading() as connection:
+        with named_in_the_body(), self.database.reading() as connection:
             # A name is resolved now, so that moving it cannot change a job that waits.
             model_id = None if order.model is None else models.resolve(connection, order.model)
             dataset = None if order.dataset_id is None else datasets.summary(connection, order.dataset_id)
@@ -109,7 +109,7 @@ class Intake:
 
         def create(connection: Connection, id: str) -> None:
             analyses.require_room(connection, caller, self.settings.max_queued_jobs)
-            with _named_in_the_body():
+            with named_in_the_body():
                 analyses.add(connection, caller, id, new)
             if order.webhook is not None:
                 webhooks.add(connection, id, order.webhook)
@@ -133,7 +133,7 @@ def _passes_in_time(
 
 
 @contextmanager
-def _named_in_the_body() -> Iterator[None]:
+def named_in_the_body() -> Iterator[None]:
     """What is missing is then a fault of the request, not of its address."""
     try:
         yield

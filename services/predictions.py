@@ -38,18 +38,25 @@ def predict_each(_: Progress, *calls: bytes) -> list[bytes]:
         # On a busy machine, the wall clock says little of the call itself.
         seconds = min(time.perf_counter() - wall, time.process_time() - cpu + _CPU_TICK_SECONDS)
         parts.append(str(seconds).encode())
-    _make_room()
     return parts
+
+
+def kept_model(id: bytes, document: bytes = b"") -> StoredModel | None:
+    """None if this child lacks the model, and was not sent its document."""
+    if id not in _kept:
+        if not document:
+            return None
+        _kept[id] = load_model(document), len(document)
+        _make_room()
+    _kept.move_to_end(id)
+    return _kept[id][0]
 
 
 def _predict(id: bytes, document: bytes, request: bytes) -> tuple[bytes, bytes]:
     try:
-        if id not in _kept:
-            if not document:
-                return b"unknown_model", b""
-            _kept[id] = load_model(document), len(document)
-        _kept.move_to_end(id)
-        result = _kept[id][0].predict(parse(PredictRequest, request))
+        if (model := kept_model(id, document)) is None:
+            return b"unknown_model", b""
+        result = model.predict(parse(PredictRequest, request))
     except InputError as error:
         return b"refused", to_json([error.code, error.detail])
     return b"answered", to_json(Predictions(**dict(result), model_id=id.decode()))

@@ -12,6 +12,7 @@ from setpoint.services.dispatch import Broker, Dispatcher
 from setpoint.services.health import SWEEP_SECONDS, Health
 from setpoint.services.helpers import HelperPools
 from setpoint.services.intake import Intake
+from setpoint.services.lines.keeper import Lines
 from setpoint.services.settings import Settings
 from setpoint.services.store import models
 from setpoint.services.store.database import Database, Now
@@ -27,6 +28,7 @@ class Service:
         self.dispatcher = Dispatcher(database, broker)
         self.uploads = Uploads(settings, database)
         self.intake = Intake(settings, database, self.dispatcher)
+        self.lines = Lines(settings, database)
         self.health = Health(settings, database, self.dispatcher)
         # The ids of the models that have predicted since this was last written down.
         self.used_models: set[str] = set()

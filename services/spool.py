@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
@@ -44,6 +45,10 @@ class Spool:
         while chunk := self._file.read(CHUNK_BYTES):
             yield chunk
 
+    def lines(self) -> Iterator[bytes]:
+        self._file.seek(0)
+        return iter(self._file)
+
 
 Payload = bytes | Spool
 
@@ -52,6 +57,10 @@ def chunks_of(payload: Payload) -> Iterator[bytes]:
     if isinstance(payload, Spool):
         return payload.chunks()
     return (payload[start : start + CHUNK_BYTES] for start in range(0, len(payload), CHUNK_BYTES))
+
+
+def lines_of(payload: Payload) -> Iterator[bytes]:
+    return payload.lines() if isinstance(payload, Spool) else iter(BytesIO(payload))
 
 
 def is_small(*payloads: Payload) -> bool:

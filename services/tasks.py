@@ -35,7 +35,7 @@ def load_inputs(table: bytes, model: bytes, model_id: str | None) -> Inputs:
 
 
 def read_upload(_: Progress, data: bytes, options: bytes, limits: bytes) -> list[bytes]:
-    return _stored(read_table(data, parse(ReadOptions, options), TableLimits(**from_json(limits))))
+    return stored_table(read_table(data, parse(ReadOptions, options), TableLimits(**from_json(limits))))
 
 
 def append_upload(
@@ -43,10 +43,10 @@ def append_upload(
 ) -> list[bytes]:
     reading = (data, parse(ReadOptions, options), TableLimits(**from_json(limits)))
     columns = _COLUMNS.validate_python(from_json(details)["columns"])
-    return _stored(append_rows(from_blocks(table), *reading, columns))
+    return stored_table(append_rows(from_blocks(table), *reading, columns))
 
 
-def _stored(parsed: ParsedTable) -> list[bytes]:
+def stored_table(parsed: ParsedTable) -> list[bytes]:
     """What goes in the dataset's row, its details, and its table."""
     # Both let go of the interpreter, so they run side by side.
     with ThreadPoolExecutor(1) as pool:

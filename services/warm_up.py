@@ -25,6 +25,7 @@ def for_requests(progress: Progress) -> list[bytes]:
 
 
 def for_predictions(progress: Progress) -> list[bytes]:
+    import_module("setpoint.services.lines.tasks")
     _, outcome, _, model = _run_example(progress)
     request = to_json({"points": [from_json(outcome)["result"]["setting"]]})
     return predict_each(progress, b"example", model, request)

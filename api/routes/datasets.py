@@ -137,6 +137,10 @@ async def _accept(
         id = await context.lanes.bulk.run(
             request, lambda helper: context.service.uploads.accept(helper, upload, caller, idempotency_key)
         )
+    return await created_dataset(request, context, id)
+
+
+async def created_dataset(request: Request, context: Context, id: str) -> Response:
     return json_response(await _described(request, context, id), 201, {"Location": f"{router.prefix}/{id}"})
 
 

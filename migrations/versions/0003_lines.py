@@ -19,11 +19,14 @@ def upgrade() -> None:
         _required("simulated", sa.Boolean),
         sa.Column("webhook", sa.Text),
         _required("part_count", sa.BigInteger),
-        _required("late_count", sa.BigInteger),
+        _required("uncounted", sa.BigInteger),
         sa.Column("last_part_at", sa.Double),
         _required("settings", sa.LargeBinary),
+        _required("standing", sa.JSON),
+        _required("counted", sa.BigInteger),
+        _required("time", sa.Double),
+        _required("arrival", sa.BigInteger),
         _required("state", sa.LargeBinary),
-        _required("sequence", sa.JSON),
     )
     op.create_table(
         "line_parts",

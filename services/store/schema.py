@@ -151,7 +151,7 @@ webhooks = Table(
     Index("webhooks_by_status", "status"),
 )
 
-# One row holds all that a recipe needs, so one statement reads it whole. `revision` is new after each change.
+# It ends with the present state, as a checkpoint does. `revision` is new after each change.
 lines = Table(
     "lines",
     metadata,
@@ -162,11 +162,13 @@ lines = Table(
     Column("simulated", Boolean, nullable=False),
     Column("webhook", Text),
     Column("part_count", BigInteger, nullable=False, default=0),
-    Column("late_count", BigInteger, nullable=False, default=0),
+    Column("uncounted", BigInteger, nullable=False, default=0),
     Column("last_part_at", Double),
     Column("settings", LargeBinary, nullable=False),
+    Column("standing", JSON, nullable=False),
+    Column("counted", BigInteger, nullable=False),
+    *_place(),
     Column("state", LargeBinary, nullable=False),
-    Column("sequence", JSON, nullable=False),
 )
 
 line_parts = Table(

@@ -22,7 +22,7 @@ def keys() -> None:
 
 @keys.command()
 @click.argument("name")
-@click.option("--read-only", is_flag=True, help="The key may read and predict, and change nothing.")
+@click.option("--read-only", is_flag=True, help="The key may only read, predict and get recipes.")
 @data_dir_option
 def create(name: str, read_only: bool, data_dir: Path | None) -> None:
     """Print a new key. It cannot be shown again."""

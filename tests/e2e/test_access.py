@@ -90,7 +90,9 @@ def test_a_read_only_key_reads_and_predicts_and_changes_nothing(server, keys):
     ).is_success
     for method, path in every_operation(server):
         answer = server.client.request(method, path, headers=viewer)
-        assert (answer.status_code == 403) == (method != "GET" and not path.endswith("/predict")), (
+        assert (answer.status_code == 403) == (
+            method != "GET" and not path.endswith(("/predict", "/recipe"))
+        ), (
             method,
             path,
         )

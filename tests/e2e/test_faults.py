@@ -1,4 +1,4 @@
-"""No accepted job is lost, or ends twice, whatever dies."""
+"""No accepted job or part is lost, or counts twice, whatever dies."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ import psycopg
 import pytest
 import redis
 
-from benchmarks.live import eventually, live_server
+from benchmarks.live import Server, eventually, live_server
 from benchmarks.stack import live_stack
 from setpoint.workers.broker import CeleryBroker
 from tests.e2e.fixtures import (
@@ -24,6 +24,7 @@ from tests.e2e.fixtures import (
     problem,
     require_stack,
 )
+from tests.e2e.line_fixtures import PlantSystem, new_line, polymer_parts
 from tests.support import EXAMPLES, analyse, clean_table
 
 # The database itself notes each write to a job that ends it, or that follows its end.
@@ -186,40 +187,72 @@ class Ordeal:
             return [row[0] for row in answer] if answer.description else None
 
 
-def test_200_jobs_each_end_once_with_the_right_result_through_ten_faults(tmp_path):
+@pytest.fixture(scope="module")
+def stack():
     require_stack()
     with live_stack(
         workers=0, environment=TRIAL, pooled=True, quick_jobs=1, lease_seconds=4, quick_seconds=600
     ) as stack:
         for worker in [stack.add_worker("--queue", "quick") for _ in range(2)]:
             worker.await_ready()
-        ordeal = Ordeal(stack, tmp_path)
-        ordeal.query(NOTE_ENDINGS)
-        for fault in (
-            ordeal.messages_duplicated,
-            ordeal.child_killed,
-            ordeal.worker_killed,
-            ordeal.worker_stopped,
-            ordeal.api_killed,
-            ordeal.redis_emptied,
-            ordeal.redis_stopped,
-            ordeal.redis_frozen,
-            ordeal.postgres_restarted,
-            ordeal.worker_frozen_past_its_lease,
-        ):
-            ordeal.endure(fault)
+        yield stack
 
-        once = Counter(job["id"] for job in ordeal.jobs)
-        assert len(once) == 200
-        assert Counter(ordeal.query("SELECT id FROM endings")) == once
-        assert Counter(ordeal.query("SELECT analysis_id FROM models")) == once
-        table = clean_table(EXAMPLES / "polymer.csv")
-        for seed, job in enumerate(ordeal.jobs):
-            result = stack.server.poll(job)["result"]
-            if job["kind"] == "trial":
-                assert result["square"] == seed**2
-            else:
-                assert result["setting"] == analyse("optimize", table, **POLYMER, seed=seed).result.setting
+
+def test_200_jobs_each_end_once_with_the_right_result_through_ten_faults(stack, tmp_path):
+    ordeal = Ordeal(stack, tmp_path)
+    ordeal.query(NOTE_ENDINGS)
+    for fault in (
+        ordeal.messages_duplicated,
+        ordeal.child_killed,
+        ordeal.worker_killed,
+        ordeal.worker_stopped,
+        ordeal.api_killed,
+        ordeal.redis_emptied,
+        ordeal.redis_stopped,
+        ordeal.redis_frozen,
+        ordeal.postgres_restarted,
+        ordeal.worker_frozen_past_its_lease,
+    ):
+        ordeal.endure(fault)
+
+    once = Counter(job["id"] for job in ordeal.jobs)
+    assert len(once) == 200
+    assert Counter(ordeal.query("SELECT id FROM endings")) == once
+    assert Counter(ordeal.query("SELECT analysis_id FROM models")) == once
+    table = clean_table(EXAMPLES / "polymer.csv")
+    for seed, job in enumerate(ordeal.jobs):
+        result = stack.server.poll(job)["result"]
+        if job["kind"] == "trial":
+            assert result["square"] == seed**2
+        else:
+            assert result["setting"] == analyse("optimize", table, **POLYMER, seed=seed).result.setting
+
+
+def test_no_part_is_lost_or_counted_twice_through_two_killed_api_processes(stack):
+    first = stack.server
+    second = Server(first.command, first.log.with_name("second.log"), first.environment)
+    try:
+        line = new_line(first, "two-processes")
+        second.await_ready()
+        plant = PlantSystem([first, second], line, polymer_parts(450, shift_from=330))
+        with plant.posting():
+            plant.await_receipts(15)
+            with psycopg.connect(stack.postgres.url) as blocker:
+                # A change then stops in mid-transaction, with its parts written.
+                blocker.execute("LOCK line_checkpoints IN EXCLUSIVE MODE")
+                stopped = (
+                    "SELECT 1 FROM pg_locks WHERE relation = 'line_checkpoints'::regclass AND NOT granted"
+                )
+                eventually(lambda: blocker.execute(stopped).fetchone())
+                for server in (first, second):
+                    server.kill()
+            for server in (first, second):
+                server.start()
+            for server in (first, second):
+                server.await_ready()
+        plant.assert_each_counted_once(second)
+    finally:
+        second.stop()
 
 
 @pytest.fixture(scope="module")
@@ -229,16 +262,20 @@ def server():
 
 
 def test_the_embedded_server_survives_kill_9(server, tmp_path):
+    plant = PlantSystem([server], new_line(server, "embedded"), polymer_parts(450, shift_from=330))
     (hold := tmp_path / "hold").touch()
     jobs = [server.submit("trial", {"hold": str(hold), "seed": seed}) for seed in range(30)]
     spinning = server.submit("trial-long", {"act": "spin", "journal": str(tmp_path / "journal")})
     computing_process(tmp_path / "journal")
-    processes = family(server)
-    server.kill()
-    eventually(lambda: all(map(gone, processes)), seconds=10)
-    hold.unlink()
-    server.start()
-    server.await_ready()
+    with plant.posting():
+        plant.await_receipts(15)
+        processes = family(server)
+        server.kill()
+        eventually(lambda: all(map(gone, processes)), seconds=10)
+        hold.unlink()
+        server.start()
+        server.await_ready()
+    plant.assert_each_counted_once(server)
     # Well within the lease of the job that was running.
     assert [server.poll(job, wait=30)["result"]["square"] for job in jobs] == [seed**2 for seed in range(30)]
     computing_process(tmp_path / "journal", start=2)

@@ -14,6 +14,7 @@ from standardwebhooks import Webhook
 from benchmarks.live import eventually, live_server
 from setpoint.services.webhooks import seconds_asked
 from tests.e2e.fixtures import TRIAL, problem
+from tests.e2e.line_fixtures import new_line, polymer_parts, post_parts
 
 SECRET = base64.b64encode(secrets.token_bytes(32)).decode()
 
@@ -111,6 +112,29 @@ def test_gone_ends_the_attempts_and_retry_after_delays_them(world):
     delivered(server, server.submit("trial", {}, webhook=f"http://{listed.place}/"))
     first, second = (int(headers["webhook-timestamp"]) for _, headers in listed.calls[-2:])
     assert second - first >= 3
+
+
+def test_a_lines_alarms_are_announced_once_until_its_webhook_is_removed(world):
+    server, listed, unlisted = world
+    listed.calls.clear()
+    listed.answers.append((500, {}))
+    line, parts = (
+        new_line(server, "watched", f"http://{listed.place}/alarm"),
+        polymer_parts(80, shift_from=60),
+    )
+    new_line(server, "watched", max_move={"time": 5})
+    alarms = post_parts(server, line, parts)["alarms"]
+    assert alarms and not post_parts(server, line, parts)["alarms"]
+    eventually(lambda: 'setpoint_line_webhooks{status="delivered"} 1' in server.client.get("/metrics").text)
+    first, second = (Webhook(SECRET).verify(*call) for call in listed.calls)
+    assert first == second and first["type"] == "line.alarm"
+    assert (first["data"]["line"], first["data"]["alarms"]) == ("watched", alarms)
+
+    def with_webhook(url):
+        return server.client.put(line, json={"model_id": first["data"]["model_id"]}, params={"webhook": url})
+
+    problem(with_webhook(f"http://{unlisted.place}/"), 422, "webhook_host_not_allowed")
+    assert with_webhook("").json()["webhook"] is None
 
 
 def test_retry_after_may_be_a_date_or_nonsense():

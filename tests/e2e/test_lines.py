@@ -1,0 +1,151 @@
+"""Lines over HTTP. `tests/services/test_line_order.py` has the horizon, and `test_faults.py` the kills."""
+
+import pytest
+
+from tests.e2e.fixtures import POINT, metric, polymer_request, problem
+from tests.e2e.line_fixtures import (
+    accepted,
+    assert_equals_a_replay,
+    new_line,
+    polymer_model,
+    polymer_parts,
+    post_parts,
+    stored_parts,
+)
+
+
+def audited(server, name):
+    entries = accepted(server.client.get("/v1/audit", params={"subject": name}))["items"]
+    return [(entry["action"], entry["detail"]) for entry in reversed(entries)]
+
+
+def test_a_shift_raises_an_alarm_and_moves_the_recipe(embedded):
+    line, parts = new_line(embedded, "shifting", max_move={"catalyst": 0.1}), polymer_parts(80, shift_from=60)
+    assert post_parts(embedded, line, parts[:60])["accepted"] == 60
+    alarms = post_parts(embedded, line, parts[60:])["alarms"]
+    shift = next(alarm for alarm in alarms if alarm["code"] == "shift")
+    assert shift["response"] == "activity" and 60 <= int(shift["part"][1:]) < 70
+    assert metric(embedded, 'setpoint_line_alarms_total{code="shift",line="shifting"}') >= 1
+    assert metric(embedded, 'setpoint_line_parts_total{line="shifting"}') == 80
+
+    before = accepted(embedded.client.get(line))
+    recipe = accepted(embedded.client.post(f"{line}/recipe"))
+    assert recipe["changed"] and recipe["setting"]["catalyst"] == pytest.approx(POINT["catalyst"] - 0.1)
+    assert (recipe["part_count"], recipe["model_id"]) == (80, before["model_id"])
+    assert accepted(embedded.client.get(line)) == before and shift in before["alarms"]
+    assert before["responses"][1]["offset"] > 8
+    assert_equals_a_replay(embedded, line, parts)
+
+
+def test_a_repeat_may_complete_a_part_but_changes_it_only_as_a_correction(embedded):
+    line, parts = new_line(embedded, "repeats"), polymer_parts(30)
+    waiting = parts[5] | {"measured": {"conversion": parts[5]["measured"]["conversion"], "activity": None}}
+    assert post_parts(embedded, line, [*parts[:5], waiting, *parts[6:], parts[0]])["accepted"] == 30
+    from_the_lab = {"id": "p5", "setting": {}, "measured": {"activity": parts[5]["measured"]["activity"]}}
+    other = parts[7] | {"measured": {"conversion": 70.0}}
+    receipt = post_parts(embedded, line, [from_the_lab, waiting, other])
+    assert [receipt[key] for key in ("accepted", "repeated", "revised", "conflicts")] == [
+        0,
+        1,
+        ["p5"],
+        ["p7"],
+    ]
+    assert [notice["code"] for notice in receipt["notices"]] == ["part_conflict"]
+    assert_equals_a_replay(embedded, line, parts)
+
+    assert post_parts(embedded, line, [other], correct=True)["revised"] == ["p7"]
+    assert_equals_a_replay(embedded, line, [*parts[:7], other, *parts[8:]])
+    assert audited(embedded, "repeats")[1:] == [
+        ("line.parts_disputed", "'p7'"),
+        ("line.parts_corrected", "'p7'"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        ({"measured": {"activty": 60}}, "activity"),
+        ({"setting": {"time": 45}}, "temperature"),
+        ({"measured": {"activity": "high"}}, "high"),
+        ({"time": "2206-03-02T06:00:00Z"}, "2206"),
+        ({"time": "0001-01-01T00:00:00+05:00"}, "time"),
+        ({"id": ""}, "id"),
+    ],
+)
+def test_one_bad_part_is_named_and_none_is_stored(embedded, fault, named):
+    line, (good, bad) = new_line(embedded, "refusing"), polymer_parts(2)
+    refusal = embedded.client.post(f"{line}/parts", json={"parts": [good, bad | fault]})
+    assert refusal.status_code == 422 and named in refusal.json()["detail"]
+    assert stored_parts(embedded, line) == []
+
+
+def test_a_line_that_cannot_be_is_refused(embedded):
+    put, model = embedded.client.put, polymer_model(embedded)
+    problem(put("/v1/lines/never", json={"model_id": "absent"}), 422, "model_not_found")
+    assert put("/v1/lines/never", json={"model_id": model, "max_move": {"speed": 1}}).status_code == 422
+    problem(embedded.client.post("/v1/lines/never/recipe", json={}), 404, "line_not_found")
+    line = new_line(embedded, "real")
+    problem(embedded.client.post(f"{line}/simulate", json={}), 409, "line_not_simulated")
+    problem(put(line, json={"model_id": model, "simulated": True}), 409, "line_kind_fixed")
+    problem(embedded.client.post(f"{line}/dataset"), 409, "no_parts")
+    too_many = {"parts": polymer_parts(1) * 10_001}
+    assert "10000" in problem(embedded.client.post(f"{line}/parts", json=too_many), 422, "invalid_request")
+
+
+def test_a_line_moves_with_its_parts_and_holds_its_model(embedded):
+    line, parts = new_line(embedded, "moving", max_move={"time": 1}), polymer_parts(60, shift_from=40)
+    assert post_parts(embedded, line, parts)["alarms"]
+    request = polymer_request(
+        embedded, factors=["time", "catalyst"], responses=[{"name": "conversion", "lower": 70}]
+    )
+    narrow = embedded.analyse("fit", request)["result"]["model_id"]
+    moved = accepted(embedded.client.put(line, json={"model_id": narrow}))
+    assert moved["part_count"] == 60 and [notice["code"] for notice in moved["notices"]] == [
+        "settings_dropped"
+    ]
+    setting = {name: POINT[name] for name in ("time", "catalyst")}
+    seen = [
+        part | {"setting": setting, "measured": {"conversion": part["measured"]["conversion"]}}
+        for part in parts
+    ]
+    assert_equals_a_replay(embedded, line, seen)
+    history = accepted(embedded.client.get(f"{line}/alarms"))["items"]
+    assert {each["superseded"] for each in history if each["alarm"]["response"] == "activity"} == {True}
+    assert "moving" in problem(embedded.client.delete(f"/v1/models/{narrow}"), 409, "model_in_use")
+
+    post_parts(embedded, line, [seen[0] | {"id": "no temperature", "time": None}])
+    back = accepted(embedded.client.put(line, json={"model_id": polymer_model(embedded)}))
+    assert (back["part_count"], back["uncounted"], back["notices"][0]["code"]) == (61, 1, "parts_unfit")
+    assert_equals_a_replay(embedded, line, parts)
+    assert embedded.client.delete(f"/v1/models/{narrow}").status_code == 204
+    assert embedded.client.delete(line).status_code == 204
+    assert "moving" not in [each["name"] for each in accepted(embedded.client.get("/v1/lines"))["items"]]
+    assert audited(embedded, "moving") == [
+        ("line.created", polymer_model(embedded)),
+        ("line.moved", narrow),
+        ("line.moved", polymer_model(embedded)),
+        ("line.deleted", "61 parts"),
+    ]
+    assert stored_parts(embedded, new_line(embedded, "moving")) == []
+
+
+def test_the_dataset_has_the_parts_in_order_with_their_bounds_and_lots(embedded):
+    line, parts = new_line(embedded, "table"), polymer_parts(4)
+    parts[1] |= {"measured": {"Activity": "<55"}, "lot": None}
+    post_parts(embedded, line, parts[::-1])
+    made = [
+        accepted(embedded.client.post(f"{line}/dataset?last=3", headers={"Idempotency-Key": "table"}))
+        for _ in "12"
+    ]
+    assert made[0] == made[1] and made[0]["labels"] == {"line": "table"}
+    assert [(column["name"], column["type"], column["role"]) for column in made[0]["columns"]] == [
+        ("id", "text", "bookkeeping"),
+        ("part_time", "time", "bookkeeping"),
+        ("lot", "text", "bookkeeping"),
+        *((name, "number", "factor") for name in POINT),
+        *((name, "number", "response") for name in ("conversion", "activity")),
+    ]
+    rows = accepted(embedded.client.get(f"/v1/datasets/{made[0]['id']}/rows"))["rows"]
+    assert [(row["id"], row["lot"]) for row in rows] == [("p1", None), ("p2", "000"), ("p3", "000")]
+    assert (rows[0]["conversion"], rows[0]["activity"]) == (None, "<55")
+    assert rows[2].items() >= (POINT | parts[3]["measured"]).items()
