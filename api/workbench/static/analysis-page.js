@@ -85,7 +85,7 @@ async function profilerCard(model, start, ranges, kinds) {
     "section.card",
     h("div.heading", h("h2", "Profiler"), h("p.hint", "Drag a factor to see what the next part would measure."), button("Reset", reset, "quiet")),
     element,
-    h("div.actions.next", h("span.hint", "Ask next:"), steps),
+    h("div.actions.next", h("span.hint", "Ask next:"), steps, button("Run a line", () => (location.hash = `#/lines?model=${model.id}`))),
   );
 }
 

@@ -3,11 +3,13 @@ import { datasetPage } from "./dataset-page.js";
 import { fill, h } from "./dom.js";
 import { historyPage } from "./history-page.js";
 import { homePage } from "./home-page.js";
+import { linesPage } from "./line-list.js";
 import { modelPage, planPage } from "./request-pages.js";
 
 const PAGES = new Map([
   ["", homePage],
   ["plan", planPage],
+  ["lines", linesPage],
   ["history", historyPage],
   ["datasets", datasetPage],
   ["models", modelPage],
