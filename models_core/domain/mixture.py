@@ -128,6 +128,12 @@ def _is_mixture(amounts: Floats, total: float, stated: bool) -> bool:
     return not mirrored and gap <= STEADY * np.sort(np.ptp(amounts, axis=0))[-2]
 
 
+def _is_factorial(amounts: Floats, off: Flags) -> bool:
+    """Most runs of a fraction may share a sum. But the others use the same levels, and make the columns independent."""
+    same_levels = all(np.isin(column[off], column[~off]).all() for column in amounts.T)
+    return same_levels and amounts.sum(axis=1).var() > amounts.var(axis=0).sum() / 2
+
+
 def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
     """Fitted as free factors, the mistyped rows alone would decide what the total does."""
     sums = amounts.sum(axis=1)
@@ -138,6 +144,8 @@ def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
     total = _roundest(sums[usual])
     off = np.abs(sums - total) > TYPING * total
     if off.mean() >= 0.5 or not off.any() or not _is_mixture(amounts[~off], total, stated=False):
+        return
+    if _is_factorial(amounts, off):
         return
     right, wrong = (len(np.unique(amounts[rows], axis=0)) for rows in (~off, off))
     if right >= MOSTLY * (right + wrong) and right + wrong >= LEAST_RECIPES:
