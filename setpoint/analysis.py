@@ -55,7 +55,7 @@ class Analysis(Generic[ResultT, ModelT]):
         path.write_bytes(sheet_csv(sheets[0]) if path.suffix.lower() == ".csv" else sheets_xlsx(sheets))
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary, *(f"Note ({each.code}): {each.message}" for each in self.notices)])
+        return "\n".join([self.summary, *(each.labelled for each in self.notices)])
 
     def _repr_html_(self) -> str:
         """For notebooks. A frame of its own keeps the report's styles and scripts apart from theirs."""

@@ -15,7 +15,7 @@ from setpoint.analysis import Analysis
 from setpoint.model import Model
 from setpoint.models_core.analyses.catalogue import KIND_NAMES, load_kind
 from setpoint.models_core.analyses.kind import Inputs, Kind, Request
-from setpoint.models_core.domain.notices import InputError, Notice, find_name
+from setpoint.models_core.domain.notices import InputError, Notice, find_name, ranked
 from setpoint.models_core.domain.parallel import using_cores
 from setpoint.models_core.domain.progress import Progress
 from setpoint.python_values import FilePath, Frame, as_json, as_parquet
@@ -77,7 +77,7 @@ class Job:
             kind=self.kind.name,
             labels=self.request.labels,
             request=self.request.model_dump(mode="json", exclude_unset=True),
-            notices=[*(self.table.notices if self.table else []), *notices],
+            notices=ranked([*(self.table.notices if self.table else []), *notices]),
             provenance=records.Provenance(
                 data_sha256=table_hash(self.table.frame) if self.table else None,
                 model_id=self.inputs.model_id,

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -16,10 +16,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from setpoint.models_core.analyses.kind import Result, Sheet
-from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.analyses.sheets import QUALITY
+from setpoint.models_core.domain.notices import Notice, ranked
 from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.services.reports.printed_tables import PrintedTable, printed_for
 
 _MOST_ROWS = 40
+_STYLES = {"warning": "bold red", "caution": "yellow", "note": ""}
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -60,40 +63,56 @@ def show_error(text: str) -> None:
 
 
 def show_result(result: Result, notices: Sequence[Notice]) -> None:
+    """In the order of a report's opening: what may make the answer useless comes before the tables."""
     show_line(f"{result.summary}\n", "bold")
-    for sheet in result.sheets():
+    unsaid = [notice for notice in ranked(notices) if notice.message not in result.summary]
+    _show_notices(notice for notice in unsaid if notice.severity == "warning")
+    for sheet in _answer_first(result.sheets()):
         if sheet.rows:
-            _show_sheet(sheet)
+            _show_table(printed_for(result, sheet, _MOST_ROWS))
+    _show_notices(notice for notice in unsaid if notice.severity != "warning")
+
+
+def _answer_first(sheets: list[Sheet]) -> list[Sheet]:
+    """The model's quality is last among the downloads, whose numbers programs rely on."""
+    rest = [sheet for sheet in sheets if sheet.title != QUALITY]
+    at = next((place for place, sheet in enumerate(rest, 1) if sheet.title.startswith("Responses")), 1)
+    return [*rest[:at], *(sheet for sheet in sheets if sheet.title == QUALITY), *rest[at:]]
+
+
+def _show_notices(notices: Iterable[Notice]) -> None:
     for notice in notices:
-        show_line(f"Note ({notice.code}): {notice.message}\n", "yellow")
+        show_line(f"{notice.labelled}\n", _STYLES[notice.severity])
 
 
-def _show_sheet(sheet: Sheet) -> None:
-    rows = sheet.rows[:_MOST_ROWS]
-    table = Table(*map(_column, sheet.columns, zip(*rows, strict=True)), box=box.SIMPLE_HEAD, show_edge=False)
-    for row in rows:
-        table.add_row(*(Text(_cell_text(cell)) for cell in row))
-    show_line(sheet.title, "underline")
-    _Output().print(table, crop=False)
-    hidden = len(sheet.rows) - len(rows)
+def _show_table(whole: PrintedTable) -> None:
+    output = _Output()
+    show_line(whole.sheet.title, "underline")
+    # A file or a pipe has no width to keep to.
+    for place, piece in enumerate(whole.pieces(output.width - 16) if output.is_terminal else [whole]):
+        rows = [list(map(_cell_text, row)) for row in piece.rows]
+        columns = map(_column, piece.headings, piece.is_text, zip(*rows, strict=True))
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+        for row in rows:
+            table.add_row(*map(Text, row))
+        output.print(*[""] * bool(place), table, crop=False)
+    hidden = len(whole.sheet.rows) - len(whole.rows)
     show_line(f"and {hidden} more rows, which --tables or --json give.\n" if hidden else "")
 
 
-def _column(name: str, cells: Sequence[object]) -> Column:
+def _column(name: str, is_text: bool, cells: Sequence[str]) -> Column:
     """However narrow the window, no number or word is cut."""
-    words = " ".join(map(_cell_text, [name, *cells])).split()
-    numeric = any(isinstance(cell, float | int) for cell in cells)
+    words = [*name.split(), *(" ".join(cells).split() if is_text else cells)]
     return Column(
         Text(plain(name)),
-        justify="right" if numeric else "left",
+        justify="left" if is_text else "right",
         min_width=max(map(cell_len, words), default=1),
     )
 
 
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    return "" if cell is None else f"{cell:.7g}" if isinstance(cell, float) else plain(str(cell))
+def _cell_text(cell: str) -> str:
+    """Without the page's typography, so that a number can be copied into a program."""
+    return plain(cell.strip().replace("−", "-"))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import Field
 from sqlalchemy import Connection
 
 from setpoint.api.context import Context, WithContext
@@ -26,6 +27,7 @@ class ResultTable(Record):
     title: str
     columns: list[str]
     rows: list[list[Any]]
+    units: dict[str, str] = Field(description="By column. A table by factor or response has a `unit` column.")
 
 
 @router.get("/report", **file_response("text/html"))

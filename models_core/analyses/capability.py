@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, units_of
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
 from setpoint.models_core.domain.experiment import included_rows
@@ -83,6 +83,8 @@ class PartCounts(Record):
 
 class ResponseCapability(Record):
     name: str
+    lower: float | None = Field(None, description="Its specification limit.")
+    upper: float | None = Field(None, description="Its specification limit.")
     count: int = Field(description="The parts behind the indices.")
     mean: float
     sd: float
@@ -122,10 +124,15 @@ class CapabilityResult(Result):
             if getattr(each, index) is not None
         ]
         parts = ("count", "out_of_limits", "mean", "sd", "within_sd", "transform")
+        capability = (
+            Sheet.of("Capability", self.responses, "name", *indices, "stable")
+            .beside("name", "upper limit", {each.name: each.upper for each in self.responses})
+            .beside("name", "lower limit", {each.name: each.lower for each in self.responses})
+        )
         return [
-            Sheet.of("Capability", self.responses, "name", *indices, "stable"),
+            capability.beside("name", "unit", self.units),
             Sheet("Intervals", ["name", "index", "estimate", "lower", "upper"], intervals),
-            Sheet.of("Parts", self.responses, "name", *parts),
+            Sheet.of("Parts", self.responses, "name", *parts).beside("name", "unit", self.units),
         ]
 
 
@@ -231,7 +238,9 @@ def run(inputs: Inputs, request: CapabilityRequest, progress: Progress) -> Outco
         responses.append(_described(study, parts, request))
         notices += _notices(study, parts, responses[-1])
     summary = " ".join(_in_words(each, request.confidence) for each in responses)
-    return Outcome(CapabilityResult(summary=summary, responses=responses), notices)
+    return Outcome(
+        CapabilityResult(summary=summary, units=units_of(*request.responses), responses=responses), notices
+    )
 
 
 def _missable_limits(parts: Parts, transform: PowerTransform) -> Floats:
@@ -260,6 +269,8 @@ def _described(study: CapabilityStudy, parts: Parts, request: CapabilityRequest)
     return ResponseCapability.model_validate(
         {
             "name": parts.spec.name,
+            "lower": parts.spec.lower,
+            "upper": parts.spec.upper,
             "count": len(values),
             "mean": values.mean(),
             "sd": values.std(ddof=1),
@@ -324,12 +335,13 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
         ),
         "transform_found": (
             found.transform != "none" and parts.spec.transform == "auto",
-            f"is skewed, so it is judged after a {found.transform} transform. Give `transform: none` to overrule that.",
+            f"is skewed, so it is judged on a {found.transform} scale. To judge it as measured, give "
+            "`transform: none`.",
         ),
         "heavy_tails": (
             study.heavy_tails is not None,
-            "strays far more often than normal parts would, so its indices are at most those of normal parts that "
-            "miss as often. Check the farthest parts; `transform: none` gives the textbook's indices.",
+            "has more far-out values than a bell curve allows, so its indices are held down to match how often "
+            "it misses. Check the farthest parts. For the textbook's indices, give `transform: none`.",
         ),
         "not_normal": (
             study.fits_poorly(),
@@ -340,7 +352,10 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
             readings < min(FEW_READINGS, found.count / 2) or found.within_sd == 0,
             "is read too coarsely to show its short-term variation well. Use a finer gauge.",
         ),
-        "censored": (bounds > 0, f"is only a bound in {bounds} cells, which stand for the tail beyond it."),
+        "censored": (
+            bounds > 0,
+            f"is known only to lie beyond a bound in {bounds} cells; the figures allow for that.",
+        ),
         "missing_response": (
             len(parts.missing_rows) > 0,
             f"is missing in row {listing(parts.missing_rows)}; the other values still count.",

@@ -6,7 +6,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, heading
+from setpoint.models_core.analyses.kind import (
+    Inputs,
+    Kind,
+    Outcome,
+    Result,
+    Sheet,
+    TableRequest,
+    heading,
+    units_of,
+)
 from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import SET_UP, RowOptions
@@ -32,6 +41,25 @@ from setpoint.models_core.surfaces.comparison import (
 from setpoint.models_core.surfaces.ensemble import EnsembleSpec, paper_members
 from setpoint.models_core.surfaces.methods import ModelSpec
 from setpoint.models_core.surfaces.validation import remembering_fits
+
+QUANTITIES = {"mean": "average", "sd": "spread"}
+METHODS = {
+    "auto": "Setpoint's own choice",
+    "linear": "straight lines",
+    "interaction": "straight lines with interactions",
+    "quadratic": "the quadratic",
+    "polynomial": "the chosen polynomial",
+    "local_linear": "local straight lines",
+    "mrr1": "a blend of polynomial and local fit",
+    "mrr2": "a polynomial with local corrections",
+    "rbf": "a flexible surface through the runs",
+    "lssvr": "a flexible surface near the runs",
+    "kriging": "Kriging",
+    "encompassing": "a blend of the methods that add something",
+    "equal": "an equal blend of methods",
+    "stacking": "a weighted blend of methods",
+    "bma": "an average of simpler quadratics",
+}
 
 
 class CompareRequest(RowOptions, TableRequest):
@@ -77,8 +105,9 @@ class Comparison(Record):
     encompassing: list[Member] = Field(description="The tests of the first ensemble that has members.")
     noise_study: list[NoiseCurve]
 
-    def sheets(self) -> list[Sheet]:
-        subject = f"the {self.quantity} of {self.name}"
+    def sheets(self, titled: str) -> list[Sheet]:
+        """`titled` is the response's name with its unit."""
+        subject = f"the {self.quantity} of {titled}"
         sizes = [(part, size) for part in ("out_of_fold", "test") for size in ("rmse", "max_abs", "mean_abs")]
         sizes = [(part, size) for part, size in sizes if any(getattr(each, part) for each in self.methods)]
         rows = [
@@ -102,7 +131,11 @@ class CompareResult(Result):
     responses: list[Comparison]
 
     def sheets(self) -> list[Sheet]:
-        return [sheet for comparison in self.responses for sheet in comparison.sheets()]
+        return [
+            sheet
+            for comparison in self.responses
+            for sheet in comparison.sheets(self.titled(comparison.name))
+        ]
 
 
 def check(
@@ -128,19 +161,39 @@ def check(
 def run(inputs: Inputs, request: CompareRequest, progress: Progress) -> Outcome[CompareResult]:
     split, notices = check(inputs, request)
     samples = [(_with_shared_error(measured), test) for measured, test in split]
-    cases = [(training, test, quantity) for training, test in samples for quantity in quantities_of(training)]
+    cases: list[tuple[Sample, Sample | None, Quantity]] = []
+    for (measured, _), (training, test) in zip(split, samples, strict=True):
+        # The spread of verdicts and counts follows from their mean.
+        has_spread = measured.spec.type not in ("pass_fail", "count")
+        cases += [(training, test, each) for each in quantities_of(training) if has_spread or each == "mean"]
     comparisons = [_compare(request, *case, own_progress) for case, own_progress in stages(cases, progress)]
     for each in comparisons:
         for score in each.methods:
             if score.out_of_fold is None:
                 reason = score.failure or "Without one of the settings, the others cannot support it."
-                message = f"{score.method} has no out-of-fold score for the {each.quantity} of '{each.name}'. {reason}"
+                message = (
+                    f"There is no score for {method_in_words(score.method)} on {_subject(each)}. {reason}"
+                )
                 notices.append(Notice(code="method_not_scored", message=message))
     summary = " ".join(
-        f"For the {each.quantity} of '{each.name}', {each.best or 'no method'} predicts best out of fold."
+        f"For {_subject(each)}, new runs are predicted best by {method_in_words(each.best)}."
+        if each.best
+        else f"No method could be scored for {_subject(each)}."
         for each in comparisons
     )
-    return Outcome(CompareResult(summary=summary, responses=comparisons), notices)
+    return Outcome(
+        CompareResult(summary=summary, units=units_of(*request.responses), responses=comparisons), notices
+    )
+
+
+def _subject(comparison: Comparison) -> str:
+    return f"the {QUANTITIES[comparison.quantity]} of '{comparison.name}'"
+
+
+def method_in_words(label: str) -> str:
+    """With the name that a request gives it. A label may end in its place among several of one kind."""
+    name, _, place = label.partition(" ")
+    return f"{METHODS.get(name, 'the method')} (`{name}`) {place}".strip()
 
 
 def _with_shared_error(measured: Measured) -> Sample:

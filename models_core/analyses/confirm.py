@@ -6,18 +6,19 @@ from typing import Annotated
 from pydantic import Field
 from scipy.special import betaincinv
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import (
     Outline,
     ProcessRequest,
     check_process,
     obtain_process,
 )
+from setpoint.models_core.analyses.sheets import quality_sheets, with_limits
 from setpoint.models_core.domain.covariates import covariates_in_words
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import Confidence
-from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
+from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.responses import MAX_RESPONSES, measured_only
 from setpoint.models_core.domain.spec import Name, Number, Setting
@@ -67,7 +68,7 @@ class ConfirmRequest(ProcessRequest):
         return True
 
 
-class ConfirmResult(Result, Confidence):
+class ConfirmResult(ProcessResult, Confidence):
     model_id: str
     model_agrees: bool = Field(description="No test finds the parts at odds with the model.")
     in_spec: bool | None = Field(
@@ -87,8 +88,9 @@ class ConfirmResult(Result, Confidence):
         level = ("count", "observed_mean", "predicted_mean", "out_of_limits", "agrees")
         tests = ("shift_p_value", "scatter_ratio", "scatter_p_value", "change_p_value", "change_row")
         return [
-            Sheet.of("Responses", self.responses, "name", *level),
+            with_limits(Sheet.of("Responses", self.responses, "name", *level), self),
             Sheet.of("Tests", self.responses, "name", *tests),
+            *quality_sheets(self),
         ]
 
 
@@ -156,14 +158,8 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
     )
     subject = f"Row {listing(sorted(outside))}" if production else "The setting"
     notices = [*made.notices, *([extrapolation_notice(subject)] if len(outside) else [])]
-    outcome = process.outcome(result, notices, assumed="")
     # The model's own notices name rows too, which must not be taken for rows of the new parts.
-    told_apart = [
-        each
-        if each in notices
-        else Notice(code=each.code, message=f"In the runs behind the model: {each.message}")
-        for each in outcome.notices
-    ]
+    outcome = process.outcome(result, notices, "", lambda message: f"In the runs behind the model: {message}")
     summary = " ".join(
         filter(
             None,
@@ -174,7 +170,7 @@ def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[
             ],
         )
     )
-    return replace(outcome, result=result.replace(summary=summary), notices=told_apart)
+    return replace(outcome, result=outcome.result.replace(summary=summary))
 
 
 def _as_made(model: ProcessModel, made: NewParts, request: ConfirmRequest) -> ProcessModel:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet, units_of
 from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, run_sheet
 from setpoint.models_core.designs import evaluation
 from setpoint.models_core.designs.choice import MODELS, chosen_plan
@@ -156,6 +156,7 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
         summary=" ".join(
             filter(None, [_summary(plan), _parts_sentence(assumed) if assumed else None, reason])
         ),
+        units=units_of(*request.factors, *request.responses),
         type=plan.type,
         reason=reason,
         factors=[spec.name for spec in request.factors],

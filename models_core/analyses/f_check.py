@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, units_of
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.experiment import Experiment, Measured, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
@@ -68,7 +68,10 @@ class FCheckResult(Result):
             Sheet.of(
                 "The F approximation", self.responses, "name", *rates, "ks_distance", "simulated_p_value"
             ),
-            *(Sheet(f"Lack of fit: {each.name}", *each.lack_of_fit.cells()) for each in self.responses),
+            *(
+                Sheet(f"Lack of fit: {self.titled(each.name)}", *each.lack_of_fit.cells())
+                for each in self.responses
+            ),
         ]
 
 
@@ -112,10 +115,16 @@ def run(inputs: Inputs, request: FCheckRequest, progress: Progress) -> Outcome[F
     pairs = list(zip(experiment.responses, measured_only(request.responses), strict=True))
     responses = parallel_map(check_response, pairs, progress, experiment.setting_count)
     result = FCheckResult(
-        summary=" ".join(map(_in_words, responses)), replications=request.replications, responses=responses
+        summary=" ".join(map(_in_words, responses)),
+        units=units_of(*request.responses),
+        replications=request.replications,
+        responses=responses,
     )
     untrusted = [
-        Notice(code="liberal_f_test", message=f"For '{each.name}', go by the simulated p-value.")
+        Notice(
+            code="liberal_f_test",
+            message=f"For '{each.name}', the usual test raises false alarms. Go by the simulated p-value.",
+        )
         for each in responses
         if "liberal" in (each.verdict, each.adjusted_verdict)
     ]

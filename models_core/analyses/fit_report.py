@@ -1,7 +1,5 @@
 """Everything that `fit` says about one response."""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import Field
 
@@ -16,19 +14,22 @@ from setpoint.models_core.analyses.classical_tables import (
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.layout import PART
 from setpoint.models_core.domain.responses import ResponseType
-from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record, finite
 from setpoint.models_core.linear.anova import LackOfFit
 from setpoint.models_core.linear.residuals import (
     Goodness,
     Influence,
-    Residuals,
     goodness,
-    least_squares_residuals,
     surface_influence,
 )
-from setpoint.models_core.model.classical import averaged_polynomial, classical_fit, named_terms
-from setpoint.models_core.model.diagnostics import checks, classical_on_its_scale
+from setpoint.models_core.model.classical import (
+    averaged_polynomial,
+    classical_fit,
+    classical_on_its_scale,
+    named_terms,
+)
+from setpoint.models_core.model.diagnostics import checks
+from setpoint.models_core.model.quality import judged_residuals
 from setpoint.models_core.model.response import FittedResponse, ModelledResponse
 from setpoint.models_core.model.scale import Measurement
 from setpoint.models_core.model.transform import Power
@@ -132,13 +133,12 @@ def report_fit(process: ProcessModel, fitted: FittedResponse, spec: ModelledResp
     mixed = mixed_model_table(fitted, stated) if classical else None
     if latent.pseudo is None:
         misfit, influence = checks(fitted, classical_on_its_scale(fitted))
-        sample, residuals = _with_blocks_alone(fitted)
     else:
         misfit, influence = (
             LackOfFit.untested("its values are not exact measurements"),
             surface_influence(fitted.sample, fitted.residuals),
         )
-        sample, residuals = _in_its_own_units(fitted)
+    sample, residuals = judged_residuals(fitted)
     spread = model.errors.spread
     spread_equation = spread and equation_of(spread.surface)
     terms = coefficient_table(equation, None) if equation else []
@@ -149,8 +149,6 @@ def report_fit(process: ProcessModel, fitted: FittedResponse, spec: ModelledResp
             terms = mixed.tests_of(terms) if mixed else terms
         elif equation is surface or not fitted.sample.shared:
             terms = coefficient_table(PolynomialSurface.of(classical), classical)
-            if equation is surface and len(fitted.sample.shared) == groups:
-                sample, residuals = classical.sample, least_squares_residuals(classical)
     return ResponseFit(
         **vars(goodness(sample, residuals)),
         **vars(effects_of(stated, averaged, active_factors(fitted.sample, averaged)[0])),
@@ -186,29 +184,6 @@ def report_fit(process: ProcessModel, fitted: FittedResponse, spec: ModelledResp
         likelihood=likelihood_table(fitted, stated_scale) if latent.pseudo else None,
         residuals=_run_residuals(fitted, sample.y, residuals.fitted, influence),
     )
-
-
-def _with_blocks_alone(fitted: FittedResponse) -> tuple[Sample, Residuals]:
-    """What lots and drift explain is not the model's to claim. Blocks count, as they do in the textbook."""
-    sample, residuals = fitted.sample, fitted.residuals
-    if not sample.shared:
-        return sample.plain(), residuals
-    mean, blocks = fitted.model.surface.mean(sample.x), fitted.latent.measured.sample.blocks
-    blocked = blocks is not None and np.ptp(blocks) > 0
-    explained = mean + (sample.covariance.predicted_effects(sample.y - mean)[0] if blocked else 0)
-    left_out = residuals.left_out + residuals.fitted - explained
-    return sample.plain(), replace(residuals, fitted=explained, left_out=left_out)
-
-
-def _in_its_own_units(fitted: FittedResponse) -> tuple[Sample, Residuals]:
-    """A bound counts as the nearest value to the prediction that it allows."""
-    model, sample, recorded = fitted.model, fitted.sample, fitted.latent.measured.observations
-    centre, doubt = model.estimate(sample.x)
-    means = model.scale.moments(centre, model.errors.variance(sample.x), doubt)[0]
-    y = np.clip(1 - means if model.spec.counts_passes else means, recorded.lower, recorded.upper)
-    y = 1 - y if model.spec.counts_passes else y
-    left_out = (y - means) / (1 - fitted.residuals.leverage.clip(0, 0.95))
-    return sample.plain().with_y(y), replace(fitted.residuals, fitted=means, left_out=left_out)
 
 
 def _components(fitted: FittedResponse) -> list[VarianceComponent]:

@@ -1,19 +1,20 @@
 """Kind `next-runs`: the few runs that will most improve the answer, and whether any can."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import (
     Outline,
     SearchRequest,
     check_process,
     obtain_process,
 )
-from setpoint.models_core.analyses.sheets import PlannedRun, run_sheet
+from setpoint.models_core.analyses.sheets import PlannedRun, quality_sheets, run_sheet
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.progress import Progress, stage
@@ -64,7 +65,7 @@ class NextRunsRequest(SearchRequest):
         return self.replace(region="tested").search_region(replace(process, factors=factors, tested=ball))
 
 
-class NextRunsResult(Result, Outlook):
+class NextRunsResult(ProcessResult, Outlook):
     model_id: str
     runs: list[PlannedRun] = Field(description="In a shuffled order; a setting may come twice.")
     factors: list[str] = Field(description="The run sheet's factor columns, in order.")
@@ -87,6 +88,7 @@ class NextRunsResult(Result, Outlook):
         return [
             run_sheet(self.runs, self.factors, self.response_columns),
             Sheet("Outlook", ["when", self.yardstick], [[when, value] for when, value in outlook.items()]),
+            *quality_sheets(self),
             *([ascent] if path else []),
         ]
 
@@ -119,7 +121,8 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
     summary = outlook_in_words(outlook, model)
     if len(path):
         summary += (
-            f" The model improves beyond the ranges: `path` leads out from {setting_in_words(model.space, path[0])}. "
+            " The model improves beyond the ranges: the steepest ascent (`path`) leads out from "
+            f"{setting_in_words(model.space, path[0])}. "
             "If the plant allows its settings, run them in turn until the results stop improving."
         )
     result = NextRunsResult(
@@ -144,7 +147,12 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
         if result.more_runs_help
         else [Notice(code="more_runs_will_not_help", message=VERDICTS[outlook.limited_by])]
     )
-    return process.outcome(result, futile)
+    return process.outcome(result, futile, reworded=_without_advice_on_runs)
+
+
+def _without_advice_on_runs(message: str) -> str:
+    """Whether to add runs, and where, is what this result itself says."""
+    return re.sub(r" Add (axial )?runs\b[^.]*\.$", "", message)
 
 
 KIND = Kind(

@@ -5,21 +5,22 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import (
     Process,
     SearchRequest,
     check_process,
     obtain_process,
 )
-from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.analyses.sheets import quality_sheets, setting_sheets
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import ResponsePrediction
 from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.progress import Progress, silent, stage, stages
+from setpoint.models_core.domain.units import amount
 from setpoint.models_core.model.spread import SpreadSpec
 from setpoint.models_core.optimize.goals import Goals, check_goals
-from setpoint.models_core.optimize.notices import POOR, optimum_notices
+from setpoint.models_core.optimize.notices import POOR, is_no_guide, optimum_notices
 from setpoint.models_core.optimize.objectives import Objective, ObjectiveSpec, default_objective
 from setpoint.models_core.optimize.optimum import find_optimum, required_conformance
 from setpoint.models_core.optimize.search import Peaks
@@ -69,7 +70,7 @@ class Alternative(Candidate):
     own_expected_loss: float | None
 
 
-class OptimizeResult(Result, Candidate):
+class OptimizeResult(ProcessResult, Candidate):
     model_id: str
     objective: str
     targets: list[float] = Field(description="By response, defaults filled in.")
@@ -80,13 +81,17 @@ class OptimizeResult(Result, Candidate):
     alternatives: list[Alternative]
 
     def sheets(self) -> list[Sheet]:
-        yardsticks = ("probability", "expected_loss", "desirability")
+        yardsticks = ("probability", "probability_lower", "expected_loss", "desirability")
         rows = [
             [label, *each.setting.values(), *(getattr(each, name) for name in yardsticks)]
             for label, each in [("optimum", self), *((each.label, each) for each in self.alternatives)]
         ]
         columns = ["candidate", *self.setting, *(name.replace("_", " ") for name in yardsticks)]
-        return [*setting_sheets(self, self.variance_shares), Sheet("Candidates", columns, rows)]
+        return [
+            *setting_sheets(self, self, self.variance_shares),
+            Sheet("Candidates", columns, rows, self.units),
+            *quality_sheets(self),
+        ]
 
 
 def check(inputs: Inputs, request: OptimizeRequest) -> None:
@@ -207,23 +212,24 @@ def _near_equals(
     ]
 
 
-def _expected(response: ResponsePrediction) -> str:
-    mean, lower, upper = (
-        f"'{response.name}' {response.mean:.5g}",
-        response.prediction_lower,
-        response.prediction_upper,
-    )
+def _average(goals: Goals, response: ResponsePrediction) -> str:
+    unit = next(spec.unit for spec in goals.specs if spec.name == response.name)
+    return f"'{response.name}' {amount(response.name, f'{response.mean:.5g}', unit)}"
+
+
+def _expected(goals: Goals, response: ResponsePrediction) -> str:
+    mean, lower, upper = _average(goals, response), response.prediction_lower, response.prediction_upper
     if lower is None or lower == upper:
         return mean
-    span = f"from {lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
-    return f"{mean} (95% prediction interval {span})"
+    span = f"{lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
+    return f"{mean} (95% of parts from {span})"
 
 
 def _goals_in_words(goals: Goals, objective: Objective, best: Candidate) -> str:
     stated = [each for each, weight in zip(best.responses, goals.weights, strict=True) if weight]
     if not stated:
         return ""
-    values = [f"'{each.name}' {each.mean:.5g}" for each in stated]
+    values = [_average(goals, each) for each in stated]
     words = f" Expect {listing(values, len(values))}."
     wanted = required_conformance(goals, objective)
     if wanted is None or (best.probability or 0) >= wanted:
@@ -233,9 +239,10 @@ def _goals_in_words(goals: Goals, objective: Objective, best: Candidate) -> str:
 
 
 def _summary(goals: Goals, objective: Objective, point: Floats, best: Candidate) -> str:
-    setting = setting_in_words(goals.model.space, point)
+    opening = "The search ended at" if is_no_guide(goals) else "The best setting is"
+    setting = f"{opening} {setting_in_words(goals.model.space, point)}"
     if best.probability is None:
-        return f"The best setting is {setting}. There, expect {listing(map(_expected, best.responses))}."
+        return f"{setting}. There, expect {listing(_expected(goals, each) for each in best.responses)}."
     chance = f"The chance of a good part there is {chance_in_words(best)}"
     weakest = (
         f"; '{best.limiting_response}' is the most likely to miss"
@@ -243,9 +250,7 @@ def _summary(goals: Goals, objective: Objective, point: Floats, best: Candidate)
         else ""
     )
     warning = "" if best.probability >= POOR else " Most parts will miss their limits."
-    return (
-        f"The best setting is {setting}. {chance}{weakest}.{warning}{_goals_in_words(goals, objective, best)}"
-    )
+    return f"{setting}. {chance}{weakest}.{warning}{_goals_in_words(goals, objective, best)}"
 
 
 KIND = Kind(

@@ -1,17 +1,20 @@
 """Kind `pareto`: what one goal costs in another."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet, units_of
 from setpoint.models_core.analyses.process_request import SearchRequest, check_process, obtain_process
+from setpoint.models_core.analyses.sheets import quality_sheets, setting_sheets
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec
-from setpoint.models_core.domain.spec import Name, Number, Record
+from setpoint.models_core.domain.spec import Cell, Name, Number, Record
+from setpoint.models_core.domain.units import amount
 from setpoint.models_core.optimize.criteria import Criterion, goal_criterion, loss_and_conformance
 from setpoint.models_core.optimize.front import FrontSearch
 from setpoint.models_core.optimize.goals import Goals, check_goals
@@ -27,7 +30,7 @@ from setpoint.models_core.predictive.assessment import (
 from setpoint.models_core.predictive.process_model import extrapolation_notice
 
 MOST_CRITERIA = 6
-NEEDS_LIMITS = "Conformance, in a trade-off or in `min_probability`,"
+NEEDS_LIMITS = "The chance of a good part, in a trade-off or as a least value (`min_probability`),"
 
 
 class ParetoRequest(SearchRequest):
@@ -95,7 +98,7 @@ class ParetoPoint(Assessment):
     values: list[float] = Field(description="For each of `criteria`; a response's is its mean.")
 
 
-class ParetoResult(Result):
+class ParetoResult(ProcessResult):
     model_id: str
     criteria: list[TradedCriterion]
     points: list[ParetoPoint] = Field(description="From the best on the first criterion to the worst.")
@@ -105,28 +108,33 @@ class ParetoResult(Result):
     )
 
     def sheets(self) -> list[Sheet]:
+        criteria = [each.name for each in self.criteria]
         columns = [
             "point",
             *self.points[0].setting,
-            *(each.name for each in self.criteria),
+            *criteria,
             "probability",
+            "probability lower",
             "compromise",
         ]
+        rows: list[list[Cell | bool | None]] = [
+            [
+                index + 1,
+                *point.setting.values(),
+                *point.values,
+                point.probability,
+                point.probability_lower,
+                index == self.compromise,
+            ]
+            for index, point in enumerate(self.points)
+        ]
+        setting, responses, *rest = setting_sheets(self, self.points[self.compromise], [])
         return [
-            Sheet(
-                "Trade-off",
-                columns,
-                [
-                    [
-                        index + 1,
-                        *point.setting.values(),
-                        *point.values,
-                        point.probability,
-                        index == self.compromise,
-                    ]
-                    for index, point in enumerate(self.points)
-                ],
-            )
+            Sheet("Trade-off", columns, rows, self.units),
+            replace(setting, title="The compromise"),
+            replace(responses, title="Responses at the compromise"),
+            *rest,
+            *quality_sheets(self),
         ]
 
 
@@ -146,7 +154,7 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
     safest = None
     if traded is None or request.min_probability is not None:
         require_limits(model.specs, NEEDS_LIMITS)
-        require_noise(model.predictive, "Conformance")
+        require_noise(model.predictive, "The chance of a good part")
         safest = safest_settings(model, goals.region, np.random.default_rng(request.seed))
     criteria = (
         loss_and_conformance(goals, request.loss)
@@ -166,7 +174,7 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
     )
     setting = setting_in_words(model.space, front.x[compromise])
     result = ParetoResult(
-        summary=unmet or _summary(criteria, points, compromise, setting),
+        summary=unmet or _summary(criteria, points, compromise, setting, units_of(*model.specs)),
         model_id=process.model_id,
         criteria=[TradedCriterion(name=each.name, goal=each.goal, target=each.target) for each in criteria],
         points=points,
@@ -186,14 +194,22 @@ def _off_limits(point: ParetoPoint, specs: list[ResponseSpec]) -> bool:
     )
 
 
-def _summary(criteria: list[Criterion], points: list[ParetoPoint], compromise: int, setting: str) -> str:
+def _summary(
+    criteria: list[Criterion], points: list[ParetoPoint], compromise: int, setting: str, units: dict[str, str]
+) -> str:
     spans, values = [], []
     for each, column in zip(criteria, np.array([point.values for point in points]).T, strict=True):
         low, high, chosen = (
-            _told_apart(value, column) for value in (min(column), max(column), column[compromise])
+            percent(value) if each.name == "conformance" else _told_apart(value, column)
+            for value in (min(column), max(column), column[compromise])
         )
-        spans.append(f"{each.name} from {low} to {high}")
-        values.append(f"{each.name} {chosen}")
+        name, unit = (
+            "the chance of a good part" if each.name == "conformance" else each.name,
+            units.get(each.name),
+        )
+        spans.append(f"{name} from {low} to {amount(name, high, unit)}")
+        # The chance has a sentence of its own.
+        values += [f"{name} {amount(name, chosen, unit)}"] * (each.name != "conformance")
     if len(points) == 1:
         opening = f"There is nothing to trade: one setting, {setting}, is the best on every count"
     else:
@@ -217,7 +233,7 @@ def _unmet(best: ParetoPoint, least: float | None) -> str | None:
     if least is None or best.probability is None or best.probability >= least:
         return None
     return (
-        f"No setting reaches `min_probability` {least:g}. The one reported comes nearest, with "
+        f"No setting reaches the {100 * least:g}% asked for (`min_probability`). The one shown comes nearest, with "
         f"{percent(best.probability)}, limited by '{best.limiting_response}'."
     )
 

@@ -1,24 +1,24 @@
 """What the kinds that stand on a process model share: its request fields, and fitting or reopening it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from setpoint.models_core.analyses.kind import Inputs, Outcome, ResultT, TableRequest
+from setpoint.models_core.analyses.kind import Inputs, Outcome, ProcessResult, TableRequest, units_of
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
 from setpoint.models_core.domain.covariates import covariates_in_words, with_covariates
 from setpoint.models_core.domain.experiment import Experiment, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import new_model_id
-from setpoint.models_core.domain.notices import InputError, Notice, listing
+from setpoint.models_core.domain.notices import LEADING, InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import TestedRegion, tested_region
-from setpoint.models_core.model.diagnostics import LEADING
 from setpoint.models_core.model.known import FormulaSurface, KnownResponse, known_responses
 from setpoint.models_core.model.response import FittedResponse, ModelledResponse
 from setpoint.models_core.optimize.box import Box
@@ -31,6 +31,8 @@ from setpoint.models_core.surfaces.validation import remembering_fits
 
 # The options of a response that only a fit can act on.
 _FITTING = ("model", "transform", "spread")
+
+ResultT = TypeVar("ResultT", bound=ProcessResult)
 
 
 class FitRequest(RowOptions, TableRequest):
@@ -125,19 +127,31 @@ class Process(Outline):
     model_id: str
     is_new: bool
 
-    def outcome(self, result: ResultT, notices: list[Notice], assumed: str | None = None) -> Outcome[ResultT]:
-        """That a model has learnt nothing comes first, in the summary too. Then come the kind's own notices.
+    def outcome(
+        self,
+        result: ResultT,
+        notices: list[Notice],
+        assumed: str | None = None,
+        reworded: Callable[[str], str] = str,
+    ) -> Outcome[ResultT]:
+        """The summary opens with any finding that the model has learnt nothing.
 
-        The summary ends with what is `assumed` of the covariates: by default, what the model says of them.
+        It ends with what is `assumed` of the covariates: by default, what the model says of them. The messages
+        of the model's own notices are `reworded` for the kind.
         """
         assumed = covariates_in_words(self.space, self.model.factors) if assumed is None else assumed
-        if assumed:
-            result = result.replace(summary=f"{result.summary} {assumed}")
-        leading = [each for each in self.model.notices if each.code in LEADING]
-        if leading:
-            result = result.replace(summary=" ".join([*(each.message for each in leading), result.summary]))
-        every = dict.fromkeys([*leading, *notices, *self.model.predictive.notices, *self.model.notices])
-        return Outcome(result, list(every), {self.model_id: self.model} if self.is_new else {})
+        own = [
+            Notice(code=each.code, message=reworded(each.message))
+            for each in (*self.model.predictive.notices, *self.model.notices)
+        ]
+        leading = [each.message for each in own if each.code in LEADING]
+        process = self.model.describe()
+        result = result.replace(
+            summary=" ".join(filter(None, [*leading, result.summary, assumed])),
+            units=units_of(*process.factors, *process.responses),
+            process=process,
+        )
+        return Outcome(result, [*notices, *own], {self.model_id: self.model} if self.is_new else {})
 
 
 def check_process(inputs: Inputs, request: FitRequest) -> Outline:

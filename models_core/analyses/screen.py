@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, units_of
 from setpoint.models_core.analyses.process_request import FitRequest, check_process, obtain_process
 from setpoint.models_core.analyses.sheets import effect_sheets
 from setpoint.models_core.domain.experiment import Experiment, Measured
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import StoredModel
-from setpoint.models_core.domain.notices import InputError, Notice, quoted
+from setpoint.models_core.domain.notices import LEADING, InputError, Notice, quoted
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent, stage
-from setpoint.models_core.model.diagnostics import LEADING
 from setpoint.models_core.model.latent import latent_sample
 from setpoint.models_core.model.response import ModelledResponse
 from setpoint.models_core.predictive.fitting import AUTO, check_options
@@ -26,6 +25,8 @@ from setpoint.models_core.surfaces.validation import remembering_fits
 MOST_CANDIDATES = 50
 # The screening has said these already, with every factor in the model.
 _SAID = (*LEADING, "drift_found", "group_found", "shared_error", "crossed_groups", "wild_value")
+# Without the factors that were dropped, a whole mixture would read as part of one, and a centre as no centre.
+_OF_THE_DESIGN = ("mixture_found", "part_of_mixture", "no_curvature")
 
 
 class ScreenRequest(FitRequest):
@@ -49,17 +50,19 @@ class ScreenResult(Result):
     responses: list[ScreenedResponse]
 
     def sheets(self) -> list[Sheet]:
-        return [sheet for response in self.responses for sheet in _sheets(response)]
+        return [
+            sheet for response in self.responses for sheet in _sheets(response, self.titled(response.name))
+        ]
 
 
-def _sheets(response: ScreenedResponse) -> list[Sheet]:
+def _sheets(response: ScreenedResponse, titled: str) -> list[Sheet]:
     measures = [
         name
         for name in ("probability", "evidence", "p_value")
         if getattr(response.factors[0], name) is not None
     ]
     sheets = [Sheet.of(f"Factors: {response.name}", response.factors, "name", "significant", *measures)]
-    sheets += effect_sheets(response.name, response)
+    sheets += effect_sheets(titled, response)
     if response.steps:
         sheets.append(Sheet.of(f"Removed in turn: {response.name}", response.steps, "name", "p_value"))
     for model, table in (
@@ -67,7 +70,7 @@ def _sheets(response: ScreenedResponse) -> list[Sheet]:
         ("significant factors", response.lack_of_fit),
     ):
         if table:
-            sheets.append(Sheet(f"Lack of fit on {model}: {response.name}", *table.cells()))
+            sheets.append(Sheet(f"Lack of fit on {model}: {titled}", *table.cells()))
     return sheets
 
 
@@ -99,15 +102,34 @@ def run(inputs: Inputs, request: ScreenRequest, progress: Progress) -> Outcome[S
     removable = [name for name in names if name not in significant]
     result = ScreenResult(
         summary=_summary(responses, removable),
+        units=units_of(*request.factors, *request.responses),
         rule=request.rule,
         significant=significant,
         removable=removable,
         model_id=ids[-1],
         responses=responses,
     )
-    notices = [notice for _, own in [*screened, *reduced] for notice in own] + experiment.notices
+    notices = [notice for _, own in screened for notice in own] + experiment.notices
+    for (_, said), (_, own) in zip(screened, reduced, strict=False):
+        notices += _of_reduced_model(own, [*said, *experiment.notices])
+    notices += [each for each in reduced[-1][1] if each.code == "no_reduced_model"]
     models = {model_id: model for own, _ in reduced for model_id, model in own.items()}
-    return Outcome(result, list(dict.fromkeys(notices)), models)
+    return Outcome(result, notices, models)
+
+
+def _of_reduced_model(notices: list[Notice], said: list[Notice]) -> list[Notice]:
+    """Those that add to what the screening has `said`, marked as being about another model."""
+    settled = {*_SAID, *_OF_THE_DESIGN, *(each.code for each in said)}
+    if any(each.code == "wild_value" for each in said):
+        # A plain polynomial keeps the rows that the screening set aside, and would blame them again.
+        settled |= {"outlier", "influential_run"}
+    return [
+        each
+        if each.code == "no_reduced_model"
+        else Notice(code=each.code, message=f"With only the factors that matter: {each.message}")
+        for each in notices
+        if each.code not in settled
+    ]
 
 
 def _screened(
@@ -141,11 +163,12 @@ def _reduced(
         check_process(inputs, reduced)
         process = obtain_process(inputs, reduced, silent)
     except InputError as error:
-        message = f"There is no reduced model of {quoted(spec.name for spec in responses)}. {error}"
+        message = (
+            f"No model of {quoted(spec.name for spec in responses)} could be fitted on the factors that "
+            f"matter. {error}"
+        )
         return {}, [Notice(code="no_reduced_model", message=message)]
-    return {process.model_id: process.model}, [
-        each for each in process.model.notices if each.code not in _SAID and len(responses) == 1
-    ]
+    return {process.model_id: process.model}, list(process.model.notices)
 
 
 def _summary(responses: list[ScreenedResponse], removable: list[str]) -> str:
@@ -177,10 +200,8 @@ def _finding(response: ScreenedResponse) -> str:
     if claims:
         return f"'{response.name}' {', and '.join(claims)}."
     if all(factor.small for factor in response.factors):
-        return f"No factor shows an effect on '{response.name}' beyond the noise, so it has no reduced model."
-    return (
-        f"These runs cannot tell which factors, if any, affect '{response.name}', so it has no reduced model."
-    )
+        return f"No factor shows an effect on '{response.name}' beyond the noise."
+    return f"These runs cannot tell which factors, if any, affect '{response.name}'."
 
 
 KIND = Kind(

@@ -3,15 +3,15 @@
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import ProcessRequest, check_process, obtain_process
-from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.analyses.sheets import quality_sheets, setting_sheets
 from setpoint.models_core.domain.covariates import covariates_in_words
 from setpoint.models_core.domain.factors import MAX_FACTORS
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.spec import Record, Setting
-from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
+from setpoint.models_core.predictive.assessment import Assessment, assess, chance_in_words, setting_in_words
 from setpoint.models_core.predictive.monte_carlo import histogram_edges, tally_draws
 from setpoint.models_core.predictive.process_model import extrapolation_notice
 from setpoint.models_core.predictive.variance_shares import VarianceShare, variance_shares
@@ -45,7 +45,7 @@ class Trace(Record):
     values: list[float]
 
 
-class SimulateResult(Result, Assessment):
+class SimulateResult(ProcessResult, Assessment):
     """`probability` and each response's own are counted from the draws."""
 
     model_id: str
@@ -59,7 +59,7 @@ class SimulateResult(Result, Assessment):
     trace: list[Trace]
 
     def sheets(self) -> list[Sheet]:
-        return setting_sheets(self, self.variance_shares)
+        return [*setting_sheets(self, self, self.variance_shares), *quality_sheets(self)]
 
 
 def check(inputs: Inputs, request: SimulateRequest) -> None:
@@ -90,7 +90,7 @@ def run(inputs: Inputs, request: SimulateRequest, progress: Progress) -> Outcome
         **vars(counted),
         summary=f"{drawn}."
         if probability is None
-        else f"{drawn}. The share within every limit was {percent(probability)}.",
+        else f"{drawn}. The share within every limit was {chance_in_words(counted)}.",
         model_id=process.model_id,
         draws=request.draws,
         standard_error=None

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import (
     Outline,
     Process,
@@ -13,13 +13,13 @@ from setpoint.models_core.analyses.process_request import (
     check_process,
     obtain_process,
 )
-from setpoint.models_core.analyses.sheets import setting_sheets
+from setpoint.models_core.analyses.sheets import quality_sheets, setting_sheets, with_ranges
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.factors import MAX_FACTORS
 from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress, stage, stages
-from setpoint.models_core.domain.spec import Name, Number, Setting
+from setpoint.models_core.domain.spec import Cell, Name, Number, Setting
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
 from setpoint.models_core.optimize.window.assurance import window_confidence
@@ -62,7 +62,7 @@ class WindowRequest(SearchRequest):
     )
 
 
-class WindowResult(Result, Confidence):
+class WindowResult(ProcessResult, Confidence):
     model_id: str
     feasible: bool = Field(description="Whether there is such a window.")
     min_probability: float
@@ -89,18 +89,21 @@ class WindowResult(Result, Confidence):
     maps: list[ConformanceMap]
 
     def sheets(self) -> list[Sheet]:
-        setting, responses, *covariates = setting_sheets(self.weakest, [])
+        setting, responses, *rest = *setting_sheets(self, self.weakest, []), *quality_sheets(self)
         if not self.feasible:
-            return [setting, responses, *covariates]
+            return [setting, responses, *rest]
         spans = {each.name: [each.low, each.high] for each in self.ranges}
-        rows = [
-            [name + " (the balance)" * (name == self.balance), *spans.get(name, [value, value]), value]
-            for name, value in self.setting.items()
+        rows: list[list[Cell | bool | None]] = [
+            [name, *spans.get(name, [value, value]), value] for name, value in self.setting.items()
+        ]
+        window = with_ranges(Sheet("Window", ["factor", "low", "high", "middle"], rows), "middle", self)
+        marked = [
+            [f"{name} (the balance)" if name == self.balance else name, *row] for name, *row in window.rows
         ]
         return [
-            Sheet("Window", ["factor", "low", "high", "middle"], [list(row) for row in rows]),
+            Sheet(window.title, window.columns, marked),
             Sheet("Responses at its weakest point", responses.columns, responses.rows),
-            *covariates,
+            *rest,
         ]
 
 
@@ -141,7 +144,7 @@ def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[W
     if window is None and demands.least_widths.any():
         raise InputError(
             "empty_region",
-            "The region and constraints leave no room for `min_widths`. Ask for narrower ranges.",
+            "The region and constraints leave no room for ranges that wide (`min_widths`). Ask for narrower ones.",
         )
     confidence = None
     if window and window.audit.holds:
@@ -177,7 +180,7 @@ def _outcome(
             f"Keep {ranges_in_words(window)}. Throughout, the chance of a good part is at least "
             f"{100 * request.min_probability:g}%; '{weakest.limiting_response}' is the first to give way. "
             f"That is true of the real process, at every setting at once, with {_sure(confidence)} confidence."
-            + " For a surer window, ask for a `confidence`."
+            + " For a surer window, ask for more (`confidence`)."
             * (request.confidence is None and confidence < USUAL_CONFIDENCE)
         )
         notices = [extrapolation_notice("Part of the window")] if leaves_tested_region(model, window) else []
@@ -218,7 +221,7 @@ def _no_window(
             f"{_sure(confidence)}: add runs, or ask for less."
         )
     if any(request.min_widths.values()):
-        return f"{opening}. The best that can be had throughout ranges as wide as `min_widths` is {chance}."
+        return f"{opening}. The best that can be had throughout ranges as wide as asked (`min_widths`) is {chance}."
     if request.contain is not None:
         return f"{opening}. At the setting that it must contain, the chance is {chance}."
     return f"{opening}. The best that can be had is {chance}, at {setting_in_words(process.space, point)}."

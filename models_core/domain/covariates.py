@@ -9,6 +9,7 @@ from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, listing
 from setpoint.models_core.domain.space import Covariate, Factor, FactorSpace
+from setpoint.models_core.domain.units import amount
 
 # Splitting stops at runs of rows this short: no integral has the nodes to tell them apart.
 FINEST_SHARE = 1 / 512
@@ -92,8 +93,8 @@ def covariates_in_words(space: FactorSpace, specs: Sequence[FactorSpec], but: Co
             varying.append(factor.name)
             continue
         own = factor.decode(factor.covariate.value)
-        value = " ".join(
-            filter(None, [factor.name, own if isinstance(own, str) else f"{own:.6g}", factor.unit])
+        value = (
+            f"{factor.name} {amount(factor.name, own if isinstance(own, str) else f'{own:.6g}', factor.unit)}"
         )
         known.append(f"{value} (sd {spec.sd:g})" if spec.sd else value)
     clauses = [f"is for {listing(known, len(known))}"] if known else []

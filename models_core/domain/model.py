@@ -18,6 +18,8 @@ from setpoint.models_core.domain.spec import Cell, Record, Spec, Stored
 FORMAT_VERSION = 2
 MAX_POINTS = 100_000
 
+Verdict = Literal["good", "fair", "weak", "untested", "no_guide"]
+
 
 class PredictRequest(Spec):
     points: list[dict[str, Cell | None]] = Field(
@@ -79,6 +81,22 @@ class PredictResult(Record):
     notices: list[Notice]
 
 
+class ModelQuality(Record):
+    """How well one response's model predicts."""
+
+    name: str
+    verdict: str = Field(
+        description="`good`, `fair` or `weak`, by `predicted_r2` and any lack of fit; `untested` without one; "
+        "`no_guide` if the model cannot tell one setting from another."
+    )
+    runs: int
+    r2: float = Field(description="The share of the variation among its own runs that it explains.")
+    predicted_r2: float | None = Field(description="The same for runs that it has not seen.")
+    prediction_error: float | None = Field(
+        description="Its root mean square error on runs that it has not seen, in the response's units."
+    )
+
+
 class ModelDescription(Record):
     """What a model takes and gives."""
 
@@ -86,6 +104,9 @@ class ModelDescription(Record):
     factors: list[FactorSpec] = Field(description="Its inputs, with their ranges or levels.")
     responses: list[ResponseSpec] = Field(description="Its outputs, with their stored limits.")
     mixture: Mixture | None = Field(None, description="The factors whose sum every setting must keep.")
+    quality: list[ModelQuality] = Field(
+        default_factory=list, description="Of each fitted response of a process model, where it was recorded."
+    )
 
 
 class StoredModel(Stored):

@@ -3,7 +3,31 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+# The findings that a summary must open with: the model cannot tell one setting from another.
+LEADING = ("not_predictive", "no_effect", "inconclusive")
+# Codes in the order of how much they should change the decision. A warning says that the answer may be of no use
+# as it stands; a caution, that something needs checking; a note, what was found and already allowed for.
+_UNLISTED = "*"
+_BY_SEVERITY = {
+    "warning": f"""{" ".join(LEADING)} no_predictive_power decides_outcome lots_split saturated no_window
+        min_probability_not_met unreachable_limit low_probability extrapolated optimistic_probability off_target
+        unstable tail_too_thin worse_in_future nothing_selected mostly_missing aliased_main_effects outside_ranges
+        liberal_f_test""",
+    "caution": f"""wild_value lack_of_fit curvature uneven_spread limited_by_shared_error no_value_region
+        stray_setting outlier suspect_levels confounded_factors aliased_terms crossed_groups not_normal heavy_tails
+        terms_dropped influential_run at_bound held_by_region terms_not_estimable not_validated few_parts few_runs
+        {_UNLISTED}""",
+    "note": """more_runs_will_not_help drift_found group_found shared_error spread_modelled mixture_found
+        part_of_mixture type_found fail_label_assumed time_assumed group_assumed transform_found transform_suggested
+        bounds_found resolution_found censored missing_response two_sided twin_difference rounded_to_steps
+        constrained_hypercube near_replicates screened_on_subset no_lack_of_fit member_dropped method_not_scored
+        loss_undefined no_curvature measured_outcome fewer_folds fewer_neighbours units_row rows_above_header
+        other_sheets""",
+}
+_SEVERITIES = {code: severity for severity, codes in _BY_SEVERITY.items() for code in codes.split()}
+_RANKS = {code: rank for rank, code in enumerate(_SEVERITIES)}
 
 
 class Notice(BaseModel):
@@ -13,6 +37,23 @@ class Notice(BaseModel):
 
     code: str = Field(description="Stable name of the condition.", examples=["lack_of_fit"])
     message: str = Field(description="The condition in plain words, with the remedy.")
+
+    @computed_field(  # type: ignore[prop-decorator]
+        description="`warning`: the answer may be of no use as it stands. `caution`: check this before acting. "
+        "`note`: what was found, and already allowed for."
+    )
+    @property
+    def severity(self) -> str:
+        return _SEVERITIES.get(self.code, _SEVERITIES[_UNLISTED])
+
+    @property
+    def labelled(self) -> str:
+        return f"{self.severity.capitalize()} ({self.code}): {self.message}"
+
+
+def ranked(notices: Iterable[Notice]) -> list[Notice]:
+    """Each once, starting with the one that should change the decision most."""
+    return sorted(dict.fromkeys(notices), key=lambda notice: _RANKS.get(notice.code, _RANKS[_UNLISTED]))
 
 
 class InputError(Exception):

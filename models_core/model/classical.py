@@ -1,5 +1,7 @@
 """The textbook's own least-squares fit beside any model: whole, unweighted, and with blocks as fixed effects."""
 
+from dataclasses import replace
+
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.least_squares import LeastSquares, least_squares
@@ -40,3 +42,9 @@ def classical_fit(fitted: FittedResponse, sample: Sample) -> LeastSquares | None
         except InputError:
             continue
     return None
+
+
+def classical_on_its_scale(fitted: FittedResponse) -> LeastSquares | None:
+    """For a surface that is or has a polynomial."""
+    sample = replace(fitted.sample.plain(), blocks=fitted.latent.measured.sample.blocks)
+    return classical_fit(fitted, sample) if equation_of(fitted.model.surface) else None

@@ -20,7 +20,7 @@ from setpoint.models_core.linear.least_squares import LeastSquares, least_square
 from setpoint.models_core.linear.residuals import Influence, least_squares_influence, surface_influence
 from setpoint.models_core.linear.support import unestimable_terms
 from setpoint.models_core.linear.terms import Term, term_label, terms_of_order
-from setpoint.models_core.model.classical import averaged_polynomial, classical_fit
+from setpoint.models_core.model.classical import averaged_polynomial, classical_on_its_scale
 from setpoint.models_core.model.latent import Latent
 from setpoint.models_core.model.response import FittedResponse
 from setpoint.models_core.model.spread import SIGNIFICANCE
@@ -33,25 +33,34 @@ INFLUENTIAL, DOUBTFUL = 0.5, 0.02
 NO_EFFECT = 0.1
 # An effect is shown to be small if its slope is surely below this many noise sds, on at least this many df.
 SMALL_SLOPE, LEAST_DF = 1.25, 8
-# The findings that a summary must open with.
-LEADING = ("not_predictive", "no_effect", "inconclusive")
 
 
 def response_notices(fitted: FittedResponse) -> list[Notice]:
     latent, surface = fitted.latent, fitted.model.surface
-    notices = [*_usefulness(fitted), *scale_notices(latent), *surface.notices, *_unestimable(fitted)]
+    shape: list[Notice] = []
+    rows: list[Notice] = []
     if latent.pseudo is None:
         classical = classical_on_its_scale(fitted)
         misfit, influence = checks(fitted, classical)
-        notices += [*_curvature(classical), *_misfit(latent.sample.name, misfit)]
-        notices += _outliers(fitted, classical, influence)
-    return [*notices, *_spread(fitted)]
+        shape = [*_misfit(fitted.sample, misfit)]
+        # That the centre points fit is no comfort where the other runs do not.
+        shape += [each for each in _curvature(classical) if each.code == "curvature" or not _departs(shape)]
+        rows = [*_outliers(fitted, classical, influence)]
+    spread = [*_spread(fitted)]
+    return [
+        *_usefulness(fitted, _departs(shape), bool(spread)),
+        *scale_notices(latent),
+        *surface.notices,
+        *_unestimable(fitted),
+        *shape,
+        *rows,
+        *spread,
+    ]
 
 
-def classical_on_its_scale(fitted: FittedResponse) -> LeastSquares | None:
-    """For a surface that is or has a polynomial."""
-    sample = replace(fitted.sample.plain(), blocks=fitted.latent.measured.sample.blocks)
-    return classical_fit(fitted, sample) if equation_of(fitted.model.surface) else None
+def _departs(notices: list[Notice]) -> bool:
+    """Whether they show that the settings differ in a way that the surface does not follow."""
+    return any(each.code in ("lack_of_fit", "curvature") for each in notices)
 
 
 def checks(fitted: FittedResponse, classical: LeastSquares | None) -> tuple[LackOfFit, Influence]:
@@ -81,35 +90,46 @@ def scale_notices(latent: Latent) -> Iterator[Notice]:
         )
         yield Notice(
             code="wild_value",
-            message=f"'{name}' in {rows} is far beyond what the other rows allow. It does not shape the surface, but "
-            f"counts as the chance of a wild part. {cause}? Correct it, or name it in `exclude_rows`.",
+            message=f"'{name}' in {rows} is far beyond what the other rows allow. It is set aside from the fit, but "
+            f"the chance of a good part allows for more like it. {cause}? Correct it, or leave the row out "
+            "(`exclude_rows`).",
         )
     yield from latent.notices
     whole = 1 + sum(effect.ratio for effect in latent.shared.effects)
     for each in latent.shared.found:
         effect = each.effect
         share = (
-            f" It is about {effect.ratio / whole:.0%} of the variance."
+            f" That is about {effect.ratio / whole:.0%} of the variance between parts."
             if latent.scale.type == "measurement"
             else ""
         )
         if effect.name == DRIFT and effect.times is not None:
             axis = f"along '{each.source.along}'" if each.source.along else "down the rows"
-            message = f"'{name}' drifts {axis}, and a future part is taken as made at a later time.{share}"
-            advice = "The textbook's tests do not allow for drift. `drift: false` turns this off."
+            message = (
+                f"'{name}' drifts {axis}.{share} The figures allow for further drift, but the textbook's"
+            )
+            advice = "tables do not. If it cannot be drift, turn that off (`drift: false`)."
             yield Notice(code="drift_found", message=f"{message} {advice}")
         elif effect.name == SET_UP:
-            message = f"Rows of '{name}' at one setting share an error, as parts from one set-up do.{share}"
-            yield Notice(code="shared_error", message=f"{message} `group: []` turns this off.")
+            message = f"'{name}' shifts from one set-up to the next, beyond what the settings explain.{share}"
+            yield Notice(
+                code="shared_error",
+                message=f"{message} The figures are for a new set-up. If each row was set up afresh, give no "
+                "groups (`group: []`).",
+            )
         elif not each.source.stated:
-            verb = "share" if each.log_odds > np.log(3) else "may share"
-            message = f"Rows of '{name}' with one '{effect.name}' {verb} an error, and a future part is from a new one."
-            yield Notice(code="group_found", message=f"{message}{share} `group` overrules this.")
+            verb = "shifts" if each.log_odds > np.log(3) else "may shift"
+            message = (
+                f"'{name}' {verb} from one '{effect.name}' to the next.{share} The figures are for a new one."
+            )
+            yield Notice(
+                code="group_found", message=f"{message} If the rows are grouped otherwise, say how (`group`)."
+            )
     if latent.shared.passed_over:
         yield Notice(
             code="crossed_groups",
-            message=f"'{name}' also varies with {quoted(latent.shared.passed_over)}, which crosses the stronger "
-            "group that was taken. Name it in `block` to allow for both.",
+            message=f"'{name}' also varies with {quoted(latent.shared.passed_over)}, which cuts across the "
+            "groups that the figures allow for. To allow for both, name it as the block (`block`).",
         )
 
 
@@ -130,25 +150,35 @@ def small_effects(sample: Sample, beside: Sequence[Term] = ()) -> Flags:
     reach = np.abs(plane.coefficients[:size]) + stdtrit(df, 0.95) * np.sqrt(
         noise * plane.dispersion.diagonal()[:size]
     )
-    largest = np.maximum.reduceat(reach, np.unique(plane.basis.owners, return_index=True)[1])[
-        1 : 1 + len(sample.space)
-    ]
+    starts = np.unique(plane.basis.owners, return_index=True)[1]
+    by_term = dict(zip(plane.basis.terms, np.maximum.reduceat(reach, starts), strict=True))
+    # A mixture's last component has no slope of its own: each of the others' is against it.
+    of_last = max((by_term[index,] for index in sample.space.components[:-1]), default=np.inf)
+    largest = np.array([by_term.get((index,), of_last) for index in range(len(sample.space))])
     # On a latent scale without noise of its own, half a unit is a rate 1.6 times as high.
     allowed = 0.5 if sample.known_noise == 1 else SMALL_SLOPE * np.sqrt(noise * (1 + sample.shared_ratio))
     return largest < allowed
 
 
-def no_effect_notice(sample: Sample) -> Notice:
+def _no_effect_notice(sample: Sample, departs: bool, spread_varies: bool) -> Notice:
+    """A factor that moves only the spread, or acts in a shape that the model lacks, has an effect all the same."""
+    name = f"the average of '{sample.name}'" if spread_varies else f"'{sample.name}'"
+    so = "" if spread_varies else ", so no setting is known to be better for it than another"
+    if departs:
+        return Notice(
+            code="inconclusive",
+            message=f"The settings differ in {name} by more than repeat runs do, but in no pattern that the model "
+            f"can follow{so}. Add runs between those made, or look for a cause that was not recorded.",
+        )
     if small_effects(sample).all():
         return Notice(
             code="no_effect",
-            message=f"No factor shows an effect on '{sample.name}' beyond the noise, so no setting is known to be "
-            "better for it than another. Widen the ranges, or look for another factor.",
+            message=f"No factor shows an effect on {name} beyond the noise{so}. Widen the ranges, or look for "
+            "another factor.",
         )
     return Notice(
         code="inconclusive",
-        message=f"These runs cannot tell whether any factor affects '{sample.name}', so no setting is known to be "
-        "better for it than another. Add runs, or widen the ranges.",
+        message=f"These runs cannot tell whether any factor affects {name}{so}. Add runs, or widen the ranges.",
     )
 
 
@@ -157,7 +187,7 @@ def _left_out_rmse(fitted: FittedResponse) -> float:
     return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.inf
 
 
-def _usefulness(fitted: FittedResponse) -> Iterator[Notice]:
+def _usefulness(fitted: FittedResponse, departs: bool, spread_varies: bool) -> Iterator[Notice]:
     sample, validation = fitted.sample, fitted.validation
     flexible = equation_of(fitted.model.surface) is None
     own, plain = validation.rmse() if validation else (_left_out_rmse(fitted), sample.y.std())
@@ -169,11 +199,11 @@ def _usefulness(fitted: FittedResponse) -> Iterator[Notice]:
         own, plain = validation.rmse(fitted.model.scale.natural)
         yield Notice(
             code="not_predictive",
-            message=f"The model of '{sample.name}' predicts rows that it has not seen no better than their mean does "
-            f"(an error of {own:.3g} against {plain:.3g}). Do not choose a setting by it.",
+            message=f"The model of '{sample.name}' predicts new runs no better than the plain average does "
+            f"(a typical miss of {own:.3g} against {plain:.3g}). Do not choose a setting by it.",
         )
     if nothing:
-        yield no_effect_notice(sample)
+        yield _no_effect_notice(sample, departs, spread_varies)
 
 
 def _unestimable(fitted: FittedResponse) -> Iterator[Notice]:
@@ -181,24 +211,32 @@ def _unestimable(fitted: FittedResponse) -> Iterator[Notice]:
     if isinstance(surface, AveragedSurface) and (terms := unestimable_terms(sample.plain(), surface.terms)):
         yield Notice(
             code="terms_not_estimable",
-            message=f"These runs cannot estimate {listing(term_label(sample.space, term) for term in terms)} for "
-            f"'{sample.name}' one by one. They stay in the model as uncertain, which widens it away from the runs.",
+            message=f"These runs cannot estimate {listing((term_label(sample.space, term) for term in terms), 3)} for "
+            f"'{sample.name}' one by one. The figures allow for that doubt, which grows away from the runs.",
         )
 
 
-def _misfit(name: str, test: LackOfFit) -> Iterator[Notice]:
+def _misfit(sample: Sample, test: LackOfFit) -> Iterator[Notice]:
     if test.p_value is not None and test.p_value < SIGNIFICANCE:
+        as_set_ups = (
+            " The model counts that as variation between set-ups, though it may be a shape that it misses."
+        )
         yield Notice(
             code="lack_of_fit",
-            message=f"'{name}' shows lack of fit (p = {test.p_value:.2g}): the runs depart from the fitted shape by "
-            "more than their replicates differ. Confirm any setting with new runs.",
+            message=f"The model misses the runs of '{sample.name}' by more than repeat runs differ (lack of fit, "
+            f"{_p(test.p_value)}).{as_set_ups * any(each.name == SET_UP for each in sample.shared)} Confirm any "
+            "setting with new runs.",
         )
     elif test.pure_error_df and test.pure_error_ss == 0:
         yield Notice(
             code="zero_pure_error",
-            message=f"The replicates of '{name}' are identical, which gives zero pure error, so lack of fit cannot "
-            "be tested. Check that they are separate runs, measured finely enough.",
+            message=f"The repeat runs of '{sample.name}' are identical, so the model's shape cannot be checked "
+            "against them. Check that they are separate runs, measured finely enough.",
         )
+
+
+def _p(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def _curvature(fit: LeastSquares | None) -> Iterator[Notice]:
@@ -206,16 +244,15 @@ def _curvature(fit: LeastSquares | None) -> Iterator[Notice]:
         return
     side = "above" if test.offset > 0 else "below"
     if test.p_value is not None and test.p_value >= SIGNIFICANCE:
-        message = (
-            f"The centre points show no clear curvature in '{fit.sample.name}' (p = {test.p_value:.2g})."
-        )
+        message = f"The centre points show no clear curvature in '{fit.sample.name}' ({_p(test.p_value)})."
         yield Notice(code="no_curvature", message=message)
     elif abs(test.offset) ** 2 * len(fit.sample) > 1e-12 * fit.sample.total_ss:
-        evidence = "" if test.p_value is None else f" (p = {test.p_value:.2g})"
+        evidence = "" if test.p_value is None else f" ({_p(test.p_value)})"
         yield Notice(
             code="curvature",
             message=f"'{fit.sample.name}' shows curvature: the centre points lie {abs(test.offset):.3g} {side} the "
-            f"surface through the other runs{evidence}. Add axial runs to tell which factors cause it.",
+            f"surface through the other runs{evidence}. Add axial runs, which move one factor at a time from the "
+            "centre, to tell which factors cause it.",
         )
 
 
@@ -264,11 +301,12 @@ def _spread(fitted: FittedResponse) -> Iterator[Notice]:
     if (p_value is None and spread is None) or (p_value or 0) >= SIGNIFICANCE:
         return
     finding = f"The spread of '{fitted.sample.name}' changes with the settings"
-    finding += "" if p_value is None else f" (p = {p_value:.2g})"
+    finding += "" if p_value is None else f" ({_p(p_value)})"
     if spread:
-        yield Notice(code="spread_modelled", message=f"{finding}; intervals and probabilities follow it.")
+        yield Notice(code="spread_modelled", message=f"{finding}; the figures allow for that.")
     elif not fitted.model.model.adaptive:
         yield Notice(
             code="uneven_spread",
-            message=f"{finding}, but this model takes it as even. Set `spread`, or use `auto`.",
+            message=f"{finding}, but this model takes it as even. Model the spread (`spread`), or leave "
+            "the choice of model to Setpoint (`model: auto`).",
         )

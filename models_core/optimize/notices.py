@@ -8,6 +8,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.layout import DRIFT, SET_UP
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.units import amount
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.optimize.goals import Goals
 from setpoint.models_core.optimize.objectives import NO_LOSS, DualResponseObjective, Objective
@@ -22,13 +23,15 @@ POOR = 0.5
 OPTIMISM = 0.05
 # Of the bad parts.
 NOTABLE_SHARE = 1 / 3
+_REGIONS = {"tested": "what the runs covered", "sphere": "the sphere that was searched"}
 
 
 def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: Assessment) -> list[Notice]:
     notices = [
         *_shortfalls(goals, objective, found),
         *_shared_error(goals.model, point, found),
-        *_edges(goals, objective, point),
+        # A slope that is only noise leads nowhere.
+        *(() if is_no_guide(goals) else _edges(goals, objective, point)),
         *_optimism(goals.model, point, found),
     ]
     if found.extrapolated:
@@ -36,6 +39,12 @@ def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: As
     if not goals.has_loss:
         notices.append(Notice(code="loss_undefined", message=NO_LOSS))
     return notices
+
+
+def is_no_guide(goals: Goals) -> bool:
+    """Whether no model behind the search can tell one setting from another."""
+    blind = {each.name for each in goals.model.quality if each.verdict == "no_guide"}
+    return all(each.spec.name in blind and not each.errors.spread for each in goals.model.every_response)
 
 
 def _shortfalls(goals: Goals, objective: Objective, found: Assessment) -> Iterator[Notice]:
@@ -53,7 +62,8 @@ def _shortfalls(goals: Goals, objective: Objective, found: Assessment) -> Iterat
     )
     if objective.min_probability and found.probability < objective.min_probability:
         message = (
-            f"No setting reaches `min_probability` {objective.min_probability:g}. At the nearest, {chance}."
+            f"No setting reaches the {100 * objective.min_probability:g}% asked for (`min_probability`). At the "
+            f"nearest, {chance}."
         )
         yield Notice(code="min_probability_not_met", message=message)
     elif found.probability < POOR:
@@ -72,8 +82,8 @@ def _unreachable(goals: Goals, found: Assessment) -> Iterator[Notice]:
             ):
                 yield Notice(
                     code="unreachable_limit",
-                    message=f"No setting in the region reaches the limit {limit:g} on '{spec.name}': its {word} "
-                    f"predicted mean is {goals.extreme(index, sign):.4g}.",
+                    message=f"By the model, no setting searched reaches the limit of {limit:g} on '{spec.name}': its "
+                    f"{word} average is {amount(spec.name, f'{goals.extreme(index, sign):.4g}', spec.unit)}.",
                 )
 
 
@@ -103,8 +113,9 @@ def _edges(goals: Goals, objective: Objective, point: Floats) -> Iterator[Notice
     elif len(held):
         yield Notice(
             code="held_by_region",
-            message=f"The region `{region.shape}` held the optimum back: the model improves beyond it. "
-            "Add runs in that direction, or use `region: box` and confirm the result.",
+            message=f"The setting is at the edge of {_REGIONS.get(region.shape, 'the region searched')}, and the "
+            "model improves beyond it. "
+            "Add runs in that direction, or search the whole ranges (`region: box`) and confirm the result.",
         )
     if beyond_box.any():
         names = [region.space.names[index] for index in np.flatnonzero(beyond_box.any(axis=0))]
@@ -139,7 +150,7 @@ def _shared_error(model: ProcessModel, point: Floats, found: Assessment) -> Iter
         )
         yield Notice(
             code="limited_by_shared_error",
-            message=f"{causes}, not the setting, limits the yield: without it the chance of a good part here would be "
+            message=f"{causes} limits the yield: without it the chance of a good part here would be "
             f"{percent(without)}. Reduce it, or adjust the setting as it changes.",
         )
 
@@ -163,6 +174,7 @@ def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator
     ):
         yield Notice(
             code="optimistic_probability",
-            message=f"Plain least squares is optimistic at its own optimum: it gives {percent(found.probability)}, "
-            f"where `auto`, which allows for terms that may be noise, gives {percent(averaged)}.",
+            message=f"The chance of {percent(found.probability)} is probably too high, since this model takes "
+            "every term "
+            f"as real. One that allows for terms that may be noise (`model: auto`) gives {percent(averaged)} here.",
         )

@@ -1,12 +1,13 @@
 """One setting, as every kind reports it."""
 
-import numpy as np
 from pydantic import Field
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import Confidence, ResponsePrediction
-from setpoint.models_core.domain.space import Factor, FactorSpace
+from setpoint.models_core.domain.rounding import rounded_setting
+from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Cell, Setting
+from setpoint.models_core.domain.units import amount
 from setpoint.models_core.predictive.confidence import confidence_at
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
@@ -46,30 +47,11 @@ def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
 
 def setting_in_words(space: FactorSpace, point: Floats) -> str:
     """Each value to about a thousandth of its factor's range."""
-    values = [
-        value
-        if isinstance(value, str)
-        else round(value, 3 - int(np.floor(np.log10(factor.high - factor.low))))
-        for factor, value in zip(space.factors, map(Factor.decode, space.factors, point), strict=True)
-    ]
-    if space.mixture and space.components:
-        # The component that rounding moved most makes up the total. One on its steps was not moved.
-        exact = space.to_natural(point)
-        last = max(
-            space.components,
-            key=lambda index: abs(float(values[index]) - exact[index]) * (values[index] != 0),
-        )
-        values[last] = round(
-            space.mixture.total - sum(float(values[i]) for i in space.components if i != last), 12
-        )
+    factors = {factor.name: factor for factor in space.factors}
+    spans = {name: factor.high - factor.low for name, factor in factors.items()}
     return ", ".join(
-        " ".join(
-            filter(
-                None, [factor.name, value if isinstance(value, str) else f"{value + 0.0:.12g}", factor.unit]
-            )
-        )
-        for factor, value in zip(space.factors, values, strict=True)
-        if not factor.covariate
+        f"{name} {amount(name, value if isinstance(value, str) else f'{value:.12g}', factors[name].unit)}"
+        for name, value in rounded_setting(space.decode(point), spans, space.mixture).items()
     )
 
 

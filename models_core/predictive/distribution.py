@@ -416,7 +416,9 @@ class Forecast:
         variance = ((self.noise_variance + (self.centre - centre) ** 2) @ weights)[..., None]
         lower, upper = self._standardised(centre, np.sqrt(variance + self.predictive.least_variance))
         measured = [[each.scale.estimates_noise] for each in self.predictive.limited_responses]
-        return np.where(measured, np.minimum(-lower, upper)[..., 0] / 3, np.nan)
+        sds = np.minimum(-lower, upper)[..., 0]
+        # A limit beyond what is physically possible lies at no distance in sds.
+        return np.where(measured & (np.abs(sds) < 1e50), sds / 3, np.nan)
 
     def probabilities(self) -> list[float] | list[None]:
         return self.probability.tolist() if self.predictive.has_probability else [None] * len(self.x)

@@ -23,6 +23,7 @@ from setpoint.models_core.model.correlation import (
     residual_correlation,
 )
 from setpoint.models_core.model.diagnostics import response_notices
+from setpoint.models_core.model.quality import quality_of
 from setpoint.models_core.model.response import FittedResponse, ModelledResponse, fit_response
 from setpoint.models_core.model.spread import require_variances
 from setpoint.models_core.model.transform import check_transformable
@@ -99,6 +100,7 @@ def process_model(
             "They count in the fit but not in the tested region; check them for typing errors."
         )
         notices.append(Notice(code="stray_setting", message=message))
+    findings = list(map(response_notices, fits))
     return ProcessModel(
         space=space,
         factors=tuple(
@@ -113,8 +115,12 @@ def process_model(
         runs=experiment.x,
         notices=(
             *notices,
-            *(each for fitted in fits for each in response_notices(fitted)),
+            *(each for own in findings for each in own),
             *_copy_notices(experiment),
+        ),
+        quality=tuple(
+            quality_of(fitted, [each.code for each in own])
+            for fitted, own in zip(fits, findings, strict=True)
         ),
     )
 

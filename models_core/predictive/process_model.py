@@ -12,6 +12,7 @@ from setpoint.models_core.domain.covariates import ObservedVariation, with_covar
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import (
     ModelDescription,
+    ModelQuality,
     Prediction,
     PredictRequest,
     PredictResult,
@@ -55,6 +56,7 @@ class ProcessModel(StoredModel):
     runs: StoredFloats
     notices: tuple[Notice, ...] = ()
     formulas: tuple[KnownResponse, ...] = ()
+    quality: tuple[ModelQuality, ...] = ()
 
     @cached_property
     def every_response(self) -> list[ResponseModel]:
@@ -173,7 +175,11 @@ class ProcessModel(StoredModel):
             for spec, factor in zip(self.factors, self.space.factors, strict=True)
         ]
         return ModelDescription(
-            type=self.type, factors=factors, responses=self.specs, mixture=self.space.mixture
+            type=self.type,
+            factors=factors,
+            responses=self.specs,
+            mixture=self.space.mixture,
+            quality=list(self.quality),
         )
 
     def predictions(self, x: Floats, effort: Effort = Effort.FINE) -> list[Prediction]:

@@ -1,49 +1,29 @@
-"""What several kinds show of one setting."""
+"""The charts that several kinds show of one setting."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from setpoint.models_core.analyses.kind import ProcessResult
 from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.factors import FactorSpec
-from setpoint.models_core.domain.model import Confidence, ResponsePrediction, StoredModel
+from setpoint.models_core.domain.model import ResponsePrediction
 from setpoint.models_core.domain.responses import ResponseSpec
-from setpoint.models_core.domain.spec import Cell, Setting
+from setpoint.models_core.domain.units import with_unit
 from setpoint.models_core.predictive.variance_shares import VarianceShare
 from setpoint.services.reports.charts import GREEN, axis, chart, dots, ranked_bars, rules, whiskers
-from setpoint.services.reports.view import Chart, Figure, Section
-from setpoint.services.reports.wording import percent, setting_value, span_of, with_unit
-
-MOST_FIGURES = 11
+from setpoint.services.reports.view import Chart, Section
+from setpoint.services.reports.wording import percent
 
 
-def chance_figures(probability: float | None, note: str = "") -> list[Figure]:
-    return [] if probability is None else [Figure("Chance of a good part", percent(probability), note)]
-
-
-def bound_note(found: Confidence) -> str:
-    return (
-        "" if found.probability_lower is None else f"90% confidence bound: {percent(found.probability_lower)}"
-    )
-
-
-def factor_spec(name: str, model: StoredModel | None) -> FactorSpec:
-    specs = model.describe().factors if model else []
+def factor_spec(name: str, result: ProcessResult) -> FactorSpec:
+    specs = result.process.factors if result.process else []
     return next((spec for spec in specs if spec.name == name), FactorSpec(name=name))
 
 
-def value_of(spec: FactorSpec, value: Cell) -> str:
-    return setting_value(value, span_of(spec))
-
-
-def setting_figures(setting: Setting, model: StoredModel | None) -> list[Figure]:
-    specs = [factor_spec(name, model) for name in setting] if len(setting) <= MOST_FIGURES else []
-    return [Figure(spec.name, value_of(spec, setting[spec.name]), spec.unit or "") for spec in specs]
-
-
-def response_spec(name: str, model: StoredModel | None) -> ResponseSpec:
-    specs = model.describe().responses if model else []
+def response_spec(name: str, result: ProcessResult) -> ResponseSpec:
+    specs = result.process.responses if result.process else []
     return next((spec for spec in specs if spec.name == name), ResponseSpec(name=name))
 
 
@@ -52,9 +32,9 @@ def within(values: ArrayLike, lower: float | None, upper: float | None) -> Flags
 
 
 def against_limits(
-    predictions: Sequence[ResponsePrediction], model: StoredModel | None, title: str | None = None
+    predictions: Sequence[ResponsePrediction], result: ProcessResult, title: str | None = None
 ) -> Section:
-    specs = [response_spec(each.name, model) for each in predictions]
+    specs = [response_spec(each.name, result) for each in predictions]
     reading = "The dot is the prediction, and the bar holds 95% of future parts."
     reading += " For pass or fail, both are a lot's share." * any(spec.type == "pass_fail" for spec in specs)
     reading += " Red dashes are the limits." * any({spec.lower, spec.upper} != {None} for spec in specs)

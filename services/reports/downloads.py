@@ -37,7 +37,7 @@ def sheets_xlsx(sheets: Sequence[Sheet]) -> bytes:
         for sheet, title in zip(sheets, _titles(sheets), strict=True):
             page = book.add_worksheet(title)
             page.add_write_handler(str, _write_text)
-            page.write_row(0, 0, sheet.columns, heading)
+            page.write_row(0, 0, sheet.headings, heading)
             for number, row in enumerate(sheet.rows, 1):
                 page.write_row(number, 0, row)
             page.freeze_panes(1, 0)

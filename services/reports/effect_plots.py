@@ -1,9 +1,11 @@
 """The classical plots of a small design: half-normal, Pareto, main effects and interactions."""
 
+from collections.abc import Mapping
 from itertools import cycle, groupby
 from statistics import NormalDist
 
 from setpoint.models_core.domain.spec import Cell
+from setpoint.models_core.domain.units import with_unit
 from setpoint.models_core.screening.effects import Effect, Effects, LevelMeans
 from setpoint.services.reports.charts import (
     AMBER,
@@ -26,10 +28,16 @@ from setpoint.services.reports.wording import shown
 _MOST_BARS, _MOST_FACTORS = 20, 12
 
 
-def effects_section(name: str, found: Effects) -> Section:
+def effects_section(name: str, found: Effects, units: Mapping[str, str]) -> Section:
     reading = "Effects that are only noise follow the grey line. " * bool(found.pseudo_standard_error)
     reading += "A steep line is a large effect, and lines that are not parallel show an interaction."
-    charts = [*_half_normal(found), *_pareto(found), *_main_effects(name, found), *_interactions(name, found)]
+    mean = f"mean {with_unit(name, units.get(name))}"
+    charts = [
+        *_half_normal(found),
+        *_pareto(found),
+        *_main_effects(mean, found, units),
+        *_interactions(mean, found, units),
+    ]
     return Section(f"The effects on '{name}'", reading, charts)
 
 
@@ -76,7 +84,7 @@ def _levels_axis(factor: str, levels: list[Cell]) -> Json:
     return axis(factor, **named_ticks([shown(level) for level in levels]), range=[-0.3, len(levels) - 0.7])
 
 
-def _main_effects(name: str, found: Effects) -> list[Chart]:
+def _main_effects(title: str, found: Effects, units: Mapping[str, str]) -> list[Chart]:
     """All on one scale, so that their slopes compare."""
     mains = [each for each in found.level_means if not each.at]
     mains = sorted(mains, key=lambda each: min(each.means) - max(each.means))[:_MOST_FACTORS]
@@ -86,15 +94,15 @@ def _main_effects(name: str, found: Effects) -> list[Chart]:
         chart(
             f"Main effect of {each.factor}",
             [_means_line(each, list(each.levels))],
-            _levels_axis(each.factor, list(each.levels)),
-            axis(f"mean {name}", range=[min(means) - margin, max(means) + margin]),
+            _levels_axis(with_unit(each.factor, units.get(each.factor)), list(each.levels)),
+            axis(title, range=[min(means) - margin, max(means) + margin]),
             220,
         )
         for each in mains
     ]
 
 
-def _interactions(name: str, found: Effects) -> list[Chart]:
+def _interactions(title: str, found: Effects, units: Mapping[str, str]) -> list[Chart]:
     charts, levels = [], {each.factor: list[Cell](each.levels) for each in found.level_means if not each.at}
     for (factor, other), lines in groupby(
         (each for each in found.level_means if each.at), lambda each: (each.factor, *each.at)
@@ -107,8 +115,8 @@ def _interactions(name: str, found: Effects) -> list[Chart]:
             chart(
                 f"Interaction of {factor} and {other}",
                 traces,
-                _levels_axis(factor, levels[factor]),
-                axis(f"mean {name}"),
+                _levels_axis(with_unit(factor, units.get(factor)), levels[factor]),
+                axis(title),
                 260,
             )
         )

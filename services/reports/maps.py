@@ -10,6 +10,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import listing
 from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.domain.units import amount, with_unit
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 from setpoint.services.reports.charts import (
@@ -27,7 +28,7 @@ from setpoint.services.reports.charts import (
 )
 from setpoint.services.reports.mixture_plots import READING, Blends
 from setpoint.services.reports.view import Chart, Json, Section
-from setpoint.services.reports.wording import setting_value, with_unit
+from setpoint.services.reports.wording import setting_value
 
 Ranges = Mapping[str, tuple[float, float]]
 Height = Callable[[Floats], Floats]
@@ -35,7 +36,8 @@ Height = Callable[[Floats], Floats]
 _GRID = 41
 _MOST_RESPONSES = 8
 _MOST_RUNS_SHOWN = 200
-_GREENS = [[0, "#fbfcfb"], [0.35, "#cfe8d9"], [0.7, "#8fceae"], [1, "#48ab7e"]]
+# Green is kept for a chance that a plant could live with.
+_CHANCES = [[0, "#f3cfca"], [0.45, "#fbeee4"], [0.65, "#fdf3d0"], [0.85, "#d5e9cf"], [1, "#48ab7e"]]
 _BLUES = [[0, "#f7fafd"], [0.5, "#b4d0ec"], [1, "#5b97d6"]]
 _VEILED = "Grey areas lie outside what the runs covered, where the model is a guess."
 
@@ -50,12 +52,14 @@ def chance_maps(
     def chance(x: Floats) -> Floats:
         return 100 * model.predictive.probability(x, Effort.SEARCH)
 
-    style = {"colorscale": _GREENS, "zmin": 0, "zmax": 100}
+    style = {"colorscale": _CHANCES, "zmin": 0, "zmax": 100}
     charts = around.pictures("Chance of a good part (%)", chance, 3, style)
     marks = "The star is the setting, and small dots are the runs."
     marks += " The box is the window." * bool(window) + " Orange diamonds are the next runs." * bool(planned)
     marks += f" {READING}" * bool(model.space.components)
-    return [Section("Where good parts are likely", f"Darker is better. {marks} {_VEILED}", charts)]
+    return [
+        Section("Where good parts are likely", f"Green is likely, and red is not. {marks} {_VEILED}", charts)
+    ]
 
 
 def response_maps(model: StoredModel | None, setting: Setting | None = None) -> list[Section]:
@@ -167,8 +171,12 @@ class _Slices:
 
     def _held(self, axes: list[int]) -> str:
         held = [
-            f"{factor.name} {setting_value(factor.decode(self._point[index]), factor.high - factor.low)}"
-            + (f" {factor.unit}" if factor.unit else "")
+            f"{factor.name} "
+            + amount(
+                factor.name,
+                setting_value(factor.decode(self._point[index]), factor.high - factor.low),
+                factor.unit,
+            )
             for index, factor in enumerate(self._space.factors)
             if index not in axes and not self._space.varying[index]
         ]

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
-from setpoint.models_core.analyses.kind import Request, Result, Sheet
+from setpoint.models_core.analyses.kind import ProcessResult, Request, Result, units_of
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import Notice
 from setpoint.services.reports.downloads import sheet_csv, sheets_xlsx
-from setpoint.services.reports.printed_tables import PrintedTable, printed
+from setpoint.services.reports.opening import caveats
+from setpoint.services.reports.printed_tables import printed_for
 from setpoint.services.reports.view import Chart, Json, View
-from setpoint.services.reports.wording import span_of
 
 if TYPE_CHECKING:
     from jinja2 import Template
+
+_MOST_ROWS = 300
 
 
 def render_report(
@@ -33,15 +35,18 @@ def render_report(
 ) -> str:
     """`models` may lack the result's model, if that was deleted; the maps drawn from it are then left out."""
     model = models.get(getattr(result, "model_id", None) or request.sources()[1] or "")
+    result = _described(result, model)
     view: View = import_module(f"{__package__}.views.{kind.replace('-', '_')}").view(request, result, model)
     sheets = result.sheets()
     return _template().render(
         kind=kind,
         view=view,
         summary=result.summary,
-        notices=[notice for notice in notices if notice.message not in result.summary],
+        caveats=caveats(notices, result.summary),
         labels=request.labels,
-        tables=_tables(sheets, request, model),
+        opening_tables=[printed_for(result, sheet, _MOST_ROWS) for sheet in view.tables],
+        # The first table may be a run sheet, which is printed whole.
+        tables=[printed_for(result, sheet, 25 if at else _MOST_ROWS) for at, sheet in enumerate(sheets)],
         workbook=sheets_xlsx(sheets),
         provenance=_readable(provenance),
         request=request.model_dump_json(indent=2, exclude_unset=True),
@@ -71,11 +76,12 @@ def _plotly_figure(chart: Chart) -> Json:
     return to_jsonable_python(figure, inf_nan_mode="null", fallback=lambda array: array.tolist())
 
 
-def _tables(sheets: list[Sheet], request: Request, model: StoredModel | None) -> list[PrintedTable]:
-    factors = model.describe().factors if model else getattr(request, "factors", None) or []
-    spans = {factor.name: span_of(factor) for factor in factors}
-    # The first table may be a run sheet, which is printed whole.
-    return [printed(sheet, 25 if at else 300, spans) for at, sheet in enumerate(sheets)]
+def _described(result: Result, model: StoredModel | None) -> Result:
+    """A result of 0.1.0 does not hold its units and limits, but its model does."""
+    if not isinstance(result, ProcessResult) or result.process or model is None:
+        return result
+    process = model.describe()
+    return result.replace(process=process, units=units_of(*process.factors, *process.responses))
 
 
 def _readable(provenance: Mapping[str, object]) -> dict[str, object]:

@@ -10,10 +10,11 @@ from setpoint.models_core.analyses.sheets import PlannedRun
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import listing
 from setpoint.models_core.domain.spec import Cell
+from setpoint.models_core.domain.units import with_unit
 from setpoint.services.reports.charts import axis, chart, dots, named_ticks
 from setpoint.services.reports.mixture_plots import CORNERS, triangle
 from setpoint.services.reports.view import Chart, Json, Section
-from setpoint.services.reports.wording import number, with_unit
+from setpoint.services.reports.wording import number
 
 
 def run_maps(runs: Sequence[PlannedRun], factors: Sequence[FactorSpec]) -> Section:

@@ -1,18 +1,35 @@
-"""A result's tables as the page shows them. The downloads keep every digit."""
+"""A result's tables as a page or a terminal shows them. The downloads keep every digit."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from unicodedata import east_asian_width
 
-from setpoint.models_core.analyses.kind import Sheet
+from setpoint.models_core.analyses.kind import ProcessResult, Result, Sheet
 from setpoint.models_core.domain.spec import Cell
-from setpoint.services.reports.wording import is_typed, number, percent, shown
+from setpoint.services.reports.wording import is_typed, number, percent, shown, span_of
 
-_CHANCES = ("probability", "conformance")
+_SHARES = ("probability", "probability lower", "conformance", "share", "power")
+_INDICES = ("Ppk", "cp", "cpk", "pp", "R²", "predicted R²", "adjusted R²")
+# The downloads keep the names that programs know.
+_PLAIN_HEADINGS = {
+    "probability": "chance",
+    "probability lower": "its lower bound",
+    "conformance": "chance of a good part",
+    "prediction lower": "95% of parts from",
+    "prediction upper": "to",
+    "prediction error": "typical miss on a new run",
+    "tested to": "to",
+    "cp": "Cp",
+    "cpk": "Cpk",
+    "pp": "Pp",
+}
 _SMALLEST_P_VALUE = 1e-4
 _DIGITS, _EQUATION_DIGITS, _MOST_DIGITS = 4, 7, 10
 # As wide as a digit, and as a point.
 _DIGIT_SPACE, _POINT_SPACE = "\u2007", "\u2008"
+# Between two columns, in characters.
+_GUTTER = 2
 
 Row = list[Cell | bool | None]
 
@@ -20,8 +37,58 @@ Row = list[Cell | bool | None]
 @dataclass(frozen=True)
 class PrintedTable:
     sheet: Sheet
+    headings: list[str]
     is_text: list[bool]
     rows: list[tuple[str, ...]]
+
+    def pieces(self, width: int, longest_word: int = 24) -> list["PrintedTable"]:
+        """Cut between columns into tables of at most `width` characters, each of which repeats the first column.
+
+        A word longer than `longest_word` may be broken.
+        """
+        first, *others = (
+            _GUTTER + min(_least_width(*column), longest_word)
+            for column in zip(self.headings, *self.rows, strict=True)
+        )
+        groups, used = [[0]], first
+        for at, own in enumerate(others, 1):
+            if used + own > width and len(groups[-1]) > 1:
+                groups.append([0])
+                used = first
+            groups[-1].append(at)
+            used += own
+        return list(map(self._only, groups))
+
+    def without_blank_columns(self) -> "PrintedTable":
+        return self._only(
+            [at for at in range(len(self.headings)) if any(row[at].strip() for row in self.rows)]
+        )
+
+    def _only(self, columns: list[int]) -> "PrintedTable":
+        return PrintedTable(
+            self.sheet,
+            [self.headings[at] for at in columns],
+            [self.is_text[at] for at in columns],
+            [tuple(row[at] for at in columns) for row in self.rows],
+        )
+
+
+def _least_width(*texts: str) -> int:
+    """Lines break at spaces. An East Asian character takes two places."""
+    words = (word for text in texts for word in text.replace("< ", "<.").replace("> ", ">.").split(" "))
+    return max(sum(1 + (east_asian_width(sign) in "WF") for sign in word) for word in words)
+
+
+def printed_for(result: Result, sheet: Sheet, most_rows: int) -> PrintedTable:
+    """With the digits that the result's factors need. A run sheet keeps its blank columns, and gains units."""
+    process = result.process if isinstance(result, ProcessResult) else None
+    spans = {factor.name: span_of(factor) for factor in process.factors} if process else {}
+    if sheet.columns[0] != "run":
+        return printed(sheet, most_rows, spans).without_blank_columns()
+    for name in sheet.columns:
+        values = _numbers(row[sheet.columns.index(name)] for row in sheet.rows)
+        spans.setdefault(name, max(values, default=0) - min(values, default=0))
+    return replace(printed(replace(sheet, units=result.units), most_rows, spans), sheet=sheet)
 
 
 def printed(sheet: Sheet, most_rows: int, spans: Mapping[str, float]) -> PrintedTable:
@@ -30,7 +97,8 @@ def printed(sheet: Sheet, most_rows: int, spans: Mapping[str, float]) -> Printed
     is_text = [any(isinstance(row[at], str | bool) for row in rows) for at in range(len(sheet.columns))]
     columns = [_column(sheet.columns, at, rows, spans) for at in range(len(sheet.columns))]
     columns = [cells if text else _aligned(cells) for cells, text in zip(columns, is_text, strict=True)]
-    return PrintedTable(sheet, is_text, list(zip(*columns, strict=True)))
+    headings = [name if name in spans else _PLAIN_HEADINGS.get(name, name) for name in sheet.headings]
+    return PrintedTable(sheet, headings, is_text, list(zip(*columns, strict=True)))
 
 
 def _column(names: list[str], at: int, rows: list[Row], spans: Mapping[str, float]) -> list[str]:
@@ -44,8 +112,10 @@ def _column(names: list[str], at: int, rows: list[Row], spans: Mapping[str, floa
         cell = row[at]
         if cell is None or isinstance(cell, str | bool):
             return "" if cell is None else shown(cell)
-        if are_shares and name in _CHANCES:
+        if are_shares and name in _SHARES:
             return percent(cell)
+        if name in _INDICES and name not in spans:
+            return f"{cell:.{3 if 'R²' in name else 2}f}".replace("-", "−")
         if are_shares and name.endswith("p value"):
             return f"< {_SMALLEST_P_VALUE}" if cell < _SMALLEST_P_VALUE else f"{cell:.4f}"
         span = spans.get(str(row[0]) if names[0] == "factor" else name, 0)

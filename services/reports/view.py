@@ -1,18 +1,22 @@
 """What a kind adds to the parts that every report has."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+from setpoint.models_core.analyses.kind import Sheet
 
 Json = dict[str, Any]
+Tone = Literal["", "good", "doubtful", "bad"]
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A number that the reader should take away. The first of a report is the largest."""
+    """A number that the reader should take away. `tone` colours it as good or bad news."""
 
     label: str
     value: str
     note: str = ""
+    tone: Tone = ""
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,13 @@ class Section:
 
 @dataclass(frozen=True)
 class View:
-    """With `run_sheet`, the result's first table is the answer, and comes before the charts."""
+    """A report opens with the `figures` and `tables`, which stand in for the result's own of the same titles.
+
+    With `run_sheet`, the result's first table is the answer, and comes before the charts.
+    """
 
     title: str
     figures: list[Figure] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    tables: list[Sheet] = field(default_factory=list)
     run_sheet: bool = False

@@ -1,8 +1,7 @@
 """Numbers as a reader wants them."""
 
-import math
-
 from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.rounding import rounded_to_range
 from setpoint.models_core.domain.spec import Cell
 
 NO_VALUE = "–"
@@ -37,7 +36,7 @@ def setting_value(value: Cell, span: float) -> str:
     """To about a thousandth of the factor's range."""
     if isinstance(value, str) or is_typed(value) or not span:
         return shown(value)
-    return number(round(value, 3 - math.floor(math.log10(span))), 15)
+    return number(rounded_to_range(value, span), 15)
 
 
 def percent(share: float | None) -> str:
@@ -45,7 +44,3 @@ def percent(share: float | None) -> str:
     if share is None:
         return NO_VALUE
     return "> 99.9%" if share > 0.999 else "< 0.1%" if share < 0.001 else f"{share:.1%}"
-
-
-def with_unit(name: str, unit: str | None) -> str:
-    return f"{name} ({unit})" if unit and not name.rstrip(")]）").endswith(unit) else name

@@ -24,11 +24,11 @@ QUANTILES = (0.04, 0.96)
 
 VERDICTS: dict[Limit, str] = {
     "knowledge": "More runs can help: the best setting is still uncertain.",
-    "model": "More runs can help: the surface does not fit the runs in hand, so some of what it takes for noise is "
+    "model": "More runs can help: the model does not fit the runs in hand, so some of what it takes for noise is "
     "its own error, and the gain may be larger than shown.",
     "noise": "More runs will hardly improve the setting: the process's own noise is the limit. "
     "Reduce its variation, or widen the limits.",
-    "reach": "More runs here will hardly help: no setting in the region brings every mean to where it is wanted. "
+    "reach": "More runs here will hardly help: no setting searched brings every average to where it is wanted. "
     "Widen the ranges, or look for another factor.",
     "nothing": "More runs are not needed: the best setting leaves next to nothing to gain.",
 }
@@ -86,7 +86,8 @@ def _roughly(simulated: float) -> str:
 def outlook_in_words(outlook: Outlook, model: ProcessModel) -> str:
     sentences = [
         VERDICTS[outlook.limited_by],
-        f"The best {outlook.yardstick} is now {percent(outlook.current)}.",
+        f"The best {outlook.yardstick.replace('conformance', 'chance of a good part')} is now "
+        f"{percent(outlook.current)}.",
         f"Expect {_roughly(outlook.expected)} after the runs listed, and {_roughly(outlook.ceiling)} after any number.",
     ]
     if not outlook.more_runs_help and outlook.current_upper - outlook.current_lower > 0.05:
@@ -95,9 +96,7 @@ def outlook_in_words(outlook: Outlook, model: ProcessModel) -> str:
             f"{percent(outlook.current_lower)} to {percent(outlook.current_upper)}."
         )
     if outlook.limited_by == "noise" and len(group_rows(model.runs)[0]) == len(model.runs):
-        sentences.append(
-            "No setting was run twice, so that noise includes any shape that the surface misses."
-        )
+        sentences.append("No setting was run twice, so that noise includes any shape that the model misses.")
     return " ".join(sentences)
 
 

@@ -7,6 +7,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.notices import listing
 from setpoint.models_core.domain.space import Factor
 from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.domain.units import amount
 from setpoint.models_core.optimize.window.audit import lowest_corners
 from setpoint.models_core.optimize.window.largest import Window
 from setpoint.models_core.optimize.window.rounding import inwards
@@ -40,7 +41,7 @@ def ranges_in_words(window: Window) -> str:
             continue
         low, high = lows[factor.name], highs[factor.name]
         span = f"at {low}" if isinstance(low, str) else _span(factor, low, float(high), stepped)
-        words.append(" ".join(filter(None, [factor.name, span, factor.unit])))
+        words.append(f"{factor.name} {amount(factor.name, span, factor.unit)}")
         if space.mixture and space.names.index(factor.name) == window.need.region.balance:
             words[-1] = f"{factor.name} as the balance to {space.mixture.total:g}"
     return listing(words, len(words))

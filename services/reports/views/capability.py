@@ -9,11 +9,14 @@ from setpoint.models_core.analyses.capability import (
 )
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.responses import measured_only
-from setpoint.services.reports.at_setting import MOST_FIGURES
+from setpoint.models_core.domain.units import with_unit
 from setpoint.services.reports.charts import GREY, INK, RED, axis, chart, dots, line, rules, trace
+from setpoint.services.reports.opening import (
+    ppk_figure,
+)
 from setpoint.services.reports.view import Chart, Figure, Section, View
-from setpoint.services.reports.wording import with_unit
 
+_MOST_FIGURES = 12
 _TRACKS = {"individuals": ("value", "moving range"), "xbar_r": ("mean", "range"), "xbar_s": ("mean", "sd")}
 
 
@@ -23,9 +26,10 @@ def view(request: CapabilityRequest, result: CapabilityResult, model: StoredMode
         name, control = with_unit(spec.name, spec.unit), found.control_chart
         if found.ppk is not None:
             interval = f"{found.ppk_lower:.2f} to {found.ppk_upper:.2f}"
-            figures.append(Figure(f"Ppk of {spec.name}", f"{found.ppk:.2f}", interval))
+            figures.append(ppk_figure(f"Ppk of {spec.name}", found.ppk, interval))
         if found.stable is not None:
-            figures.append(Figure(f"Process of {spec.name}", "stable" if found.stable else "not stable"))
+            state = "stable" if found.stable else "not stable"
+            figures.append(Figure(f"Process of {spec.name}", state, tone="good" if found.stable else "bad"))
         histograms.append(_histogram(name, found.histogram, spec))
         for what, track in zip(_TRACKS[control.type], (control.level, control.spread), strict=True):
             tracks.append(_control_chart(name, what, track, request.baseline))
@@ -34,11 +38,12 @@ def view(request: CapabilityRequest, result: CapabilityResult, model: StoredMode
     stability += " The dotted line ends the baseline." * (request.baseline is not None)
     return View(
         "Process capability",
-        figures[:MOST_FIGURES],
+        figures[:_MOST_FIGURES],
         [
             Section("Parts against the limits", limits, histograms),
             Section("Control charts", stability, tracks),
         ],
+        result.sheets()[:1],
     )
 
 

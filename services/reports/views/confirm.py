@@ -1,19 +1,32 @@
 from setpoint.models_core.analyses.confirm import ConfirmRequest, ConfirmResult
+from setpoint.models_core.analyses.sheets import quality_sheets
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.monitoring.confirmation import ResponseCheck
-from setpoint.services.reports.at_setting import chance_figures, response_spec, within
+from setpoint.services.reports.at_setting import (
+    within,
+)
 from setpoint.services.reports.charts import INK, PALE_BLUE, RED, axis, chart, dots, line, rules, whiskers
+from setpoint.services.reports.opening import (
+    chance_figures,
+    quality_figures,
+)
 from setpoint.services.reports.view import Chart, Figure, Section, View
-from setpoint.services.reports.wording import shown, with_unit
+from setpoint.services.reports.wording import shown
 
 _FEW_PARTS = 12
 _TICKS = 6
 
 
 def view(request: ConfirmRequest, result: ConfirmResult, model: StoredModel | None) -> View:
-    figures = [Figure("Agrees with the model", shown(result.model_agrees))]
+    figures = [
+        Figure(
+            "Agrees with the model", shown(result.model_agrees), tone="good" if result.model_agrees else "bad"
+        )
+    ]
     if result.in_spec is not None:
-        figures.append(Figure("In specification", shown(result.in_spec)))
+        figures.append(
+            Figure("In specification", shown(result.in_spec), tone="good" if result.in_spec else "bad")
+        )
     if result.good_parts is not None:
         figures.append(Figure("Good parts", f"{result.good_parts:,}", f"of {result.parts:,}"))
     reading = (
@@ -21,14 +34,12 @@ def view(request: ConfirmRequest, result: ConfirmResult, model: StoredModel | No
         + " Red dashes are the limits, and red parts miss them." * (result.good_parts is not None)
         + " The dotted line marks a change of level." * any(each.change_row for each in result.responses)
     )
-    charts = [
-        _run_chart(each, with_unit(each.name, response_spec(each.name, model).unit))
-        for each in result.responses
-    ]
+    charts = [_run_chart(each, result.titled(each.name)) for each in result.responses]
     return View(
         "New parts against the model",
-        [*figures, *chance_figures(result.probability, "predicted")],
+        [*figures, *chance_figures(result.probability, result, "predicted"), *quality_figures(result)],
         [Section("Part by part", reading, charts)],
+        [result.sheets()[0], *quality_sheets(result)],
     )
 
 

@@ -4,6 +4,7 @@ from statistics import NormalDist
 from setpoint.models_core.analyses.fit import FitResult
 from setpoint.models_core.analyses.fit_report import ResponseFit
 from setpoint.models_core.analyses.process_request import FitRequest
+from setpoint.models_core.analyses.sheets import quality_sheets
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.surfaces.averaged import CLEAR
 from setpoint.models_core.surfaces.base import Tuning
@@ -11,28 +12,24 @@ from setpoint.models_core.surfaces.equation import Coefficient
 from setpoint.services.reports.charts import BLUE, GREY, INK, axis, chart, dots, line, ranked_bars, rules
 from setpoint.services.reports.effect_plots import effects_section
 from setpoint.services.reports.maps import response_maps
-from setpoint.services.reports.view import Chart, Figure, Section, View
-from setpoint.services.reports.wording import percent
+from setpoint.services.reports.opening import (
+    quality_figure,
+)
+from setpoint.services.reports.view import Chart, Section, View
 
 _MOST_TERMS = 15
 _SIGNIFICANCE = 0.05
 
 
 def view(request: FitRequest, result: FitResult, model: StoredModel | None) -> View:
-    figures = [Figure(fit.name, percent(fit.r2), _explained(fit)) for fit in result.responses]
+    figures = [quality_figure(each.name, each) for each in (result.process.quality if result.process else [])]
     sections = [
         each
         for fit in result.responses
-        for each in (effects_section(fit.name, fit), _diagnostics(fit), _shared(fit))
+        for each in (effects_section(fit.name, fit, result.units), _diagnostics(fit), _shared(fit))
     ]
-    return View("The fitted model", figures, [*response_maps(model), *sections])
-
-
-def _explained(fit: ResponseFit) -> str:
-    """R² alone flatters a flexible model."""
-    return (
-        "explained" if fit.predicted_r2 is None else f"explained; {max(fit.predicted_r2, 0):.0%} of new runs"
-    )
+    tables = quality_sheets(result) or result.sheets()[:1]
+    return View("The fitted model", figures, [*response_maps(model), *sections], tables)
 
 
 def _diagnostics(fit: ResponseFit) -> Section:

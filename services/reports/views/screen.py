@@ -20,7 +20,7 @@ def view(request: ScreenRequest, result: ScreenResult, model: StoredModel | None
     ]
     reading = "The longer the bar, the surer it is that the factor matters. Chance seldom reaches the dashes."
     evidence = Section("The evidence for each factor", reading, list(map(_bars, result.responses)))
-    effects = [effects_section(response.name, response) for response in result.responses]
+    effects = [effects_section(response.name, response, result.units) for response in result.responses]
     return View("Which factors matter", figures, [evidence, *effects, *response_maps(model)])
 
 

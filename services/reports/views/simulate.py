@@ -2,16 +2,18 @@ import numpy as np
 
 from setpoint.models_core.analyses.simulate import Histogram, SimulateRequest, SimulateResult, Trace
 from setpoint.models_core.domain.model import StoredModel
+from setpoint.models_core.domain.units import with_unit
 from setpoint.services.reports.at_setting import (
-    chance_figures,
     response_spec,
-    setting_figures,
     variance_sources,
     within,
 )
 from setpoint.services.reports.charts import BLUE, RED, axis, chart, dots, rules, trace
+from setpoint.services.reports.opening import (
+    figures_at,
+    tables_at,
+)
 from setpoint.services.reports.view import Chart, Section, View
-from setpoint.services.reports.wording import with_unit
 
 _NO_OUTLINE = {"width": 0}
 
@@ -19,7 +21,7 @@ _NO_OUTLINE = {"width": 0}
 def view(request: SimulateRequest, result: SimulateResult, model: StoredModel | None) -> View:
     charts = []
     for histogram, draws in zip(result.histograms, result.trace, strict=True):
-        name = with_unit(draws.name, response_spec(draws.name, model).unit)
+        name = with_unit(draws.name, response_spec(draws.name, result).unit)
         charts += [_histogram(name, histogram, draws), _draws(name, draws)]
     error = (
         f"± {result.standard_error:.1%} from sampling"
@@ -29,8 +31,9 @@ def view(request: SimulateRequest, result: SimulateResult, model: StoredModel | 
     reading = "The dashes are the limits, and a red dot is a part outside them. The traces show a sample of the draws."
     return View(
         "Simulated production",
-        [*chance_figures(result.probability, error), *setting_figures(result.setting, model)],
+        figures_at(result, result, error),
         [Section("The simulated parts", reading, charts), variance_sources(result.variance_shares)],
+        tables_at(result, result),
     )
 
 

@@ -1,0 +1,19 @@
+"""A unit is shown once, even where a column's name already holds it, as "Zyklus (s)" does."""
+
+import re
+
+
+def unit_beside(name: str, unit: str | None) -> str | None:
+    """The unit, unless the name ends in it. "mass" does not end in seconds."""
+    if not unit or re.search(rf"(?<![A-Za-z]){re.escape(unit)}\s*[)\]）]?\s*$", name):
+        return None
+    return unit
+
+
+def with_unit(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit_beside(name, unit) else name
+
+
+def amount(name: str, value: str, unit: str | None) -> str:
+    """The value of `name` with its unit, to follow that name in a sentence."""
+    return f"{value} {unit}" if unit_beside(name, unit) else value
