@@ -221,8 +221,8 @@ def _expected(goals: Goals, response: ResponsePrediction) -> str:
     mean, lower, upper = _average(goals, response), response.prediction_lower, response.prediction_upper
     if lower is None or lower == upper:
         return mean
-    span = f"{lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
-    return f"{mean} (95% of parts from {span})"
+    span = f"from {lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
+    return f"{mean} (95% prediction interval {span})"
 
 
 def _goals_in_words(goals: Goals, objective: Objective, best: Candidate) -> str:

@@ -230,7 +230,8 @@ def _misfit(sample: Sample, test: LackOfFit) -> Iterator[Notice]:
     elif test.pure_error_df and test.pure_error_ss == 0:
         yield Notice(
             code="zero_pure_error",
-            message=f"The repeat runs of '{sample.name}' are identical, so the model's shape cannot be checked "
+            message=f"The repeat runs of '{sample.name}' are identical (zero pure error), so the model's shape "
+            "cannot be checked "
             "against them. Check that they are separate runs, measured finely enough.",
         )
 

@@ -27,13 +27,14 @@ _REGIONS = {"tested": "what the runs covered", "sphere": "the sphere that was se
 
 
 def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: Assessment) -> list[Notice]:
-    notices = [
-        *_shortfalls(goals, objective, found),
-        *_shared_error(goals.model, point, found),
-        # A slope that is only noise leads nowhere.
-        *(() if is_no_guide(goals) else _edges(goals, objective, point)),
-        *_optimism(goals.model, point, found),
-    ]
+    notices = list(_shortfalls(goals, objective, found))
+    # A slope that is only noise leads nowhere.
+    notices += () if is_no_guide(goals) else _edges(goals, objective, point)
+    setting_matters = any(
+        each.code in ("unreachable_limit", "at_bound", "held_by_region") for each in notices
+    )
+    notices += _shared_error(goals.model, point, found, setting_matters)
+    notices += _optimism(goals.model, point, found)
     if found.extrapolated:
         notices.append(extrapolation_notice("The setting"))
     if not goals.has_loss:
@@ -82,7 +83,7 @@ def _unreachable(goals: Goals, found: Assessment) -> Iterator[Notice]:
             ):
                 yield Notice(
                     code="unreachable_limit",
-                    message=f"By the model, no setting searched reaches the limit of {limit:g} on '{spec.name}': its "
+                    message=f"By the model, no setting searched reaches the limit {limit:g} on '{spec.name}': its "
                     f"{word} average is {amount(spec.name, f'{goals.extreme(index, sign):.4g}', spec.unit)}.",
                 )
 
@@ -133,7 +134,9 @@ def _is_plain_least_squares(response: ResponseModel) -> bool:
     )
 
 
-def _shared_error(model: ProcessModel, point: Floats, found: Assessment) -> Iterator[Notice]:
+def _shared_error(
+    model: ProcessModel, point: Floats, found: Assessment, setting_matters: bool
+) -> Iterator[Notice]:
     """Where most of the bad parts would go if lots and drift were held still, no setting is the remedy."""
     shared = [each for each in model.responses if each.spec.limited and each.errors.components]
     if not shared or found.probability is None or found.probability > GOOD_ENOUGH:
@@ -148,9 +151,10 @@ def _shared_error(model: ProcessModel, point: Floats, found: Assessment) -> Iter
         causes = listing(
             dict.fromkeys(words.get(name, f"Variation from one '{name}' to the next") for name in largest)
         )
+        verb = " also limits" if setting_matters else ", not the setting, limits"
         yield Notice(
             code="limited_by_shared_error",
-            message=f"{causes} limits the yield: without it the chance of a good part here would be "
+            message=f"{causes}{verb} the yield: without it the chance of a good part here would be "
             f"{percent(without)}. Reduce it, or adjust the setting as it changes.",
         )
 

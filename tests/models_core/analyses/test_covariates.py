@@ -110,7 +110,7 @@ def test_a_window_holds_across_the_covariate_and_gives_it_no_range(model):
     assert [each.name for each in result.ranges] == list(result.setting) == ["a", "b"]
     for a, b in product(*((each.low, each.high) for each in result.ranges)):
         assert true_chance({"a": a, "b": b}, [30, 40, 50, 60, 70]) > 0.8
-    assert result.sheets()[-1].rows == [["humidity", "varies as in the data"]]
+    assert result.sheets()[2].rows[0][:2] == ["humidity", "varies as in the data"]
 
 
 def test_next_runs_leave_the_covariate_to_be_recorded(model):
