@@ -33,7 +33,9 @@ FINDINGS: dict[Finding, str] = {
 class CapabilityResponse(ResponseSpec):
     """A measured characteristic and its limits. With `columns`, each row is a subgroup."""
 
-    transform: Shape = Field("auto", description="`auto` takes a power transform if the values are skewed.")
+    transform: Shape = Field(
+        "auto", description="The scale to judge it on. Default: one that evens out any skew (`auto`)."
+    )
 
 
 class CapabilityRequest(TableRequest):
@@ -51,7 +53,9 @@ class CapabilityRequest(TableRequest):
         le=10**9,
         description="Only this many first points give the indices and control limits; later ones are held to them.",
     )
-    confidence: float = Field(0.95, ge=0.5, le=0.999, description="Of the intervals.")
+    confidence: float = Field(
+        0.95, ge=0.5, le=0.999, description="How sure the intervals around the indices are."
+    )
     significance: float = Field(
         0.05, ge=1e-6, le=0.5, description="The chance of calling a stable process unstable."
     )
@@ -198,7 +202,7 @@ def _parts(
         raise InputError(
             "bad_option",
             f"Capability indices need measurements, and '{spec.name}' holds only 0 and 1. If a gauge read those, "
-            "give `type: measurement`.",
+            "say so (`type: measurement`).",
         )
     if sizes[:baseline].max() == 1 < sizes.max():
         raise InputError("bad_option", "The `baseline` needs a subgroup of two parts or more. Lengthen it.")
@@ -335,13 +339,14 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
         ),
         "transform_found": (
             found.transform != "none" and parts.spec.transform == "auto",
-            f"is skewed, so it is judged on a {found.transform} scale. To judge it as measured, give "
-            "`transform: none`.",
+            f"is skewed, so it is judged on a {found.transform} scale. It can be judged as measured instead "
+            "(`transform: none`).",
         ),
         "heavy_tails": (
             study.heavy_tails is not None,
             "has more far-out values than a bell curve allows, so its indices are held down to match how often "
-            "it misses. Check the farthest parts. For the textbook's indices, give `transform: none`.",
+            "it misses. Check the farthest parts. The textbook's indices take the values as they are "
+            "(`transform: none`).",
         ),
         "not_normal": (
             study.fits_poorly(),

@@ -71,7 +71,7 @@ class CompareRequest(RowOptions, TableRequest):
         None,
         min_length=1,
         max_length=20,
-        description="Default: the six ensemble members, the four rules, and `auto`.",
+        description="Default: six single methods, four blends of them, and Setpoint's own choice (`auto`).",
     )
     test_rows: list[Annotated[int, Field(ge=1, le=10**9)]] = Field(
         default_factory=list,
@@ -82,10 +82,10 @@ class CompareRequest(RowOptions, TableRequest):
     noise_multiples: list[Annotated[float, Field(gt=0, le=100)]] = Field(
         default_factory=list,
         max_length=20,
-        description="Redraw the replicates with their sd times each of these.",
+        description="Also compare on simulated repeat runs, with the noise multiplied by each of these.",
         examples=[[0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4]],
     )
-    noise_repeats: int = Field(5, ge=1, le=200, description="Redraws at each multiple.")
+    noise_repeats: int = Field(5, ge=1, le=200, description="Simulations at each multiple of the noise.")
 
     def specs_by_label(self) -> dict[str, SurfaceSpec]:
         ensembles = [EnsembleSpec(rule=rule) for rule in ("encompassing", "equal", "stacking", "bma")]

@@ -38,7 +38,7 @@ class DesignRequest(Request):
     factors: list[FactorSpec] = Field(
         min_length=1,
         max_length=MAX_DESIGN_FACTORS,
-        description="Each with `low` and `high`, `levels`, or `fixed`.",
+        description="Each with a range (`low` and `high`), levels (`levels`), or a value to hold (`fixed`).",
         examples=[[{"name": "time", "low": 40, "high": 50}, {"name": "temperature", "low": 80, "high": 90}]],
     )
     responses: list[ResponseSpec] = Field(
@@ -135,7 +135,7 @@ def check(inputs: Inputs, request: DesignRequest) -> DesignProblem:
     if twice := [name for name, count in Counter(map(name_key, columns)).items() if count > 1]:
         raise InputError(
             "duplicate_name",
-            f"The run sheet would have two columns named {quoted(twice)}; its own are {quoted(own)}. "
+            f"The run sheet would have two columns named {quoted(twice)}, capitals aside; its own are {quoted(own)}. "
             "Rename one.",
         )
     problem = DesignProblem.of(request.factors, request.constraints, request.design, request.seed)

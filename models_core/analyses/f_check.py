@@ -38,7 +38,10 @@ class FCheckResponse(ResponseSpec):
 
     true_means: Name | None = Field(None, description="A column of true means. Default: the fitted means.")
     true_sd: float | None = Field(
-        None, ge=1e-100, le=LARGEST_NUMBER, description="Of the noise. Default: from pure error."
+        None,
+        ge=1e-100,
+        le=LARGEST_NUMBER,
+        description="The true standard deviation of the noise. Default: from the repeat runs.",
     )
 
 

@@ -40,15 +40,16 @@ NEAR_PROBABILITY, NEAR_SCORE = 0.02, 0.03
 class OptimizeRequest(SearchRequest):
     objective: ObjectiveSpec | None = Field(
         None,
-        description="Default: `conformance` if every response has a limit, `goals` if some have, else `desirability`.",
+        description="What counts as best. Default: the most good parts (`conformance`) if every response has a "
+        "limit; the goals within the limits (`goals`) if some have; else the best compromise (`desirability`).",
     )
     compare_objectives: list[ObjectiveSpec] = Field(
-        default_factory=list, max_length=8, description="Also give the optimum under each of these."
+        default_factory=list, max_length=8, description="Also give the best setting for each of these aims."
     )
     compare_models: list[ModelSpec] = Field(
         default_factory=list,
         max_length=12,
-        description="Also give the optimum under each of these. Needs `dataset`.",
+        description="Also give the best setting by each of these models. Needs the data, not a stored model.",
     )
 
 

@@ -35,7 +35,9 @@ NEEDS_LIMITS = "The chance of a good part, in a trade-off or as a least value (`
 
 class ParetoRequest(SearchRequest):
     trade_off: Literal["goals", "loss_conformance"] | None = Field(
-        None, description="Default: `goals`; `loss_conformance` with `cost`, or with one response."
+        None,
+        description="The responses' goals (`goals`, the default), or the cost of being off target against the "
+        "share of good parts (`loss_conformance`, the default with costs or with one response).",
     )
     between: list[Name] | None = Field(
         None,
@@ -49,10 +51,15 @@ class ParetoRequest(SearchRequest):
         ]
         | None
     ) = Field(
-        None, description="The loss's cost matrix, as in `optimize`.", examples=[[[0.1, 0.025], [0.025, 0.5]]]
+        None,
+        description="What being off target costs: a row and a column for each response.",
+        examples=[[[0.1, 0.025], [0.025, 0.5]]],
     )
     min_probability: float | None = Field(
-        None, gt=0, le=0.999999, description="Consider only settings with at least this conformance."
+        None,
+        gt=0,
+        le=0.999999,
+        description="Consider only settings with at least this chance of a good part.",
     )
     count: int = Field(21, ge=3, le=200, description="The most points to return.")
 
@@ -240,7 +247,7 @@ def _unmet(best: ParetoPoint, least: float | None) -> str | None:
 
 KIND = Kind(
     name="pareto",
-    purpose="Show the trade-off between goals, or between loss and conformance.",
+    purpose="Show the trade-off between goals, or between loss and the share of good parts.",
     request=ParetoRequest,
     result=ParetoResult,
     check=check,

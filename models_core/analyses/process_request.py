@@ -42,10 +42,13 @@ class FitRequest(RowOptions, TableRequest):
     responses: list[ModelledResponse] = Field(
         default_factory=list, max_length=MAX_RESPONSES, description="The measured characteristics."
     )
-    model: ModelSpec | None = Field(None, description="The surface to fit. Default: `auto`.")
+    model: ModelSpec | None = Field(
+        None, description="The shape of model to fit. Default: chosen from the data (`auto`)."
+    )
     prior: Prior | None = Field(
         None,
-        description="`independent` (default) keeps each textbook interval; `jeffreys` is Peterson's, and wider.",
+        description="With several responses: the usual interval for each (`independent`, the default), or wider "
+        "ones that also doubt how they move together (`jeffreys`).",
     )
 
     @property
@@ -63,7 +66,8 @@ class FitRequest(RowOptions, TableRequest):
         table = inputs.require_table()
         if not self.factors or not self.responses:
             raise InputError(
-                "missing_option", "Name at least one column in `factors` and one in `responses`."
+                "missing_option",
+                "Choose at least one column as a factor (`factors`) and one as a response (`responses`).",
             )
         return read_experiment(table, self.factors, self.measured, self.row_options)
 
@@ -96,10 +100,13 @@ class ProcessRequest(FitRequest):
 class SearchRequest(ProcessRequest):
     region: RegionShape = Field(
         "tested",
-        description="`tested`: what the runs covered. `box`: the ranges. `sphere`: the ball inside them.",
+        description="Where to search: what the runs covered (`tested`), the whole ranges (`box`), or the ball "
+        "inside them (`sphere`).",
     )
     constraints: list[Constraint] = Field(
-        default_factory=list, max_length=MAX_CONSTRAINTS, description="Linear constraints between factors."
+        default_factory=list,
+        max_length=MAX_CONSTRAINTS,
+        description="Limits on weighted sums of the factors.",
     )
 
     def search_region(self, process: "Outline") -> Region:

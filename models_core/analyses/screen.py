@@ -35,7 +35,8 @@ class ScreenRequest(FitRequest):
     factors: list[FactorSpec] = Field(min_length=1, max_length=MOST_CANDIDATES, description="The candidates.")
     rule: RuleName = Field(
         "evidence",
-        description="`evidence` goes by likelihood. `lack_of_fit` goes by F tests, and needs replicates.",
+        description="Keep factors by the weight of evidence (`evidence`), or by lack-of-fit tests, which need "
+        "repeat runs (`lack_of_fit`).",
     )
     lssvr: LackOfFitOptions = Field(
         default_factory=LackOfFitOptions, description="The model behind the lack-of-fit test."

@@ -43,13 +43,17 @@ USUAL_CONFIDENCE = 0.9
 
 class WindowRequest(SearchRequest):
     min_probability: float = Field(
-        0.9, gt=0, le=0.999999, description="The least conformance anywhere in the window.", examples=[0.6]
+        0.9,
+        gt=0,
+        le=0.999999,
+        description="The least chance of a good part anywhere in the window.",
+        examples=[0.6],
     )
     confidence: float | None = Field(
         None,
         ge=0.5,
         le=0.99,
-        description="The window truly holds, at all its points at once, with this probability. Default: none.",
+        description="How sure you must be that the real process keeps to that throughout. Default: no demand.",
         examples=[0.9],
     )
     min_widths: dict[Name, Annotated[Number, Field(ge=0)]] = Field(

@@ -38,47 +38,79 @@ class CtqOptions(Spec):
     )
     group: Name | None = Field(
         None,
-        description="Each part's lot, which stays in one fold. Default: a column named as a lot or batch.",
+        description="Each part's lot; the model is tested on whole lots that it has not seen. Default: a column "
+        "named as a lot or batch.",
     )
     max_missing: float = Field(
         USUAL_MAX_MISSING, ge=0, le=0.9, description="Drop columns with a larger share missing."
     )
-    scale: ScaleName = Field("ranks", description="Normal scores of the ranks, or z-scores.")
-    balance: Literal["weights", "smote"] = Field("weights", description="How the classes are made equal.")
+    scale: ScaleName = Field(
+        "ranks", description="Take each column by its ranks, which tames wild values, or by its values."
+    )
+    balance: Literal["weights", "smote"] = Field(
+        "weights", description="How to make up for failures being rare."
+    )
     method: MethodName = Field("bk_lasso_refit", description="How the columns are ranked.")
-    bootstrap_samples: int = Field(50, ge=2, le=500, description="Q, the number of bootstrap samples.")
-    blocks: int = Field(10, ge=1, le=500, description="K, the number of blocks of columns.")
+    bootstrap_samples: int = Field(
+        50, ge=2, le=500, description="How many random redraws of the parts the ranking rests on."
+    )
+    blocks: int = Field(10, ge=1, le=500, description="How many blocks the columns are searched in.")
     penalty: float | None = Field(
-        None, ge=0.005, le=1, description="The Lasso's penalty, as a correlation. Default: from the data."
+        None,
+        ge=0.005,
+        le=1,
+        description="The least correlation with the outcome that lets a column in. Default: from the data.",
     )
     max_features: int = Field(40, ge=1, le=200, description="How many of the top columns the model uses.")
     classifier: Literal["blend", "extra_trees", "forest", "svm", "linear"] = Field(
         "blend",
-        description="What scores the parts. `extra_trees` is a forest with random cuts; `blend` adds a regression.",
+        description="What scores the parts, such as a forest with random cuts (`extra_trees`), or that with a "
+        "regression (`blend`).",
     )
     trees: int = Field(400, ge=10, le=1000, description="Trees in a forest.")
-    folds: int = Field(5, ge=3, le=10, description="Folds of the cross-validation.")
+    folds: int = Field(
+        5,
+        ge=3,
+        le=10,
+        description="The parts are split into this many portions, and each in turn tests a model made without it.",
+    )
     repeats: int | None = Field(
         None,
         ge=1,
         le=10,
-        description="Repeats of the cross-validation. Default: 4, or fewer with many failures.",
+        description="How often that test is repeated. Default: 4, or fewer with many failures.",
     )
     validation_effort: float = Field(
-        0.2, gt=0, le=1, description="The share of `bootstrap_samples` and `trees` that each fold uses."
+        0.2, gt=0, le=1, description="The share of the redraws and trees that each test uses."
     )
-    false_alarm_rate: float = Field(0.1, gt=0, lt=1, description="The rate at which `recall` is stated.")
+    false_alarm_rate: float = Field(
+        0.1,
+        gt=0,
+        lt=1,
+        description="The share of good parts that may be flagged, for stating how many failures are caught.",
+    )
     baselines: list[MethodName] = Field(
-        ["t_test"], max_length=6, description="Other methods to validate on the same folds."
+        ["t_test"], max_length=6, description="Other methods to test on the same parts."
     )
-    sweep: bool = Field(False, description="Also validate K = 3, 4, 5, 8, 10, 15, 20, 25 and 30.")
+    sweep: bool = Field(False, description="Also test 3, 4, 5, 8, 10, 15, 20, 25 and 30 blocks.")
     comparison_repeats: int = Field(
-        1, ge=0, le=10, description="How many of the repeats also serve baselines, sweep and column counts."
+        1,
+        ge=0,
+        le=10,
+        description="How many of the repeats also test the other methods, blocks and numbers of columns.",
     )
     false_discovery_rate: float = Field(
-        0.05, ge=0.01, le=0.25, description="The share of false findings tolerated in `selected`."
+        0.05,
+        ge=0.01,
+        le=0.25,
+        description="The share of false findings tolerated among the columns reported.",
     )
-    shuffles: int = Field(499, ge=199, le=999, description="Shuffles of the outcome that set the threshold.")
+    shuffles: int = Field(
+        499,
+        ge=199,
+        le=999,
+        description="How often the outcome is shuffled, to learn what chance alone would find.",
+    )
     group_correlation: float = Field(
         0.7, ge=0.3, le=0.999, description="Columns that correlate this strongly are reported together."
     )

@@ -23,13 +23,13 @@ from setpoint.models_core.domain.table import Table
 FEWEST_COLUMNS_OF_A_COPY = 10
 
 _WHY_DROPPED = {
-    "missing": "too many values are missing (see `max_missing`)",
+    "missing": "more values are missing than is allowed (`max_missing`)",
     "constant": "the value never changes",
-    "identifier": "a serial or lot number cannot be a cause (if it gives the order of making or the lots, "
-    "name it in `time` or `group`; if it is a measurement, in `keep`)",
-    "restates_outcome": "it restates the outcome (if it is known beforehand, name it in `keep`)",
-    "not_numeric": f"it holds times, or text with more than {MOST_LEVELS} levels or too few parts at each "
-    "(it may suit `time` or `group`)",
+    "identifier": "a serial or lot number cannot be a cause. It may serve as the order of making (`time`) or as "
+    "the lot (`group`). If it is a measurement, keep it (`keep`)",
+    "restates_outcome": "it restates the outcome. If it is known beforehand, keep it (`keep`)",
+    "not_numeric": f"it holds times, or text with more than {MOST_LEVELS} levels or too few parts at each. It "
+    "may serve as the order of making (`time`) or as the lot (`group`)",
 }
 
 
@@ -105,7 +105,7 @@ def _screen(
     if together:
         message = (
             f"Dropped {quoted(sorted(together), 20)}: together they restate the outcome, as a column for each "
-            "kind of fault does (if they are known beforehand, name them in `keep`)."
+            "kind of fault does. If they are known beforehand, keep them (`keep`)."
         )
         notices.append(Notice(code="dropped_restates_outcome", message=message))
     reasons |= dict.fromkeys(together, "restates_outcome")
@@ -119,7 +119,7 @@ def _screen(
     if decisive:
         message = (
             f"{quoted(decisive)} alone all but decides the outcome. "
-            "If it is measured afterwards, or the outcome is computed from it, name it in `exclude`."
+            "If it is measured afterwards, or the outcome is computed from it, leave it out (`exclude`)."
         )
         notices.append(Notice(code="decides_outcome", message=message))
     return usable, [DroppedColumn(name=name, reason=reasons[name]) for name in sorted(reasons)], notices
@@ -153,7 +153,10 @@ def _lots(table: Table, roles: Roles, x: Floats, order: Ints, notices: list[Noti
     if not (repeated and enough and x.shape[1] >= FEWEST_COLUMNS_OF_A_COPY):
         return np.arange(len(x))
     rows = listing(np.sort(roles.rows[order][np.isin(copies, repeated)]) + 1)
-    message = f"Rows {rows} have copies with the same measurements. Copies stay in one fold and count once."
+    message = (
+        f"Rows {rows} have copies with the same measurements. They count once, and are never tested "
+        "against each other."
+    )
     notices.append(Notice(code="repeated_rows", message=message))
     return copies
 

@@ -104,7 +104,7 @@ def _evident_time(
 ) -> str | None:
     name = _finest(table, [one for one in free if table.types[one] == "time"], rows, outcome, len(rows))
     if name is not None:
-        message = f"'{name}' is taken as the time of each part. To ignore it, name it in `exclude`."
+        message = f"'{name}' is taken as the time of each part. If it is not, leave it out (`exclude`)."
         notices.append(Notice(code="time_assumed", message=message))
     return name
 
@@ -116,7 +116,7 @@ def _evident_lots(
     lots = [one for one in free if names_lot(one) and table.types[one] != "time"]
     for named in (list(filter(names_own_lot, lots)), lots):
         if name := _finest(table, named, rows, outcome, len(rows) - 1):
-            message = f"'{name}' is taken as the lot of each part. To ignore it, name it in `exclude`."
+            message = f"'{name}' is taken as the lot of each part. If it is not, leave it out (`exclude`)."
             notices.append(Notice(code="group_assumed", message=message))
             return name
     return None
@@ -152,7 +152,7 @@ def _read_outcome(table: Table, spec: OutcomeSpec, rows: Ints, notices: list[Not
     if len(counts) == 2 or spec.fail is not None or table.types[name] != "number":
         failed, fail, guessed = read_failures(labels, spec.fail, name)
         if guessed and min(counts.values()) > CLEARLY_RARER * len(labels):
-            message = f"{holds}. '{fail}' is taken as the failure; if it is not, name that in `outcome.fail`."
+            message = f"{holds}. '{fail}' is taken as the failure; if it is not, say which label is (`outcome.fail`)."
             notices.append(Notice(code="fail_label_assumed", message=message))
         return PassFail(name, failed, fail)
     if len(counts) <= 5:

@@ -26,16 +26,26 @@ def summarise(
     if selected:
         found = f"Tied to {subject} beyond chance, out of {columns} measurements: {quoted(selected, 12)}."
     unseen = "parts" if validation.group is None else "lots"
-    tested = f"On unseen {unseen}, a model of the top {validation.feature_count} has {_figures(validation)}."
-    later = "" if validation.future is None else f" From past to future it has {_figures(validation.future)}."
+    tested = f"On unseen {unseen}, a model of the top {validation.feature_count} {_figures(validation)}."
+    later = (
+        ""
+        if validation.future is None
+        else f" Trained on earlier parts and tried on later ones, it {_figures(validation.future)}."
+    )
     return f"{found} {tested}{later}"
 
 
 def _figures(performance: HeldOutPerformance) -> str:
     if performance.auc is None:
-        return f"R² {performance.r2:.2f} and RMSE {performance.rmse:.3g}"
+        return (
+            f"explains {max(performance.r2 or 0, 0):.0%} of the variation, and misses by about "
+            f"{performance.rmse:.3g}"
+        )
     auc = f"AUC {performance.auc:.2f} ± {performance.auc_std_error:.2f}"
-    return f"{auc} and a balanced error of {performance.balanced_error:.0%}"
+    return (
+        f"ranks a bad part above a good one {performance.auc:.0%} of the time ({auc}), and missorts "
+        f"{performance.balanced_error:.0%} of each kind on average"
+    )
 
 
 def cautions(study: Study, validation: CtqValidation) -> list[Notice]:
@@ -51,41 +61,43 @@ def cautions(study: Study, validation: CtqValidation) -> list[Notice]:
     in_training = outcome.rarest * (validation.folds - 1) // validation.folds
     messages = {
         "fewer_folds": validation.folds < options.folds
-        and f"There are {validation.folds} folds, not {options.folds}: too few parts or lots of one outcome.",
+        and f"The parts were tested in {validation.folds} portions, not {options.folds} (`folds`): too few parts "
+        "or lots of one outcome.",
         "fewer_neighbours": (pass_fail and options.balance == "smote" and in_training <= SMOTE_NEIGHBOURS)
-        and f"SMOTE uses fewer than {SMOTE_NEIGHBOURS} neighbours, as a fold trains on about {in_training} "
-        "parts of the rarer outcome.",
+        and f"Each test learns from only about {in_training} parts of the rarer outcome, so the made-up ones "
+        "(`balance: smote`) are less varied than usual.",
         "lots_split": validation.group != group
         and f"An outcome occurs in too few lots of '{group}' to hold lots out. The figures are for other parts "
         "of the same lots, and the model may only be recognising those lots. Do not use it on new ones.",
         "two_sided": bool(turning)
-        and f"Low and high values act alike for {listing(turning)}. The coefficient is for the distance from "
+        and f"Low and high values act alike for {listing(turning)}. The effect shown is for the distance from "
         "that value; a designed experiment can place it better.",
         "twin_difference": bool(twins)
         and f"What counts is the difference between sensors that otherwise move together: {listing(twins)}. "
         "Look for what makes them part, such as a gradient, a leak or a failing gauge.",
         "telling_blanks": bool(blank)
         and f"It counts whether {quoted(blank)} is blank, as a sensor beyond its range may be. If it is blank "
-        "because the part had already failed, name it in `exclude`. In predict, null means blank.",
+        "because the part had already failed, leave it out (`exclude`). In scoring new parts, an empty value "
+        "counts as blank.",
         "decides_outcome": (decided and not told)
         and f"Together, {names or 'the top columns'} all but decide the outcome. If "
-        "any is measured afterwards, or the outcome is computed from them, name it in `exclude`.",
+        "any is measured afterwards, or the outcome is computed from them, leave it out (`exclude`).",
         "few_parts": outcome.rarest < FEW_OF_A_CLASS
         and f"The figures rest on only {outcome.rarest} parts{' of the rarer outcome' * pass_fail}, so they "
         "are rough, and only a very strong cause can be found.",
         "nothing_selected": not selected
-        and "No single column stands out from shuffled outcomes. Chance alone gives some columns a high "
-        "frequency, and a cause that changes only between lots or slowly in time is hard to prove, so treat "
+        and "No single column stands out from chance. Some are picked often by luck alone, and a cause that "
+        "changes only between lots or slowly in time is hard to prove, so treat "
         "the ranking as a list of things to test.",
         "no_predictive_power": not _beats_chance(validation)
         and "On unseen parts the model is not clearly better than chance. Do not sort parts with it.",
         "measured_outcome": not pass_fail
-        and "The outcome is a measured number, so R² and RMSE stand in for AUC, balanced error and curves.",
+        and "The outcome is a measured number, so the model is judged by how much of its variation it explains.",
         "no_future_test": (validation.time is not None and future is None)
         and f"By '{validation.time}', no period has enough parts of each outcome, in it and before it, to test on.",
         "worse_in_future": (future is not None and _falls_short(future, validation))
         and "The model does clearly worse on later parts than on random ones: the process drifts. Expect the "
-        "past-to-future figures in use, and refit often.",
+        "figures for later parts in use, and refit often.",
     }
     return [Notice(code=code, message=message) for code, message in messages.items() if message]
 

@@ -35,7 +35,8 @@ def _settings(plan: Plan) -> Iterator[Notice]:
         yield Notice(
             code="outside_ranges",
             message=f"{outside.any(axis=1).sum()} runs lie outside the stated ranges, taking {spans}. If the "
-            "process cannot go there, use `axial: face_centred` or `axial: inscribed`.",
+            "process cannot go there, keep the axial runs within the ranges (`axial: face_centred` or "
+            "`axial: inscribed`).",
         )
     if (moved := np.abs(plan.ideal - plan.x).max(axis=0) > 0.02).any():
         yield Notice(
@@ -61,8 +62,8 @@ def _aliases(plan: Plan, aliases: Aliasing) -> Iterator[Notice]:
     elif mixed := [group for group in aliases.groups if group[0] in space.names]:
         yield Notice(
             code="aliased_main_effects",
-            message=f"Main effects are aliased, such as {' = '.join(mixed[0][:3])}: an interaction would pass for "
-            "a main effect. Allow more runs unless interactions can be ruled out.",
+            message="Some main effects cannot be told from interactions (they are aliased), such as "
+            f"{' = '.join(mixed[0][:3])}. Allow more runs unless interactions can be ruled out.",
         )
 
 
@@ -71,14 +72,16 @@ def _testability(plan: Plan, terms: list[PlannedTerm], measured: bool) -> Iterat
     if plan.plots is not None and untested:
         yield Notice(
             code="untestable_terms",
-            message=f"{plan.model.whole_plot_df} degrees of freedom are left among the whole plots and "
-            f"{plan.model.error_df} within them, so {listing(untested)} can be estimated but not tested. "
-            f"Ask for more {'`runs`' if plan.model.whole_plot_df else '`whole_plots`'}.",
+            message="Nothing is left to estimate the noise "
+            f"{'within' if plan.model.whole_plot_df else 'between'} the whole plots from, so {listing(untested)} "
+            "can be estimated but not tested. "
+            f"Ask for more {'runs (`runs`)' if plan.model.whole_plot_df else 'whole plots (`whole_plots`)'}.",
         )
     elif untested and measured:
         yield Notice(
             code="saturated",
-            message="The design has as many coefficients as runs, so nothing is left to estimate the noise from. "
+            message="The design has as many effects to estimate as runs, so nothing is left to estimate the "
+            "noise from. "
             "Add runs, replicates or centre points.",
         )
 
@@ -98,7 +101,9 @@ def _pass_fail_power(assumed: PassFailPlan, terms: list[PlannedTerm]) -> Iterato
     if weak and assumed.parts_per_run < assumed.parts_needed:
         yield Notice(
             code="too_few_parts",
-            message=f"With `parts_per_run` at {assumed.parts_per_run:,}, too few parts will fail to be likely to show "
-            f"a change of {assumed.failure_change:g} in the failure rate from {listing(weak)}. The main effects need "
+            message=f"With {assumed.parts_per_run:,} parts in each run (`parts_per_run`), too few will fail to "
+            "be likely to show "
+            f"a change of {100 * assumed.failure_change:g} points in the percentage that fails from "
+            f"{listing(weak)}. The main effects need "
             f"{assumed.parts_needed:,}. A measurement, if one can be had, needs far fewer.",
         )

@@ -40,7 +40,9 @@ OWN_OPTIONS: dict[str, DesignType] = {
 class DesignOptions(Spec):
     """Every option may be left out."""
 
-    type: DesignType | None = Field(None, description="Default: chosen for the factors and `runs`.")
+    type: DesignType | None = Field(
+        None, description="The kind of plan. Default: chosen for the factors and the runs that you can make."
+    )
     runs: int | None = Field(
         None,
         ge=2,
@@ -49,10 +51,11 @@ class DesignOptions(Spec):
         examples=[20],
     )
     order: Order | None = Field(
-        None, description="The polynomial that the runs must support. Default: what the design is meant for."
+        None,
+        description="The effects that the runs must be able to estimate. Default: what the design is meant for.",
     )
     total: float | None = Field(
-        None, ge=1e-9, le=1e12, description="What the factors with `role: mixture` sum to. Default: 1."
+        None, ge=1e-9, le=1e12, description="What a mixture's components add up to. Default: 1."
     )
     replicates: int = Field(1, ge=1, le=100, description="Times that each run is made, centre points aside.")
     centre_points: int | None = Field(
@@ -63,12 +66,12 @@ class DesignOptions(Spec):
         None,
         ge=2,
         le=MAX_WHOLE_PLOTS,
-        description="Times that the `hard_to_change` factors are set. Default: enough to test them.",
+        description="Times that the hard-to-change factors are set. Default: enough to test them.",
     )
     variance_ratio: float = Field(
         1, ge=0, le=100, description="The variance between whole plots that you expect, over that within one."
     )
-    randomize: bool = Field(True, description="Shuffle the runs within each block and whole plot, by `seed`.")
+    randomize: bool = Field(True, description="Shuffle the runs within each block and whole plot.")
     levels: int | None = Field(
         None, ge=2, le=20, description="Full factorial: levels of each numeric factor. Default: 2."
     )
@@ -83,11 +86,15 @@ class DesignOptions(Spec):
     )
     axial: Literal["rotatable", "orthogonal", "face_centred", "inscribed"] | None = Field(
         None,
-        description="Central composite: where the axial runs go. `face_centred` and `inscribed` stay within "
-        "the ranges. Default: `rotatable`, or `orthogonal` with blocks.",
+        description="Central composite: where the axial runs go. Two kinds stay within the ranges "
+        "(`face_centred`, `inscribed`). Default: as precise in every direction (`rotatable`), or with blocks, "
+        "unaffected by them (`orthogonal`).",
     )
     alpha: float | None = Field(
-        None, ge=0.1, le=10, description="Central composite: the axial distance in half-ranges, for `axial`."
+        None,
+        ge=0.1,
+        le=10,
+        description="Central composite: the axial distance in half-ranges, in place of a kind (`axial`).",
     )
     effect_size: float = Field(
         2,
@@ -99,7 +106,7 @@ class DesignOptions(Spec):
         None,
         ge=1e-6,
         le=0.999999,
-        description="For a pass/fail response: the share that you expect to fail. Default: 0.1.",
+        description="For a pass/fail response: the share that you expect to fail. Default: one in ten.",
     )
     failure_change: float | None = Field(
         None,

@@ -184,11 +184,13 @@ def _stated_factor(spec: FactorSpec) -> Factor:
         return Factor.spanning(spec.name, spec.fixed - reach, spec.fixed + reach, spec.type or "continuous")
     if spec.low is None or spec.high is None:
         raise InputError(
-            "missing_range", f"Factor '{spec.name}' needs `low` and `high`, `levels` or `fixed`."
+            "missing_range",
+            f"Factor '{spec.name}' needs a range (`low` and `high`), levels (`levels`) or a value to hold (`fixed`).",
         )
     if is_constant(np.array([spec.low, spec.high])):
         raise InputError(
-            "missing_range", f"Factor '{spec.name}' has `low` equal to `high`. Use `fixed` to hold it."
+            "missing_range",
+            f"Factor '{spec.name}' has a range of no width. Widen it, or hold it at one value (`fixed`).",
         )
     return Factor.spanning(spec.name, spec.low, spec.high, spec.type or "continuous")
 

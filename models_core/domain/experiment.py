@@ -112,9 +112,10 @@ def read_experiment(
         *_missing_notices(
             "missing_response",
             {name: present.all(axis=1) | ~included for name, present in measured.items()},
-            "the other values of those rows still count",
+            "the blanks are left out, and any other values in those rows still count",
         ),
         *level_notices(space, x),
+        *layout.notices,
         *mixture_notices(space.mixture, factors),
         *(notice for own in found for notice in own),
     ]

@@ -15,12 +15,15 @@ class FactorSpec(NamedSpec):
     """A process setting. Every number is in the factor's own units."""
 
     name: Name = Field(description="The factor's column.", examples=["temperature"])
-    type: FactorType | None = Field(None, description="Default: categorical for text, else continuous.")
+    type: FactorType | None = Field(
+        None,
+        description="Any number, whole numbers, or a choice of levels. Default: a choice for text, else any number.",
+    )
     role: Literal["control", "mixture", "covariate"] | None = Field(
         None,
-        description="`control` is set freely; `mixture` is one of the components that sum to a constant; "
-        "`covariate` is not set by production: it takes its `fixed` value and `sd`, or else varies as in the data. "
-        "Default: `control`, unless a mixture is found.",
+        description="Set freely (`control`); one of the components that add up to a total (`mixture`); or not "
+        "set by production (`covariate`), and then at its given value and wander, or else varying as in the "
+        "data. Default: set freely, unless a mixture is found.",
     )
     low: Number | None = Field(None, description="Lowest setting to search. Default: the data's.")
     high: Number | None = Field(None, description="Highest setting to search. Default: the data's.")
@@ -30,7 +33,7 @@ class FactorSpec(NamedSpec):
     step: Number | None = Field(None, gt=0, description="The machine can be set to multiples of this.")
     fixed: Number | Name | None = Field(None, description="Hold the factor at this value or level.")
     sd: Number | None = Field(None, ge=0, description="Standard deviation of its wander in production.")
-    hard_to_change: bool = Field(False, description="In `design`: set only once for each whole plot.")
+    hard_to_change: bool = Field(False, description="In a plan: set only once for each whole plot.")
     unit: str | None = Field(None, max_length=50, description="Shown beside its values.", examples=["°C"])
 
     @model_validator(mode="after")

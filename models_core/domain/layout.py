@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import level_indices
-from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.sample import Sample, group_rows
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.domain.spec import Name, Spec
@@ -56,15 +56,20 @@ GroupColumns = Annotated[
 class RowOptions(Spec):
     """What a request says about its rows."""
 
-    block: Name | None = Field(None, description="A column of blocks. A future part is from a new block.")
+    block: Name | None = Field(
+        None, description="A column of blocks, such as days. The answer allows for a new block."
+    )
     group: GroupColumns | None = Field(
         None,
-        description="Columns whose rows share an error, such as a lot, outermost first. Default: found. [] for none.",
+        description="Columns such as lot or wafer, whose parts shift together; the largest unit first. Default: "
+        "found from the data. An empty list for none.",
         examples=[["lot", "wafer"]],
     )
     time: Name | None = Field(None, description="The column that orders the rows. Default: found.")
     drift: bool | None = Field(
-        None, description="Whether the error may drift along `time`, or else down the rows. Default: found."
+        None,
+        description="Whether the process may drift in time (`time`), or else down the rows. Default: found from "
+        "the data.",
     )
     exclude_rows: ExcludedRows = Field(default_factory=list)
 
@@ -95,6 +100,7 @@ class Layout:
 
     sources: list[Source]
     history: bool
+    notices: list[Notice]
 
 
 def read_layout(
@@ -109,6 +115,7 @@ def read_layout(
     spare = [name for name in table.names if name not in named]
     drifts = [] if options.drift is False else _drifts(table, options, rows, spare, history, u, values)
     sources = list(_stated_groups(table, options, rows))
+    notices = [*_unused_groups(sources, len(rows))]
     if options.group is None:
         sources += list(_found_groups(table, rows, spare, values))[:MOST_CANDIDATES]
     if options.group != []:
@@ -117,7 +124,24 @@ def read_layout(
         )
     distinct = {_codes(each.effect.levels).tobytes(): each for each in reversed(sources)}
     groups = [each for each in reversed(distinct.values()) if 1 < each.effect.level_count < len(rows)]
-    return Layout([*groups, *drifts], history)
+    return Layout([*groups, *drifts], history, notices)
+
+
+def _unused_groups(stated: list[Source], row_count: int) -> Iterator[Notice]:
+    for effect in (source.effect for source in stated):
+        if effect.level_count == 1:
+            message = (
+                f"Every row has the same '{effect.name}', so nothing shows how much one '{effect.name}' differs from "
+                "the next. The figures hold for this one only; add runs from others."
+            )
+        elif effect.level_count == row_count:
+            message = (
+                f"Every row has its own '{effect.name}', so the differences between them count as part of "
+                "the noise."
+            )
+        else:
+            continue
+        yield Notice(code="group_unused", message=message)
 
 
 def _is_history(u: Floats) -> bool:

@@ -66,7 +66,7 @@ def find_mixture(
         raise InputError(
             "not_a_mixture",
             f"The components {quoted(stated)} must have one sum in every row, but it runs from {sums.min():g} to "
-            f"{sums.max():g}. Name every component and give each as a share, or leave out `role`.",
+            f"{sums.max():g}. Name every component and give each as a share, or do not call them a mixture (`role`).",
         )
     return None
 
@@ -154,8 +154,8 @@ def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
         )
         raise InputError(
             "off_total",
-            f"{quoted(names)} sum to {total:g}, as a mixture does, except in {rows}. Correct that, or name it in "
-            "`exclude_rows`. If they are no mixture, give them `role: control`.",
+            f"{quoted(names)} sum to {total:g}, as a mixture does, except in {rows}. Correct that, or leave the "
+            "row out (`exclude_rows`). If they can be set freely, say so (`role: control`).",
         )
 
 
@@ -165,10 +165,15 @@ def mixture_notices(mixture: Mixture | None, specs: Sequence[FactorSpec]) -> lis
     if mixture.rest:
         message = (
             f"With {quoted(mixture.rest)}, the factors {quoted(mixture.components)} make a mixture of "
-            f"{mixture.total:g}, so no setting takes more than that of them together. `role: control` overrules this."
+            f"{mixture.total:g}, so no setting takes more than that of them together. If they can be set freely, "
+            "say so (`role: control`)."
         )
         return [Notice(code="part_of_mixture", message=message)]
     if all(spec.role for spec in specs if spec.name in mixture.components):
         return []
     message = f"{mixture}, so they are taken as a mixture, and every setting keeps that sum."
-    return [Notice(code="mixture_found", message=f"{message} `role: control` overrules this.")]
+    return [
+        Notice(
+            code="mixture_found", message=f"{message} If they can be set freely, say so (`role: control`)."
+        )
+    ]

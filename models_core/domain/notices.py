@@ -16,9 +16,9 @@ _BY_SEVERITY = {
         unstable tail_too_thin worse_in_future nothing_selected mostly_missing aliased_main_effects outside_ranges
         liberal_f_test""",
     "caution": f"""wild_value lack_of_fit curvature uneven_spread limited_by_shared_error no_value_region
-        stray_setting outlier suspect_levels confounded_factors aliased_terms crossed_groups not_normal heavy_tails
-        terms_dropped influential_run at_bound held_by_region terms_not_estimable not_validated few_parts few_runs
-        {_UNLISTED}""",
+        stray_setting outlier suspect_levels confounded_factors aliased_terms group_unused crossed_groups not_normal
+        heavy_tails terms_dropped influential_run at_bound held_by_region terms_not_estimable not_validated few_parts
+        few_runs {_UNLISTED}""",
     "note": """more_runs_will_not_help drift_found group_found shared_error spread_modelled mixture_found
         part_of_mixture type_found fail_label_assumed time_assumed group_assumed transform_found transform_suggested
         bounds_found resolution_found censored missing_response two_sided twin_difference rounded_to_steps

@@ -54,7 +54,9 @@ def read_observations(
         table = _blanked(table, [*columns_of(spec), *filter(None, [spec.out_of])], included)
     if spec.out_of is not None:
         passes = _counts_passes(spec)
-        message = f"'{spec.name}' is read as the parts that passed. If it counts failures, give `fail: 1`."
+        message = (
+            f"'{spec.name}' is read as the parts that passed. If it counts failures, say so (`fail: 1`)."
+        )
         said = [Notice(code="type_found", message=message)] if passes and spec.fail is None else []
         found = _failures_out_of(table, spec, spec.out_of)
         found = Observations(1 - found.lower, 1 - found.upper, found.trials) if passes else found
@@ -114,7 +116,7 @@ def _verdicts(table: Table, spec: ResponseSpec) -> tuple[ResponseSpec, Observati
     binary = set(labels) <= {"0", "1", None}
     stated = spec.fail if spec.fail is not None or not binary else _failure_by_wishes(spec)
     failed, fail, guessed = read_failures(labels, stated, spec.name)
-    reason = " as the rarer one; name the other in `fail` if that is wrong" if guessed else ""
+    reason = ", since that is the rarer. If that is wrong, name the failing label (`fail`)" if guessed else ""
     message = f"'{spec.name}' is read as pass or fail, and '{fail}' as the failure{reason}."
     found = [Notice(code="type_found", message=message)] if spec.type is None or stated is None else []
     observations = Observations.exact(failed.reshape(-1, table.row_count).T)

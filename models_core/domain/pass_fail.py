@@ -158,7 +158,7 @@ def _rarer(counts: Counter[str], name: str) -> str:
         return "1" if "0" in counts else "0"
     if len(counts) == 1:
         raise InputError(
-            "fail_label_required", f"'{name}' holds only {tally(counts)}. Name the failing label in `fail`."
+            "fail_label_required", f"'{name}' holds only {tally(counts)}. Name the failing label (`fail`)."
         )
     if len(set(counts.values())) == 2:
         return min(counts, key=counts.__getitem__)
@@ -166,7 +166,7 @@ def _rarer(counts: Counter[str], name: str) -> str:
         return max(counts, key=float)
     raise InputError(
         "fail_label_required",
-        f"In '{name}', {quoted(sorted(counts))} are equally common. Name the failing one in `fail`.",
+        f"In '{name}', {quoted(sorted(counts))} are equally common. Name the failing one (`fail`).",
     )
 
 

@@ -38,19 +38,34 @@ class ResponseSpec(Limits):
 
     type: ResponseType | None = Field(None, description="What the column records. Default: found.")
     columns: list[Name] | None = Field(
-        None, min_length=1, max_length=200, description="Replicates side by side; `name` is then a label."
+        None,
+        min_length=1,
+        max_length=200,
+        description="Columns of repeat measurements, side by side. The name is then only a label.",
     )
-    goal: Goal | None = Field(None, description="Default: `target` with a target or two limits.")
+    goal: Goal | None = Field(
+        None,
+        description="As high, as low or as near the target as can be. Default: on target, given a target or two "
+        "limits.",
+    )
     target: Number | None = Field(None, description="The ideal value. Default: midway between two limits.")
-    weight: float = Field(1, gt=0, le=1000, description="Its importance in the overall desirability.")
-    shape: float = Field(1, ge=0.01, le=100, description="Exponent of its desirability; above 1 is stricter.")
+    weight: float = Field(
+        1, gt=0, le=1000, description="Its importance when goals are traded against each other."
+    )
+    shape: float = Field(
+        1,
+        ge=0.01,
+        le=100,
+        description="Above 1, only values near the ideal count as good; below 1, any progress does.",
+    )
     unit: str | None = Field(None, max_length=50, description="Shown beside its values.", examples=["%"])
     fail: Annotated[Name, BeforeValidator(label_of)] | None = Field(
-        None, description="For `pass_fail`: the failing label. Default: found.", examples=["NG"]
+        None, description="For pass or fail: the failing label. Default: found.", examples=["NG"]
     )
     out_of: Name | None = Field(
         None,
-        description="Where the column counts failures, or passes with `fail: 0`: the column of how many parts.",
+        description="Where the column counts failures, or passes (`fail: 0`): the column of how many parts were "
+        "checked.",
     )
     resolution: Number | None = Field(None, ge=0, description="The gauge's step; 0 for none. Default: found.")
     minimum: Number | None = Field(

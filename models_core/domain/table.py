@@ -76,7 +76,13 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column's own spelling of `name`."""
-        return name if name in self.types else self.names[find_name(name, self.names, "column")]
+        if name in self.types:
+            return name
+        column = self.names[find_name(name, self.names, "column")]
+        # A file's columns t and T are read as 't' and 'T (2)', and T means the second.
+        return next(
+            (each for each in self.names if re.fullmatch(rf"{re.escape(name)} \(\d+\)", each)), column
+        )
 
     def numbers(self, name: str) -> Floats:
         """(n,) exact values; NaN where a cell is missing or only a bound."""

@@ -5,7 +5,7 @@ import re
 
 def unit_beside(name: str, unit: str | None) -> str | None:
     """The unit, unless the name ends in it. "mass" does not end in seconds."""
-    if not unit or re.search(rf"(?<![A-Za-z]){re.escape(unit)}\s*[)\]）]?\s*$", name):
+    if not unit or re.search(rf"(?!(?<=[A-Za-z])[A-Za-z]){re.escape(unit)}\s*[)\]）]?\s*$", name):
         return None
     return unit
 

@@ -8,7 +8,8 @@ from math import prod
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
-from setpoint.models_core.domain.notices import InputError, listing
+from setpoint.models_core.domain.mixture import components_among
+from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.terms import Basis, Term, contrasts, term_label, terms_of_order
 
@@ -159,7 +160,23 @@ def check_size(sample: Sample, terms: Sequence[Term]) -> None:
         )
 
 
+def _unstated_mixture(sample: Sample) -> list[str]:
+    """Factors with one sum that were given other roles, and so were not taken as a mixture."""
+    space = sample.space
+    columns = zip(space.factors, space.to_natural(sample.x).T, strict=True)
+    return (
+        [] if space.components else components_among({each.name: x for each, x in columns if not each.levels})
+    )
+
+
 def _alias_error(sample: Sample, aliased: list[Term]) -> InputError:
+    if any(len(term) == 1 for term in aliased) and (components := _unstated_mixture(sample)):
+        return InputError(
+            "aliased_terms",
+            f"{quoted(components)} have the same sum in every row, as a mixture's components do, so none can change "
+            "alone. Make each a component (`role: mixture`). If production does not set one of them, keep that as a "
+            "covariate, and leave another out of the factors to make up the total.",
+        )
     highest = max(map(len, aliased))
     named = [term for term in aliased if len(term) == highest or len(term) > 1]
     if any(len(set(term)) < len(term) for term in named):
@@ -172,5 +189,5 @@ def _alias_error(sample: Sample, aliased: list[Term]) -> InputError:
     return InputError(
         "aliased_terms",
         f"For '{sample.name}', these runs cannot estimate {listing((term_label(sample.space, t) for t in named), 12)}: "
-        f"aliased with each other or with {others}. {remedy}",
+        f"the runs change them in step with each other or with {others} (they are aliased). {remedy}",
     )

@@ -197,10 +197,15 @@ def _usefulness(fitted: FittedResponse, departs: bool, spread_varies: bool) -> I
     telling = flexible or len(sample.points) > 3 * fitted.residuals.model_df + 10
     if validation and fitted.cv_rmse and telling and own >= 0.98 * plain and (flexible or not nothing):
         own, plain = validation.rmse(fitted.model.scale.natural)
+        advice = (
+            "Do not rely on the averages that it gives."
+            if spread_varies
+            else "Do not choose a setting by it."
+        )
         yield Notice(
             code="not_predictive",
             message=f"The model of '{sample.name}' predicts new runs no better than the plain average does "
-            f"(a typical miss of {own:.3g} against {plain:.3g}). Do not choose a setting by it.",
+            f"(a typical miss of {own:.3g} against {plain:.3g}). {advice}",
         )
     if nothing:
         yield _no_effect_notice(sample, departs, spread_varies)

@@ -61,7 +61,7 @@ def _shared_settings(whole: Experiment, held: Flags) -> list[Notice]:
     groups = group_rows(whole.x)[1]
     shared = held & np.isin(groups, groups[~held])
     message = (
-        f"Test row {listing(np.sort(whole.row_numbers[shared]))} repeats a setting of the training rows, "
-        "which flatters the methods that interpolate."
+        f"Test row {listing(np.sort(whole.row_numbers[shared]))} repeats a setting that the methods were "
+        "fitted on, which flatters those that pass through every run."
     )
     return [Notice(code="test_setting_seen", message=message)] if shared.any() else []

@@ -78,7 +78,7 @@ def _with_scale(measured: Measured, transform: TransformSpec | None, model: Surf
         measured, wild = measured.rows(~flags), measured.rows(flags)
     if counts:
         message = (
-            f"'{spec.name}' is read as a count. If it is a rounded measurement, give `type: measurement`."
+            f"'{spec.name}' is read as a count. If it is a rounded measurement, say so (`type: measurement`)."
         )
         notices = [] if spec.type else [Notice(code="type_found", message=message)]
         return replace(_on_scale(measured, Count()), wild=wild, notices=notices)
@@ -90,15 +90,17 @@ def _with_scale(measured: Measured, transform: TransformSpec | None, model: Surf
         if finds and (better := _better_transform(latent, scale)):
             latent = _on_scale(measured, scale.replace(transform=better))
             message = (
-                f"'{spec.name}' is modelled on the {better.name} scale, which fits it better. Limits and results stay "
-                "in its own units; `transform: none` turns this off."
+                f"'{spec.name}' is modelled on the {better.name} scale, which fits it better. Limits and "
+                "results stay in its own units. It can be modelled as measured instead (`transform: none`)."
             )
             notices.append(Notice(code="transform_found", message=message))
     if (censored := measured.observations.inexact).any():
         rows = listing(np.unique(measured.row_numbers[censored]))
         notices.append(
             Notice(
-                code="censored", message=f"'{spec.name}' is only a bound in row {rows}, and counts as one."
+                code="censored",
+                message=f"'{spec.name}' is known only to lie above or below a value in row {rows}; the figures "
+                "allow for that.",
             )
         )
     return replace(latent, wild=wild, notices=notices)
@@ -234,7 +236,10 @@ def _bounds(measured: Measured, finds: bool, notices: list[Notice]) -> Measureme
     ):
         if stated is not None and (sign * y < sign * stated).any():
             rows = listing(np.unique(measured.row_numbers[sign * y < sign * stated]))
-            message = f"'{spec.name}' is beyond its `{name}` of {stated:g} in row {rows}, so that bound is not used."
+            message = (
+                f"'{spec.name}' is beyond its stated {name} of {stated:g} (`{name}`) in row {rows}, so "
+                "that bound is not used."
+            )
             notices.append(Notice(code="bound_dropped", message=message))
         elif stated is not None:
             bounds[name] = stated
@@ -253,7 +258,10 @@ def _bounds(measured: Measured, finds: bool, notices: list[Notice]) -> Measureme
             bounds[name] = found
     near = {name: bound for name, bound in bounds.items() if np.abs(y - bound).min() < np.ptp(y)}
     if ends := [f"{name} {bound:g}" for name, bound in near.items() if getattr(spec, name) is None]:
-        message = f"By its name or unit, '{spec.name}' has the {listing(ends)}. `minimum` and `maximum` overrule this."
+        message = (
+            f"By its name or unit, '{spec.name}' has the {listing(ends)}. If it can go further, give its "
+            "true ends (`minimum`, `maximum`)."
+        )
         notices.append(Notice(code="bounds_found", message=message))
     return Measurement(**bounds)
 
@@ -275,7 +283,10 @@ def _with_resolution(
     spec, sample = measured.spec, measured.sample.without_blocks()
     step = spec.resolution
     if finds and spec.type is None and _are_grades(measured):
-        message = f"'{spec.name}' is read as whole grades. If it is a rounded measurement, give `type: measurement`."
+        message = (
+            f"'{spec.name}' is read as whole grades. If it is a rounded measurement, say so "
+            "(`type: measurement`)."
+        )
         notices.append(Notice(code="type_found", message=message))
         return scale.replace(resolution=1, graded=True)
     if step is None and finds:
@@ -284,7 +295,7 @@ def _with_resolution(
             return scale
         message = (
             f"'{spec.name}' is recorded in steps of {step:g}, which is coarse beside its noise, so each value counts "
-            "as anywhere between two marks. `resolution: 0` turns this off."
+            "as anywhere between two marks. If the values are exact, say so (`resolution: 0`)."
         )
         notices.append(Notice(code="resolution_found", message=message))
     if not step:

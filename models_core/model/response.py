@@ -56,13 +56,16 @@ FEW_POINTS = 8
 class ModelledResponse(ResponseSpec):
     """A response, what is wanted of it, and how to model it."""
 
-    model: ModelSpec | None = Field(None, description="In place of the request's `model`, for this response.")
+    model: ModelSpec | None = Field(None, description="Another shape of model, for this response alone.")
     transform: NamedTransform | None = Field(
         None,
-        description="Model a power or the logit of a measurement. Default: `auto` and `kriging` find it.",
+        description="Model it on another scale, such as its logarithm. Default: found from the data by the "
+        "automatic and Kriging models.",
     )
     spread: SpreadSpec | None = Field(
-        None, description="Default: `auto` and `kriging` model the spread when the data show that it varies."
+        None,
+        description="How its spread changes with the settings. Default: the automatic and Kriging models follow "
+        "it where the data show that it does.",
     )
 
     def wanted(self) -> ResponseSpec:

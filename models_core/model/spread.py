@@ -41,11 +41,13 @@ class SpreadSpec(Spec):
 
     scale: Literal["variance", "sd", "constant"] = Field(
         "variance",
-        description="`variance` has a log link; `sd` is the textbook dual response; `constant` fits none.",
+        description="Model the variance's logarithm (`variance`) or the standard deviation itself (`sd`), or "
+        "take the spread as even (`constant`).",
     )
     model: ModelSpec | None = Field(
         None,
-        description="Default: for `sd`, the response's own; for `variance`, a gamma GLM of tested order.",
+        description="Its shape. Default: the response's own for a standard deviation; for a variance, the "
+        "simplest that the data support.",
     )
 
 

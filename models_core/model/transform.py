@@ -20,10 +20,10 @@ CHI_SQUARED_95 = 3.841458820694124
 class TransformSpec(Spec):
     """Models a power of the response, or its logit. Limits and results stay in the response's own units."""
 
-    type: Literal["none", "log", "sqrt", "box_cox", "logit"] = Field(
-        description="The name alone may stand for the object."
+    type: Literal["none", "log", "sqrt", "box_cox", "logit"] = Field(description="The scale.")
+    power: float | None = Field(
+        None, ge=-5, le=5, description="For a Box-Cox scale (`box_cox`). Default: the one that fits best."
     )
-    power: float | None = Field(None, ge=-5, le=5, description="For `box_cox`. Default: by likelihood.")
 
     @model_validator(mode="after")
     def _check_power(self) -> Self:

@@ -36,12 +36,12 @@ def check_goals(specs: Sequence[ResponseSpec]) -> None:
         if goal_of(spec) is None:
             raise InputError(
                 "missing_goal",
-                f"Response '{spec.name}' needs a `goal`, a `target` or a limit, to be optimised.",
+                f"Response '{spec.name}' needs a goal (`goal`), a target (`target`) or a limit, to be optimised.",
             )
         if spec.goal == "target" and spec.target is None and (spec.lower is None or spec.upper is None):
             raise InputError(
                 "missing_goal",
-                f"Response '{spec.name}' has the goal `target`: give `target`, or both limits.",
+                f"Response '{spec.name}' is to be on target: give that value (`target`), or both limits.",
             )
 
 

@@ -22,7 +22,7 @@ class Objective(Spec):
         None,
         gt=0,
         le=0.999999,
-        description="Consider only settings with at least this conformance.",
+        description="Consider only settings with at least this chance of a good part.",
         examples=[0.6],
     )
 
@@ -48,7 +48,7 @@ class Objective(Spec):
 
 
 class ConformanceObjective(Objective):
-    """The highest chance that every response is within its limits. Above 0.999, stated goals decide."""
+    """The highest chance that every response is within its limits. Above 99.9%, stated goals decide."""
 
     type: Literal["conformance"] = "conformance"
 
@@ -63,10 +63,10 @@ class ConformanceObjective(Objective):
 
 
 class GoalsObjective(Objective):
-    """The stated goals, with the limits as constraints: conformance of `min_probability`, or as near as can be had."""
+    """The stated goals, with the limits as constraints: the chance asked for, or as near as can be had."""
 
     type: Literal["goals"] = "goals"
-    min_probability: float = Field(0.95, gt=0, le=0.999999, description="The conformance to keep.")
+    min_probability: float = Field(0.95, gt=0, le=0.999999, description="The chance of a good part to keep.")
 
     def score(self, goals: Goals, forecast: Forecast) -> Floats:
         return goals.stated_score(forecast)
@@ -127,7 +127,7 @@ class LossObjective(Objective):
 
 
 class DesirabilityObjective(Objective):
-    """Derringer and Suich's overall desirability of the predicted means."""
+    """The best compromise of the goals for the predicted averages: Derringer and Suich's desirability."""
 
     type: Literal["desirability"] = "desirability"
 
@@ -140,7 +140,9 @@ class DualResponseObjective(Objective):
 
     type: Literal["dual_response"] = "dual_response"
     criterion: Literal["squared_error", "on_target"] = Field(
-        "squared_error", description="Least (mean − target)² + sd², or least sd with the mean on target."
+        "squared_error",
+        description="Weigh the distance from target and the spread together, or be on target first and then have "
+        "the least spread.",
     )
 
     @property
@@ -165,7 +167,7 @@ class DualResponseObjective(Objective):
             )
 
 
-NO_LOSS = "Expected loss is infinite with 2 or fewer degrees of freedom for the noise."
+NO_LOSS = "Too few runs are left over to pin down the noise, so no expected loss can be given."
 # An exact penalty: no process trades this much sd for a unit of its mean.
 ON_TARGET_PENALTY = 2
 # Rounding the penalty's crease lets the search slide along it, and moves the mean by a small share of this.

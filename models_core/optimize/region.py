@@ -71,8 +71,9 @@ class Region:
     def _nothing_tested(self) -> InputError:
         return InputError(
             "empty_region",
-            f"The ranges, fixed factors and constraints leave no setting inside the region `{self.shape}`. "
-            "Relax them, or use `region: box` to search beyond what the runs covered.",
+            "The ranges, fixed factors and constraints leave no setting inside the region searched "
+            f"(`region: {self.shape}`). Relax them, or search the whole ranges (`region: box`), beyond what the "
+            "runs covered.",
         )
 
     def _inside_constraints(self, constraints: Sequence[Constraint]) -> Floats:

@@ -19,7 +19,9 @@ LOG_ODDS_PER_SCORE = 20
 
 def require_limits(specs: Sequence[ResponseSpec], subject: str) -> None:
     if not any(spec.limited for spec in specs):
-        raise InputError("missing_limits", f"{subject} needs `lower` or `upper` on at least one response.")
+        raise InputError(
+            "missing_limits", f"{subject} needs a limit (`lower` or `upper`) on at least one response."
+        )
 
 
 def require_noise(predictive: PosteriorPredictive, subject: str) -> None:

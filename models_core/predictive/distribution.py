@@ -203,8 +203,9 @@ def _jeffreys_df(df: Floats, names: list[str], count: int) -> Floats:
     if df.min() < count:
         raise InputError(
             "too_few_runs",
-            f"The Jeffreys prior needs at least as many residual degrees of freedom as responses ({count}), but "
-            f"'{names[df.argmin()]}' has {df.min():.3g}. Add runs, or use `prior: independent`.",
+            f"Joint intervals (`prior: jeffreys`) need at least as many spare runs as responses ({count}), but "
+            f"'{names[df.argmin()]}' has {df.min():.3g}. Add runs, or take each response on its own "
+            "(`prior: independent`).",
         )
     return df - count + 1
 

@@ -149,7 +149,7 @@ def _barren_ground(
     rows = np.sort(row_numbers[barren])
     message = (
         f"The runs in row {listing(rows)} gave no value, so their settings do not count as tested, and a search of "
-        "the tested region keeps away from them. If they were simply not measured, name them in `exclude_rows`."
+        "the tested region keeps away from them. If they were simply not measured, leave the rows out (`exclude_rows`)."
     )
     return exclusions(space, x[barren], x[fruitful]), [Notice(code="no_value_region", message=message)]
 

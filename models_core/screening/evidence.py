@@ -122,7 +122,7 @@ def _reduced_table(
     elif kept and (near := near_replicates(candidates.blocked.with_factors(columns))):
         message = (
             f"'{name}' has no replicates. In its lack-of-fit table, runs that lie close together in the "
-            f"significant factors stand in for them ({near.pure_error_df} df), which can hide lack of fit."
+            "factors that matter stand in for them, which can hide a poor fit."
         )
         return tuned_test(near, search).table(), [Notice(code="near_replicates", message=message)]
     else:
@@ -147,6 +147,6 @@ def _confounded(sample: Sample, aliases: Aliases) -> Notice:
 def _few_runs(sample: Sample) -> Notice:
     message = (
         f"With {len(sample.points)} different settings, only large effects on '{sample.name}' can show. "
-        "A removable factor may still have a smaller one."
+        "A factor that was not kept may still have a smaller one."
     )
     return Notice(code="few_runs", message=message)

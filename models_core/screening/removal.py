@@ -25,7 +25,8 @@ class LackOfFitOptions(LssvrOptions):
     """The LS-SVR behind the lack-of-fit test."""
 
     retune: bool = Field(
-        True, description="Tune h² and γ for each set of factors. False keeps the full model's, as published."
+        True,
+        description="Tune the model again for each set of factors, or else keep the tuning on all of them.",
     )
 
 
@@ -99,15 +100,15 @@ def by_lack_of_fit(candidates: Candidates, options: LackOfFitOptions, progress: 
 def _nothing_fits(candidates: Candidates) -> Notice:
     message = (
         f"'{candidates.sample.name}' shows lack of fit even with every factor, so none can be shown to be "
-        "removable. Look for a factor that is missing, or use `rule: evidence`."
+        "removable. Look for a factor that is missing, or screen by weight of evidence (`rule: evidence`)."
     )
     return Notice(code="lack_of_fit", message=message)
 
 
 def _weak_test(candidates: Candidates, df: int) -> Notice:
     message = (
-        f"With {df} df of pure error, the lack-of-fit test can miss even a large effect on "
-        f"'{candidates.sample.name}'. Check with `rule: evidence` before dropping a factor."
+        f"With only {df} repeat runs, the lack-of-fit test can miss even a large effect on "
+        f"'{candidates.sample.name}'. Check by weight of evidence (`rule: evidence`) before dropping a factor."
     )
     return Notice(code="few_replicates", message=message)
 

@@ -86,6 +86,7 @@ def screen_response(
 def _thinned(candidates: Candidates, used: Candidates) -> Notice:
     message = (
         f"'{candidates.sample.name}' was screened on {len(used.sample):,} of its {len(candidates.sample):,} "
-        "rows, spread over its range, so a very small effect may be missed. The reduced model uses every row."
+        "rows, spread over its range, so a very small effect may be missed. The model on the factors that matter "
+        "uses every row."
     )
     return Notice(code="screened_on_subset", message=message)

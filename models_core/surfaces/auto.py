@@ -62,12 +62,12 @@ class AutoSpec(SurfaceSpec):
         trial = Trial.of(MEMBERS, part, folds)
         alone, stacked = trial.errors[0], _stacked_errors(trial)
         own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (alone, stacked))
-        scores = f"Out of fold, stacking scored an RMSE of {rival:.4g} against {own:.4g} for the polynomial"
+        scores = f"On runs left out, a blend with Kriging missed by {rival:.4g} against {own:.4g} for the polynomial"
         surface: Surface
         if _is_clear_gain(trial.validated, alone / own, stacked / own):
             weights = stacking_weights(trial.point_errors)
             surface, errors = (
-                trial.blend(weights, sample, f"A stack of surfaces. {scores}: a clear gain."),
+                trial.blend(weights, sample, f"A blend of surfaces. {scores}: a clear gain."),
                 stacked,
             )
             if len(sample.points) <= POINTS_PER_FACTOR * len(sample.space):

@@ -41,11 +41,12 @@ class EnsembleSpec(SurfaceSpec):
         None,
         min_length=2,
         max_length=12,
-        description="Default: linear, quadratic, local linear, MRR2, RBF and Kriging.",
+        description="The methods to blend. Default: linear, quadratic, local linear, MRR2, RBF and Kriging.",
     )
     rule: Literal["encompassing", "equal", "stacking", "bma"] = Field(
         "encompassing",
-        description="`encompassing` is ET-EOS; `bma` averages the quadratic's sub-models and takes no `members`.",
+        description="How to weigh them: keep those that add something (`encompassing`), all alike (`equal`), or "
+        "as predicts best (`stacking`). Or average simpler quadratics, with no members (`bma`).",
     )
 
     @model_validator(mode="after")
@@ -76,7 +77,8 @@ class EnsembleSpec(SurfaceSpec):
         surface = trial.blend(weights, sample, f"The {self.rule} rule gave these weights: {shares}.")
         if dropped := [each.label for each in members if each not in trial.specs]:
             message = (
-                f"The runs of '{sample.name}' cannot validate {listing(dropped)}; the ensemble goes without."
+                f"The runs of '{sample.name}' are too few to check {listing(dropped)}, so the blend of "
+                "methods goes without."
             )
             return surface.replace(notices=(Notice(code="member_dropped", message=message),))
         return surface

@@ -134,12 +134,15 @@ class KrigingSpec(SurfaceSpec):
 
     method: Literal["kriging"] = "kriging"
     kernel: ShapeName = Field(
-        "matern", description="`matern` (5/2), or `gaussian` for a very smooth process with little noise."
+        "matern",
+        description="How smooth the process is: fairly (`matern`), or very, with little noise (`gaussian`).",
     )
     trend: Trend = Field(
         "constant", description="The polynomial that the surface returns to far from the runs."
     )
-    tuning: CriterionName = Field("likelihood", description="What chooses the length scales and the noise.")
+    tuning: CriterionName = Field(
+        "likelihood", description="How each factor's reach and the noise are chosen."
+    )
 
     def check(self, sample: Sample) -> None:
         columns = len(_trend_basis(sample.space, self.trend))

@@ -23,7 +23,12 @@ PAPER_BANDWIDTHS = np.arange(30, 101) / 100
 WEIGHT_FLOOR = 1e-10
 
 Bandwidth = Annotated[
-    float | None, Field(ge=0.005, le=100, description="On factors scaled to [0, 1]. Default: by PRESS**.")
+    float | None,
+    Field(
+        ge=0.005,
+        le=100,
+        description="How far a run's influence reaches, with each range as 1. Default: what predicts best.",
+    ),
 ]
 
 

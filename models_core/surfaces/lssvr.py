@@ -34,11 +34,17 @@ class LssvrOptions(Spec):
     """The kernel of an LS-SVR. Distances are measured with each factor's range as 1."""
 
     kernel: KernelName = Field(
-        "gaussian", description="`gaussian` is exp(−d²/h²), `polynomial` (1 + u·v/h²)^degree, `matern` 5/2."
+        "gaussian",
+        description="The shape that it is built from: very smooth (`gaussian`), fairly smooth (`matern`), or a "
+        "polynomial (`polynomial`).",
     )
     degree: int = Field(3, ge=1, le=6, description="Of the polynomial kernel.")
     h2: float | None = Field(
-        None, ge=1e-3, le=1e4, description="The squared width h². Default: tuned.", examples=[1]
+        None,
+        ge=1e-3,
+        le=1e4,
+        description="The squared width h²; larger is smoother. Default: what predicts best.",
+        examples=[1],
     )
     gamma: float | None = Field(
         None,

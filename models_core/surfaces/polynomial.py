@@ -148,8 +148,10 @@ class TermsSpec(SurfaceSpec):
             term_label(sample.space, term) for term in full.basis.terms if term not in reduced.basis.terms
         ]
         message = (
-            f"'{sample.name}': reduction dropped {listing(dropped, 20)}. The p-values and intervals that follow "
-            "treat the remaining terms as chosen beforehand, so they are optimistic; `auto` allows for the choice."
+            f"The model of '{sample.name}' goes without {listing(dropped, 20)} (`reduce`). The p-values and "
+            "intervals that follow "
+            "treat the remaining terms as chosen beforehand, so they are optimistic. Setpoint's own choice of "
+            "model (`model: auto`) allows for that."
         )
         notices = (Notice(code="terms_dropped", message=message),) if dropped else ()
         return _ordinary(reduced, sample).replace(notices=notices)

@@ -37,11 +37,14 @@ class RbfSpec(SurfaceSpec):
 
     method: Literal["rbf"] = "rbf"
     c: float | None = Field(
-        None, ge=1e-3, le=10, description="With each factor's range as 1. Default: by leave-one-out."
+        None,
+        ge=1e-3,
+        le=10,
+        description="The width of each bump, with each factor's range as 1. Default: what predicts best.",
     )
     smooth: bool = Field(
         False,
-        description="Add a ridge, chosen by leave-one-out, and so pass near the runs, not through them.",
+        description="Pass near the runs, not through them, as suits noisy data.",
     )
 
     def check(self, sample: Sample) -> None:

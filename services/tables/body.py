@@ -22,7 +22,8 @@ def data_only(table: RawTable) -> RawTable:
     filled = _filled_rows(columns)
     if not filled.any():
         raise InputError(
-            "empty_table", "The table has no rows of data. Check the file, `sheet` and `header_row`."
+            "empty_table",
+            "The table has no rows of data. Check the file, the sheet (`sheet`) and the row of names (`header_row`).",
         )
     columns, notices = _keep(columns, filled), list(table.notices)
     if table.reading.header_row is not None:
@@ -46,7 +47,9 @@ def _runs_only(columns: list[RawColumn], after_gap: Flags) -> tuple[list[RawColu
     columns = _in_use(_keep(with_stated_limits(columns, labels, margins.statistics, runs), runs))
     message = f"Rows of statistics, limits, notes or names were left out: {quoted(labels.values())}."
     if limited := [column.name for column in columns if column.limits]:
-        message += f" They state limits for {quoted(limited)}, which count only if the request gives them."
+        message += (
+            f" They state limits for {quoted(limited)}, which count only once they are given as the limits."
+        )
     return columns, [Notice(code="rows_left_out", message=message)]
 
 
@@ -106,5 +109,5 @@ def _named(columns: list[RawColumn]) -> tuple[list[RawColumn], list[Notice]]:
             changed.append(name)
         taken.add(name_key(name))
         named.append(column if name == column.name else replace(column, name=name))
-    message = f"Some columns share a name. The later ones are now called {quoted(changed)}."
+    message = f"Some columns share a name, capitals aside. The later ones are now called {quoted(changed)}."
     return named, [Notice(code="duplicate_columns", message=message)] if changed else []

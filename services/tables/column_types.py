@@ -124,7 +124,7 @@ class _Typist:
                 raise InputError(
                     "ambiguous_decimal",
                     f"{doubt}. By the file's other decimals that mark separates thousands, but {reason}. "
-                    "Correct the cells, or give `decimal` as '.' or ','.",
+                    "Correct the cells, or give the decimal mark (`decimal`), '.' or ','.",
                 )
             return mark
         has_commas = column.cells.filter(cells.ambiguous).str.contains(",").any()
@@ -132,11 +132,12 @@ class _Typist:
             raise InputError(
                 "ambiguous_decimal",
                 f"{doubt}, and nothing in the file shows whether that mark is a decimal or separates "
-                "thousands. Give `decimal` as '.' or ','.",
+                "thousands. Give the decimal mark (`decimal`), '.' or ','.",
             )
         if self._reading.delimiter != "," and self._reading.format != "json":
             self._tell(
-                "decimal_assumed", f"{doubt}, read with a decimal point. If it is not, give `decimal`."
+                "decimal_assumed",
+                f"{doubt}, read with a decimal point. If it is not, give the decimal mark (`decimal`).",
             )
         return "."
 
@@ -172,8 +173,8 @@ class _Typist:
                 f"Column '{column.name}' has dates such as '{example}', whose day could be first or second."
             )
             if column.name in self._required:
-                raise InputError("ambiguous_dates", f"{doubt} Give `date_order`.")
-            self._tell("ambiguous_dates", f"{doubt} It stays text unless you give `date_order`.")
+                raise InputError("ambiguous_dates", f"{doubt} Say which (`date_order`).")
+            self._tell("ambiguous_dates", f"{doubt} It stays text until you say which (`date_order`).")
             return column
         cells = times[order or "day_first"]
         self._report_unread(column, cells.is_null().to_numpy(), "times")
@@ -240,5 +241,5 @@ def _better_order(times: dict[DateOrder, pl.Series]) -> DateOrder | None:
 def _capped(notices: list[Notice]) -> list[Notice]:
     if len(notices) <= _MOST_NOTICES:
         return notices
-    message = f"{len(notices) - _MOST_NOTICES} more columns have such cells; see each column's `missing`."
+    message = f"{len(notices) - _MOST_NOTICES} more columns have such cells; see each column's count of missing cells."
     return [*notices[:_MOST_NOTICES], Notice(code="more_notices", message=message)]

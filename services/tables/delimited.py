@@ -109,7 +109,7 @@ class _Records:
             raise InputError(
                 "bad_quotes",
                 f"Line {last_good + 1} has a quotation mark that is not closed where its field ends, "
-                "or a field of over 131,072 characters. Correct it, or give the right `delimiter`.",
+                "or a field of over 131,072 characters. Correct it, or say what separates the fields (`delimiter`).",
             ) from None
 
 
@@ -185,7 +185,8 @@ def _uneven(where: str) -> InputError:
     return InputError(
         "uneven_rows",
         f"{where} has more fields than there are column names, so its values may be in the wrong columns. "
-        "Put quotation marks around any field that holds the delimiter, or give `delimiter` or `header_row`.",
+        "Put quotation marks around any field that holds the separator, or say what separates the fields "
+        "(`delimiter`) or which row holds the names (`header_row`).",
     )
 
 

@@ -103,10 +103,13 @@ def _heading(rows: list[Row], header_row: int | None) -> Heading:
     if header_row is None:
         header_row = head.likeliest_header()
     elif header_row and not (header_row <= len(rows) and any(head.whole(header_row - 1))):
-        raise InputError("bad_header_row", f"Row {header_row} of the file is empty. Correct `header_row`.")
+        raise InputError(
+            "bad_header_row",
+            f"Row {header_row} of the file is empty. Say which row holds the names (`header_row`).",
+        )
     if header_row:
         return head.heading_at(header_row - 1)
-    message = "The file has no row of names, so its columns are numbered. If it has one, give `header_row`."
+    message = "The file has no row of names, so its columns are numbered. If it has one, say which row (`header_row`)."
     return Heading(
         [""] * head.width, [None] * head.width, 0, 0, None, [Notice(code="no_header", message=message)]
     )
@@ -198,7 +201,8 @@ class _Head:
         notices = self._skipped_above(index)
         if self._is_data(index):
             message = (
-                f"Row {index + 1} was read as names, though it holds numbers. If not, set `header_row` to 0."
+                f"Row {index + 1} was read as names, though it holds numbers. If the file has no names, "
+                "say so (`header_row: 0`)."
             )
             notices.append(Notice(code="numeric_names", message=message))
         if self._continues(index, names):
@@ -230,7 +234,7 @@ class _Head:
         ]
         message = (
             f"The column names are in row {index + 1} of the file. What is above them is not data: "
-            f"{quoted(above, 3)}. If that is wrong, give `header_row`."
+            f"{quoted(above, 3)}. If that is wrong, say which row holds the names (`header_row`)."
         )
         return [Notice(code="rows_above_header", message=message)] if above else []
 

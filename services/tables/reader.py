@@ -71,7 +71,7 @@ def append_rows(
             whole = whole.filter(pl.Series(np.r_[np.ones(frame.height, dtype=bool), ~copies]))
             message = (
                 f"{copies.sum()} of the file's {len(copies)} rows were in the dataset already, and were not added "
-                "again. If they are true repeats with the same results, give `copies` as 'keep'."
+                "again. If they are true repeats with the same results, add them all the same (`copies: keep`)."
             )
             notices.append(Notice(code="rows_already_there", message=message))
     units = {new.name: new.unit for new in table.columns} | {

@@ -35,5 +35,6 @@ def decode(data: bytes, charset: str | None) -> tuple[str, str]:
         return data.decode(charset).removeprefix("\ufeff"), charset.lower()
     except (LookupError, ValueError):
         raise InputError(
-            "bad_charset", f"The file is not text in '{charset}'. Give its `charset`, or save it as UTF-8."
+            "bad_charset",
+            f"The file is not text in '{charset}'. Give its encoding (`charset`), or save it as UTF-8.",
         ) from None

@@ -66,7 +66,7 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
             raise InputError("uncalculated_formulas", message)
         notices = [Notice(code="uncalculated_formulas", message=message), *notices]
     if not options.sheet and (others := [name for name in book.sheets if name != sheet]):
-        message = f"Sheet '{sheet}' was read. To read {quoted(others)} instead, give `sheet`."
+        message = f"Sheet '{sheet}' was read. To read {quoted(others)} instead, choose it (`sheet`)."
         notices = [Notice(code="other_sheets", message=message), *notices]
     return RawTable(heading.without_side_blocks(columns), reading, notices)
 
