@@ -56,7 +56,7 @@ class LineSettings(Spec):
         None,
         gt=0,
         le=0.999999,
-        description="The conformance that a recipe must keep. An alarm is raised when no setting reaches it.",
+        description="The chance of a good part to keep. An alarm is raised when no setting reaches it.",
         examples=[0.95],
     )
 

@@ -167,7 +167,7 @@ def test_natural_units_on_a_coded_model_are_extrapolated():
         ({"objective": {"type": "loss", "cost": [[1]]}}, "2 responses"),
         ({"factors": named("time", "temprature")}, "Did you mean 'temperature'"),
         ({"regoin": "box"}, "Did you mean 'region'"),
-        ({"responses": named("activity")}, "'activity' needs a `goal`"),
+        ({"responses": named("activity")}, "'activity' needs a goal"),
         ({"responses": [{"name": "time", "lower": 1}]}, "'time' is named twice"),
         ({"factors": [{"name": "time", "low": 60}]}, "from 60 up to 53.41"),
         ({"factors": [{"name": "time", "step": 100}]}, "no multiple of 100"),
