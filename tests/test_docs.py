@@ -18,7 +18,7 @@ from tests.support import EXAMPLES, ROOT, unavailable
 README = ROOT / "README.md"
 PAGES = [README, EXAMPLES / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These have tests of their own, which also check the answers that they show.
-CHECKED = ("README", "tutorial")
+CHECKED = (README, EXAMPLES / "README.md", ROOT / "docs" / "tutorial.md", ROOT / "docs" / "lines.md")
 
 
 def script_of(page, language="sh"):
@@ -28,13 +28,13 @@ def script_of(page, language="sh"):
     return "\n".join(blocks)
 
 
-def run_page(page, folder, examples=EXAMPLES):
+def run_page(page, folder, examples=EXAMPLES, server=None):
     for program in ("bash", "curl"):
         if not shutil.which(program):
             unavailable(f"{program} is not installed")
     shutil.copytree(examples, folder / "examples")
     script = script_of(page)
-    with live_server() if "SETPOINT_URL" in script else nullcontext() as server:
+    with live_server() if "SETPOINT_URL" in script and not server else nullcontext(server) as server:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         done = subprocess.run(
             ["bash", "-e", "-o", "pipefail", "-c", script],
@@ -50,7 +50,7 @@ def run_page(page, folder, examples=EXAMPLES):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if script_of(page) and page.stem not in CHECKED],
+    [page for page in PAGES if script_of(page) and page not in CHECKED],
     ids=lambda page: page.stem,
 )
 def test_the_examples_run(page, tmp_path):

@@ -1,5 +1,7 @@
 """Lines over HTTP. `tests/services/test_line_order.py` has the horizon, and `test_faults.py` the kills."""
 
+import json
+
 import pytest
 
 from tests.e2e.fixtures import POINT, metric, polymer_request, problem
@@ -12,6 +14,8 @@ from tests.e2e.line_fixtures import (
     post_parts,
     stored_parts,
 )
+from tests.support import ROOT
+from tests.test_docs import run_page
 
 
 def audited(server, name):
@@ -149,3 +153,12 @@ def test_the_dataset_has_the_parts_in_order_with_their_bounds_and_lots(embedded)
     assert [(row["id"], row["lot"]) for row in rows] == [("p1", None), ("p2", "000"), ("p3", "000")]
     assert (rows[0]["conversion"], rows[0]["activity"]) == (None, "<55")
     assert rows[2].items() >= (POINT | parts[3]["measured"]).items()
+
+
+def test_the_tutorial_gives_what_it_says(embedded, tmp_path):
+    printed = run_page(ROOT / "docs" / "lines.md", tmp_path, server=embedded).splitlines()
+    empty, recipe, posted, revised, made, running, alarms, columns, kept, audit = map(json.loads, printed)
+    assert (empty, posted, revised, made, kept) == (0, 1, ["A-1"], 120, 136)
+    assert recipe["changed"] and recipe["probability"] > 0.8
+    assert all(ppk > 0.9 for _, ppk in running.values()) and ["shift", "length"] in alarms
+    assert columns[:3] == ["id", "time", "lot"] and audit == ["line.moved", "line.created"]

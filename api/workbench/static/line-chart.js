@@ -60,10 +60,10 @@ function drawing(width, { title, parts, height, lines = {}, points = [], rules =
 
 /** `lines`, `points` and `wild` have a value for each part; `lines` are by their style. `rules` run across. */
 export function partChart(chart) {
-  const plot = h("div.plot", { style: `height: ${chart.height}px` });
+  const plot = h("div", { style: `height: ${chart.height}px` });
   const watcher = new ResizeObserver(([{ contentRect }]) => {
-    if (!plot.isConnected) watcher.disconnect();
-    else if (contentRect.width) fill(plot, drawing(contentRect.width, chart));
+    if (contentRect.width) fill(plot, drawing(contentRect.width, chart));
+    else if (plot.hasChildNodes() && !plot.isConnected) watcher.disconnect();
   });
   watcher.observe(plot);
   return h("figure.part-chart", h("figcaption", chart.title), plot);

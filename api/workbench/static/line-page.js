@@ -25,12 +25,13 @@ export async function linePage(name, signal) {
     const { items } = await get(`${path}/parts?limit=${view.limit}`);
     if (turn !== drawn) return;
     line = now;
+    const last = items.find(({ counted }) => counted);
     fill(about, progress(line), line.uncounted > 0 && ` (${line.uncounted} moved nothing)`, " · ", h("a", { href: `#/models/${line.model_id}` }, "Its model"));
     fill(standing, line.standing_alarms.map((alarm) => h("p.error", { role: "status" }, h("strong", `${alarmName(alarm.code)}. `), withCode(alarm.message))));
     fill(state, capabilityTable(line));
     fill(charts, chartCards(line, items.reverse()));
     fill(alarms, alarmList(line.alarms));
-    await recipe.refresh(line);
+    await recipe.refresh(line, last);
   }
   const reload = async () => draw(await get(path));
   async function watch() {
@@ -75,12 +76,13 @@ function actions(path, current, box) {
 
 function recipeCard(path, line) {
   const [request, answer] = [{ given: {} }, h("div", { "aria-live": "polite" })];
-  let asked;
-  async function refresh(now = line) {
-    line = now;
+  let asked, lastPart;
+  async function refresh(now = line, last = lastPart) {
+    [line, lastPart] = [now, last];
     const turn = (asked = Symbol());
+    const given = line.factors.filter(isCovariate).map(({ name }) => [name, request.given[name] ?? last?.setting[name]]);
     // An earlier recipe must not stay beside conditions that it is not for.
-    const content = await post(`${path}/recipe`, request).then(
+    const content = await post(`${path}/recipe`, { ...request, given: Object.fromEntries(given) }).then(
       (recipe) => recipeAnswer(line, recipe),
       (error) => h("p.error", withCode(error.message)),
     );
@@ -88,8 +90,8 @@ function recipeCard(path, line) {
   }
   const condition = (factor) =>
     factor.levels
-      ? select(request.given, factor.name, [[undefined, "Not known"], ...factor.levels.map((level) => [level, level])])
-      : numberInput(request.given, factor.name);
+      ? select(request.given, factor.name, [[undefined, "The last part's"], ...factor.levels.map((level) => [level, level])])
+      : numberInput(request.given, factor.name, { placeholder: "the last part's" });
   const form = h(
     "form.inline",
     { onchange: () => refresh(), onsubmit: (event) => event.preventDefault() },
