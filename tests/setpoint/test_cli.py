@@ -1,6 +1,7 @@
 import json
 import os
 import socket
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -57,7 +58,7 @@ def test_run_prints_the_answer_and_writes_the_files(setpoint, tmp_path):
     ran = setpoint(*OPTIMIZE, "--report", "r.html", "--tables", "t.xlsx")
     analysis = json.loads(setpoint(*OPTIMIZE, "--json").stdout)
     assert ran.exit_code == 0 and analysis["result"]["summary"] in ran.stdout
-    assert f"{analysis['result']['setting']['time']:.7g}" in ran.stdout
+    assert re.search(rf"time +{analysis['result']['setting']['time']:.2f} +min", ran.stdout)
     assert analysis["provenance"]["data_sha256"] in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert openpyxl.load_workbook(tmp_path / "t.xlsx").sheetnames
     assert sorted(path.name for path in tmp_path.iterdir()) == ["r.html", "t.xlsx"]

@@ -123,7 +123,7 @@ def test_krigings_errors_go_together_nearby_and_not_far_apart():
 
 
 def test_a_response_needs_a_goal_and_the_model_some_noise():
-    with pytest.raises(InputError, match="needs a `goal`"):
+    with pytest.raises(InputError, match="needs a goal"):
         analyse("next-runs", POLYMER, **REQUEST | {"responses": named("conversion")})
     with pytest.raises(InputError, match="as many terms as runs"):
         after_replicates(
