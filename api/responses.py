@@ -7,6 +7,8 @@ from fastapi.responses import StreamingResponse
 
 from setpoint.services.spool import Payload, chunks_of, is_small
 
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
 
 def respond(
     content: Payload, media_type: str, status: int = 200, headers: Mapping[str, str] = {}

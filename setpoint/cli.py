@@ -7,6 +7,7 @@ import sys
 import click
 
 from setpoint.commands.data import backup, prune
+from setpoint.commands.export import export
 from setpoint.commands.keys import keys
 from setpoint.commands.run import run
 from setpoint.commands.service import migrate, serve, worker
@@ -14,7 +15,8 @@ from setpoint.services.children import ONE_THREAD
 
 
 @click.group(
-    commands=[serve, run, worker, migrate, keys, backup, prune], context_settings={"max_content_width": 100}
+    commands=[serve, run, export, worker, migrate, keys, backup, prune],
+    context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="setpoint")
 def main() -> None:

@@ -15,13 +15,14 @@ from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.stored import load_model
 from setpoint.python_values import FilePath, Frame, as_json, as_polars
 from setpoint.services.documents import validated
+from setpoint.services.export.options import ExportOptions
 
 Point = Mapping[str, Any]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """Predicts, is saved, and can start another `setpoint.run`. `id` is what results call it."""
+    """Predicts, is saved or exported, and can start another `setpoint.run`. `id` is what results call it."""
 
     id: str
     stored: StoredModel
@@ -50,6 +51,14 @@ class Model:
     def save(self, path: FilePath) -> None:
         """As JSON, for `setpoint.load` and `setpoint run --model`."""
         Path(path).write_text(self.stored.model_dump_json(), encoding="utf-8")
+
+    def export(self, path: FilePath, **options: Any) -> None:
+        """As a workbook, Structured Text or C99. `options` are as in the HTTP call; `format` defaults to the suffix."""
+        from setpoint.services.export.files import export_file
+
+        wanted = validated(ExportOptions, {"format": Path(path).suffix[1:].lower()} | options)
+        with threadpool_limits(1):
+            Path(path).write_bytes(export_file(self.stored, self.id, wanted))
 
     def _listed(self, points: Point | Sequence[Point] | Frame) -> object:
         if not hasattr(points, "columns"):

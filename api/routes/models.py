@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from setpoint.api.context import WithCaller, WithContext, WithLabelledPage, WithPage
 from setpoint.api.openapi import file_response, json_body
-from setpoint.api.responses import download, json_response
+from setpoint.api.responses import XLSX, download, json_response
 from setpoint.models_core.domain.model import ModelDescription, PredictRequest
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.spec import Spec
 from setpoint.services.documents import parse
+from setpoint.services.export.options import ExportOptions
 from setpoint.services.predictions import Predictions
 from setpoint.services.spool import Payload, is_small
 from setpoint.services.store import models
@@ -62,6 +63,21 @@ async def download_model(id: Reference, context: WithContext) -> Response:
     return download(
         await context.read(models.document, model_id), f"{model_id}.json", "application/octet-stream"
     )
+
+
+@router.get("/models/{id}/export", **file_response(XLSX))
+async def export_model(
+    id: Reference, options: Annotated[ExportOptions, Query()], request: Request, context: WithContext
+) -> Response:
+    """A process model as a workbook or as code that gives predict's numbers, with test vectors."""
+    model_id = await context.read(models.resolve, id)
+
+    def gather(connection: Connection) -> list[Payload]:
+        return [models.document(connection, model_id), model_id.encode(), to_json(options)]
+
+    file = await context.derive(request, context.lanes.bulk, "export.files:export_model", gather)
+    media_type = XLSX if options.format == "xlsx" else "application/octet-stream"
+    return download(file, f"{model_id}.{options.format}", media_type)
 
 
 @router.delete("/models/{id}", status_code=204)

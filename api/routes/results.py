@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from setpoint.api.context import Context, WithContext
 from setpoint.api.openapi import file_response
-from setpoint.api.responses import download, json_response, respond
+from setpoint.api.responses import XLSX, download, json_response, respond
 from setpoint.models_core.analyses.catalogue import KIND_NAMES
 from setpoint.models_core.domain.spec import Record
 from setpoint.services.errors import Conflict, NotFound
@@ -20,7 +20,6 @@ from setpoint.services.store import analyses, datasets, models
 router = APIRouter(prefix="/v1/analyses/{kind}/{id}", tags=["results"])
 
 KindName = Annotated[str, Path(examples=list(KIND_NAMES[:1]), description="The analysis's kind.")]
-_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 class ResultTable(Record):
@@ -45,10 +44,10 @@ async def get_tables(kind: KindName, id: str, request: Request, context: WithCon
     return json_response(await _presented(request, context, "tables_json", kind, id))
 
 
-@router.get("/tables.xlsx", **file_response(_XLSX))
+@router.get("/tables.xlsx", **file_response(XLSX))
 async def download_workbook(kind: KindName, id: str, request: Request, context: WithContext) -> Response:
     """Every table, each on a sheet of its own."""
-    return download(await _presented(request, context, "tables_xlsx", kind, id), f"{kind}-{id}.xlsx", _XLSX)
+    return download(await _presented(request, context, "tables_xlsx", kind, id), f"{kind}-{id}.xlsx", XLSX)
 
 
 @router.get("/tables.csv", **file_response("text/csv"))

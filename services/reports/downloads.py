@@ -35,14 +35,20 @@ def sheets_xlsx(sheets: Sequence[Sheet]) -> bytes:
     with Workbook(file, {"in_memory": True}) as book:
         heading = book.add_format({"bold": True, "bottom": 1})
         for sheet, title in zip(sheets, _titles(sheets), strict=True):
-            page = book.add_worksheet(title)
-            page.add_write_handler(str, _write_text)
+            page = text_sheet(book, title)
             page.write_row(0, 0, sheet.headings, heading)
             for number, row in enumerate(sheet.rows, 1):
                 page.write_row(number, 0, row)
             page.freeze_panes(1, 0)
             page.autofit()
     return file.getvalue()
+
+
+def text_sheet(book: Any, title: str) -> Any:
+    """A new worksheet, in which `write` keeps text as text."""
+    page = book.add_worksheet(title)
+    page.add_write_handler(str, _write_text)
+    return page
 
 
 def _write_text(page: Any, row: int, column: int, text: str, *style: object) -> int:
