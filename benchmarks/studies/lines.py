@@ -1,17 +1,25 @@
 """A line's scrap beside the best EWMA's in hindsight, how true its quoted scrap is, and its alarms.
 
-`python -m benchmarks.studies.lines [scrap] [alarms] [--seeds N] [--first SEED]`
+`python -m benchmarks.studies.lines [scrap] [alarms] [speed] [--seeds N] [--first SEED]`
 """
 
 import argparse
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from benchmarks.harness import print_table
-from benchmarks.plants import COUPLED, ONE_RESPONSE, Disturbance, Plant, Production
+from benchmarks.harness import duration, print_table
+from benchmarks.plants import COUPLED, FIVE_BY_THREE, ONE_RESPONSE, Disturbance, Plant, Production
+from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.model import PredictRequest
+from setpoint.models_core.domain.responses import ResponseSpec
+from setpoint.models_core.lines.line import Line
+from setpoint.models_core.lines.specs import LineSettings, RecipeRequest
+from setpoint.models_core.optimize.objectives import GoalsObjective
 
 WEIGHTS = np.r_[0, 0.005, 0.01, 0.02, 0.03, np.arange(1, 21) / 20]
 LINES = {
@@ -80,6 +88,58 @@ def misfit_delays(gain: float, seeds: range) -> Iterator[int | None]:
         yield next((number + 1 for number, each in alarms if each.code == "model_misfit"), None)
 
 
+def cpu_time(work: Callable[[], object], repeats: int) -> float:
+    """The median."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return float(np.median(times))
+
+
+def speed_row(settings: LineSettings, seed: int) -> list[str]:
+    """Five factors and three responses, with lots and a walk. Each recipe is timed beside a predict at its setting."""
+    production = Production(FIVE_BY_THREE, Disturbance(walk=0.1, lot_sd=1), seed, 300)
+    line, parts, times = Line(production.model, settings), [], []
+    state = line.start()
+    line.recipe(state, RecipeRequest())
+    for number in range(production.count):
+        start = time.process_time()
+        recipe = line.recipe(state, production.request(number))
+        seconds = time.process_time() - start
+        predict = partial(production.model.predict, PredictRequest(points=[recipe.setting]))
+        times.append([seconds, cpu_time(predict, 3)])
+        parts.append(production.make(number, recipe.setting)[0])
+        state = line.advance(state, parts[-1:])[0]
+    recipes, predicts = np.transpose(times)
+    ratios = recipes / np.median(predicts)
+    return [
+        duration(np.median(recipes)),
+        f"{np.median(ratios):.0f}",
+        f"{np.quantile(ratios, 0.95):.0f}",
+        f"{len(parts) / cpu_time(partial(line.advance, state, parts), 5):,.0f}",
+        f"{len(state.model_dump_json()) / 1000:.0f} kB",
+    ]
+
+
+def print_speed(seeds: range) -> None:
+    steps = [FactorSpec(name=name, step=0.01) for name in FIVE_BY_THREE.factors]
+    settings = {
+        "Default": LineSettings(),
+        "Steps and `max_move`": LineSettings(
+            factors=steps, max_move=dict.fromkeys(FIVE_BY_THREE.factors, 0.05)
+        ),
+        "A goal": LineSettings(
+            responses=[ResponseSpec(name="y1", goal="maximize")], objective=GoalsObjective()
+        ),
+    }
+    print_table(
+        ["Settings", "Recipe", "In predicts", "95th percentile", "Parts a second", "State"],
+        ([name, *speed_row(each, seeds[0])] for name, each in settings.items()),
+    )
+
+
 def print_scrap(seeds: range) -> None:
     print_table(
         ["Plant", "Line", "Best EWMA", "Setpoint", "Ratio", "Quoted ÷ true", "Moves", "Alarms"],
@@ -118,11 +178,11 @@ def print_alarms(seeds: range) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["scrap", "alarms"])
+    parser.add_argument("tables", nargs="*", default=["scrap", "alarms", "speed"])
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first", type=int, default=1000)
     options = parser.parse_args()
     for table in options.tables:
-        {"scrap": print_scrap, "alarms": print_alarms}[table](
+        {"scrap": print_scrap, "alarms": print_alarms, "speed": print_speed}[table](
             range(options.first, options.first + options.seeds)
         )

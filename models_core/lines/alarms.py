@@ -16,15 +16,15 @@ SHIFT, SCATTER, NO_GOOD_SETTING, MISFIT = "shift", "scatter", "no_good_setting",
 # A shift or scatter stands for at least this many measured parts.
 STANDS = 30
 # Scatter is beyond the model at this ratio of variances, and past this quantile of what its runs allow.
-LEAST_RATIO, QUANTILE = 2.25, 0.98
+LEAST_RATIO, QUANTILE = 2.25, 0.995
 # Scatter ends within this ratio of what it was.
 CALM = 1.3
 # The model no longer fits when the bank is this sure.
 SURE = 0.995
 # A good setting is searched for after so many poor parts in a row. The wait between searches doubles up to the most.
 POOR_PARTS, LEAST_WAIT, MOST_WAIT = 3, 4, 128
-# `no_good_setting` ends when the scrap is this share of what is allowed.
-RECOVERED = 0.7
+# `no_good_setting` ends when the scrap is this share of what is allowed, or has been within that for so many parts.
+RECOVERED, RECOVERED_PARTS = 0.4, 200
 
 
 class Alarms:
@@ -63,6 +63,9 @@ class Alarms:
             )
             self._raise(SHIFT, name, message)
         beyond = scale > allowed and watch.count >= STANDS
+        if beyond and not watch.scatter and not self.stands(SCATTER, name):
+            # It did not rise from a calmer level, so it must fall well within the model to end.
+            watch.calm_scale = max(allowed / (2 * CALM), 1.0)
         if finding is Finding.SCATTER or beyond:
             than = "the model allows" if beyond else "it did"
             message = f"'{name}' scatters more than {than}. No recipe can undo that: check the machine and the gauge."
@@ -92,8 +95,9 @@ class Alarms:
         lookout.wait = LEAST_WAIT if rested else min(max(2 * lookout.wait, LEAST_WAIT), MOST_WAIT)
         lookout.due = count + lookout.wait
         if (best := highest()) < least:
+            lookout.failed_at = count
             self._raise(NO_GOOD_SETTING, None, no_good_setting(best, least))
-        elif 1 - best < RECOVERED * (1 - least):
+        elif 1 - best < RECOVERED * (1 - least) or count - lookout.failed_at >= RECOVERED_PARTS:
             self._end(NO_GOOD_SETTING)
 
 

@@ -8,7 +8,7 @@ the model as fitted, and one that doubts it. Values are in units of the response
 multiples of a `scale` that each filter learns, as in West and Harrison's dynamic linear model.
 """
 
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ MOTIONS = (
 LEVEL, SWING, FIRST_LOT, LOTS_KEPT = 0, 1, 2, 3
 STATES = FIRST_LOT + LOTS_KEPT
 # The chance, at each part, that the line starts to move in another way.
-SWITCH = 1e-3
+SWITCH = 4e-4
 # The doubted model starts at these odds, and must gain this much log-likelihood a part to be believed.
 DOUBT_ODDS, DOUBT_COST = 1e-3, 0.03
 # Every so many parts, the fitted and the doubted model's errors lose these shares of what was learnt of them.
@@ -58,6 +58,8 @@ REFRESH, FORGOTTEN = 16, np.array([0.003, 0.05])[:, None, None]
 # The noise is learnt from the model's runs, as at most so many, and from about so many recent parts.
 MOST_PRIOR_DF, MOST_DF = 30.0, 400.0
 LEAST_SCALE = 0.02
+# Of a jump, this much is left to the filters. A larger variance would cost their covariances too many digits.
+LARGEST_DOUBT = 1e3
 # Alarms judge by the weights of about so many parts ago, or the bank would explain a step away before they saw it.
 LAG = 40
 LOT_VARIANCES = np.array([0.03, 0.15, 0.3, 0.5, 0.75, 1.1, 1.5, 2.1, 3, 4.5, 7, 12]) ** 2
@@ -93,6 +95,9 @@ class BankState:
     @property
     def lot(self) -> str | None:
         return self.lots[self.recent[-1]]
+
+    def copy(self) -> "BankState":
+        return BankState(**{name: copy(value) for name, value in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -205,17 +210,20 @@ class Bank:
         # Rounding would in time undo their symmetry.
         state.covariance = (state.covariance + state.covariance.swapaxes(-1, -2)) / 2
 
-    def release(self, state: BankState, response: int, variance: float, in_lot: bool) -> None:
-        """In place: the response has jumped by about this variance, with the lot or by itself."""
-        variance /= float(np.vdot(state.weights[response], state.scale[response]))
+    def release(self, state: BankState, response: int, jump: float, in_lot: bool) -> None:
+        """In place: the response has jumped by about this much, with the lot or by itself."""
+        unsure = min(max(jump, -LARGEST_DOUBT), LARGEST_DOUBT)
+        variance = unsure**2 / float(np.vdot(state.weights[response], state.scale[response]))
         at = FIRST_LOT + state.recent[-1] if in_lot else LEVEL
+        state.filtered[response, :, at, -1] += jump - unsure
         state.covariance[response, :, at, at] += variance
+        state.lagged_weights[response] = state.weights[response]
         if in_lot:
             state.lot_prior[response, :, state.recent[-1]] += variance
 
     def belief(self, state: BankState, lot: str | None) -> Belief:
         """About the next part."""
-        self.step(state := deepcopy(state), lot)
+        self.step(state := state.copy(), lot)
         shown, weights = self.shown[state.recent[-1]], state.weights
         filtered = np.vecmat(shown, state.filtered)[:, None]
         through, scaled = filtered[..., :-1], weights * state.scale
@@ -287,7 +295,9 @@ class Innovation:
         weights += SWITCH * worth * bank.prior + 1e-200
         totals = weights.sum(axis=2, keepdims=True)
         state.weights = weights / totals.sum(axis=1, keepdims=True)
-        state.lagged_weights += max(3 / (state.steps + 2), 1 / LAG) * (state.weights - state.lagged_weights)
+        state.lagged_weights += np.maximum(3 / (state.steps + 2), worth / LAG) * (
+            state.weights - state.lagged_weights
+        )
 
         pull = weights / totals * precision * state.scale
         state.error += ((pull * errors)[:, :, None] @ self._leaning)[:, :, 0]

@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.lines.parts import Observation
 from setpoint.models_core.model.likelihood import Events, Intervals, Likelihood
-from setpoint.models_core.model.scale import LARGEST_LOG_MEAN, AnyScale, Count, Measurement
+from setpoint.models_core.model.scale import LARGEST_LOG_MEAN, AnyScale
 
 # The step that the alarm is tuned to, in sigmas. For events, it is at most this on the log or logit scale.
-STEP, LARGEST_EVENT_STEP = 2.0, 1.5
+STEP, LARGEST_EVENT_STEP = 2.0, 1.0
 # An error counts for a step as at most this many sigmas, so that no single part raises an alarm.
 CLIPPED = 3.0
 MOST_EVIDENCE = STEP * (CLIPPED - STEP / 2)
-# Keeps squares finite, and a pseudo-observation's precision too.
-FARTHEST, EXACT = 1e30, 1e12
+# A value counts as at most this many sigmas from the model, so that the state keeps its digits.
+FARTHEST = 1e9
+# The precision of an exact value.
+EXACT = 1e12
 
 
 class Moments(NamedTuple):
@@ -43,24 +46,34 @@ class Evidence(NamedTuple):
     step: float
 
 
+class _OneRow(Events):
+    def start(self) -> tuple[Floats, Floats]:
+        """Finite with no event, or nothing else: one row has no others to borrow a rate from."""
+        rest = 1.0 if self.trials is None else self.trials - self.events + 0.5
+        return np.log((self.events + 0.5) / rest), np.ones(1)
+
+
 def weigh(
     seen: Observation, scale: AnyScale, origin: float, unit: float, now: Moments, lagged: Moments, df: float
 ) -> Evidence:
     """`origin` is the model's latent mean. A step is judged by the `lagged` forecast."""
-    lower, upper = (min(max((end - origin) / unit, -FARTHEST), FARTHEST) for end in (seen.lower, seen.upper))
-    if isinstance(scale, Measurement) and seen.lower == seen.upper:
+    if scale.type != "measurement":
+        return _of_events(seen, scale.type == "count", origin, unit, now, lagged)
+    lower = min(max((seen.lower - origin) / unit, -FARTHEST), FARTHEST)
+    if seen.lower == seen.upper:
         late = min(max(_as_normal(lower, lagged, df), -CLIPPED), CLIPPED)
         up, down = STEP * (late - STEP / 2), STEP * (-late - STEP / 2)
         error = _as_normal(lower, now, df)
         return Evidence(lower, EXACT, error, lower - now.mean, up, down, STEP * sqrt(lagged.variance))
-    if isinstance(scale, Measurement):
-        found = _tilted(
-            Intervals(np.array([lower]), np.array([upper]), 0), now, lagged, STEP * sqrt(lagged.variance)
-        )
-        nearest = min(max(now.mean, lower), upper)
-        error = _as_normal(now.mean + max(found.gap, nearest - now.mean, key=abs), now, df)
-        return found._replace(error=error, gap=max(found.gap, nearest - now.mean, key=abs))
-    return _of_events(seen, isinstance(scale, Count), origin, unit, now, lagged)
+    upper = min(max((seen.upper - origin) / unit, -FARTHEST), FARTHEST)
+    found = _tilted(
+        Intervals(np.array([lower]), np.array([upper]), 0), now, lagged, STEP * sqrt(lagged.variance)
+    )
+    # Far outside the forecast, the tilted moments stop short of the interval.
+    nearest = min(max(now.mean, lower), upper) - now.mean
+    if abs(nearest) > abs(found.gap):
+        found = found._replace(value=now.mean + nearest, precision=1 / now.variance, gap=nearest)
+    return found._replace(error=_as_normal(now.mean + found.gap, now, df))
 
 
 def _as_normal(value: float, forecast: Moments, df: float) -> float:
@@ -99,19 +112,18 @@ def _of_events(
     if counted:
         information = exp(now.mean)
         distance = 2 * (sqrt(events + 3 / 8) - sqrt(information + 3 / 8))
-        observed = np.log(events + 0.5)
     else:
         rate = float(expit(now.mean))
         information = trials * rate * (1 - rate)
         angles = [asin(sqrt((each + 3 / 8) / (trials + 3 / 4))) for each in (events, rate * trials)]
         distance = 2 * sqrt(trials + 0.5) * (angles[0] - angles[1])
-        observed = np.log((events + 0.5) / (trials - events + 0.5))
     step = min(STEP * sqrt(lagged.variance + (1 / information if information else inf)), LARGEST_EVENT_STEP)
-    found = _tilted(Events(np.array([events]), None if counted else np.array([trials])), now, lagged, step)
+    row = _OneRow(np.array([events]), None if counted else np.array([trials]))
+    found = _tilted(row, now, lagged, step)
     return found._replace(
         value=(found.value - origin) / unit,
         precision=found.precision * unit**2,
         error=distance / sqrt(1 + information * now.variance),
-        gap=float(observed - now.mean) / unit,
+        gap=float(row.start()[0][0] - now.mean) / unit,
         step=step / unit,
     )

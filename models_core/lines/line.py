@@ -1,7 +1,6 @@
 """A running line on a fitted model. It holds no state itself, so one object serves any number of threads."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from functools import cached_property
 
 import numpy as np
@@ -69,7 +68,7 @@ class Line:
 
         All three are the same, bit for bit, however the parts are split into batches.
         """
-        read, memory = self._reader.read(parts), deepcopy(state.memory)
+        read, memory = self._reader.read(parts), state.memory.copy()
         tracker = Tracker(self._bank, memory, self._good_enough, self._highest_probability)
         readings = tracker.take(parts, read)
         return LineState(memory=memory), tracker.alarms.raised, readings

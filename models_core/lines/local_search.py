@@ -37,6 +37,10 @@ class Found:
     score: float
 
     @property
+    def is_valid(self) -> bool:
+        return not (self.outside or self.shortfall)
+
+    @property
     def rank(self) -> tuple[float, float, float]:
         return -self.outside, -self.shortfall, self.merit
 

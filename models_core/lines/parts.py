@@ -17,7 +17,7 @@ from setpoint.models_core.domain.table import Table, label_of
 from setpoint.models_core.lines.specs import Part
 from setpoint.models_core.model.latent import latent_intervals
 from setpoint.models_core.model.response import ResponseModel
-from setpoint.models_core.model.scale import Count, Measurement
+from setpoint.models_core.model.scale import Measurement
 from setpoint.models_core.model.transform import Logit
 from setpoint.models_core.predictive.process_model import ProcessModel
 
@@ -109,12 +109,12 @@ class _CellReader:
         cell, scale = measured.get(self._spec.name), self._scale
         if cell is None or cell == "":
             return None
-        if isinstance(scale, Measurement):
+        if scale.type == "measurement":
             if isinstance(cell, str) or not self._ends[0] < cell < self._ends[1]:
                 return self._measurement(cell)
             latent = float(scale.transform.forward(cell)) if scale.transform else cell
             return self._finite(Observation(cell, latent, latent))
-        if isinstance(scale, Count):
+        if scale.type == "count":
             count = _whole(cell, self._spec.name)
             return Observation(count, count, count)
         if self._spec.out_of is None or measured.get(self._spec.out_of) is None:

@@ -20,10 +20,10 @@ from setpoint.models_core.optimize.safest import require_noise
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 
-# A move must gain this much in log-odds, which is a tenth of the scrap, and save this share of all parts.
-LEAST_GAIN, LEAST_SAVING = 0.1, 1e-5
+# A move must gain this much in log-odds, which is an eighth of the scrap, and save this share of all parts.
+LEAST_GAIN, LEAST_SAVING = 0.13, 2e-5
 # Puts the objectives' scores on that scale: a move for a goal must gain 0.02.
-GOAL_WEIGHT = 5.0
+GOAL_WEIGHT = LEAST_GAIN / 0.02
 # A move for a goal must also change some response by this many sigmas.
 LEAST_CHANGE = 0.15
 # In log-odds: the room kept above a required conformance, so that the next part does not force another move.
@@ -95,7 +95,7 @@ class Adviser:
         """Of any setting in the region, at the covariates of `start`."""
         problem = _Problem(self, predictive, start, start)
         found = problem.search(problem.safety(problem.region), widely=True)
-        return 0.0 if found.outside or found.shortfall else predictive.tame_share * float(expit(found.score))
+        return predictive.tame_share * float(expit(found.score)) if found.is_valid else 0.0
 
 
 class _Problem:
@@ -149,7 +149,7 @@ class _Problem:
             forecast = SmoothForecast(self.predictive, x, Effort.SEARCH)
             return forecast.log_odds, self._formula_margins(forecast)
 
-        return LocalSearch(aim, region, self.home, self._curvature, 1e-3)
+        return LocalSearch(aim, region, self.home, self._curvature, 3e-3)
 
     def _goals(self, region: Region, least: float | None) -> LocalSearch:
         def aim(x: Floats) -> tuple[Floats, Floats]:
@@ -159,7 +159,7 @@ class _Problem:
                 margins = np.vstack([margins, forecast.log_odds - least])
             return self._goal_score(forecast), margins
 
-        return LocalSearch(aim, region, self.home, self._curvature / 4, 1e-4)
+        return LocalSearch(aim, region, self.home, self._curvature / 16, 1e-3)
 
     def search(self, search: LocalSearch, widely: bool, starts: Floats | None = None) -> Found:
         """From home, or the best of `starts`. `widely` also tries other levels and the rest of the region."""
@@ -173,7 +173,8 @@ class _Problem:
             for level in levels
             if level != found.x[index]
         ]
-        poor = bool(found.outside or found.shortfall) or (starts is None and expit(found.score) < POOR)
+        poor = starts is None and (not found.is_valid or expit(found.score) < POOR)
+        poor |= bool(found.outside)
         for group in filter(len, [np.array(others), self.scouts]):
             scout = search.best_among(group)
             if poor or scout.rank > found.rank:
@@ -184,23 +185,33 @@ class _Problem:
         starts = region.box.clip(np.array([self.home] if towards is None else [self.home, towards]))
         if self._least is None:
             return self.search(self._goals(region, None), widely, starts)
+        if self._has_goals and (found := self._keeping(self._least, region, widely, starts)):
+            return found
         safest = self.search(self.safety(region), widely, None if towards is None else starts)
-        if not self._has_goals or safest.outside or safest.shortfall:
+        unreachable = safest.score < self._least
+        if not self._has_goals or not safest.is_valid or (unreachable and self.adviser.conformance_first):
             return safest
-        if safest.score < self._least and self.adviser.conformance_first:
-            return safest
-        # The search's integral is coarser than the reported one, so the threshold is corrected by their difference.
-        wanted = self._least + ROOM
+        if not unreachable:
+            return self._keeping(self._least, region, widely, safest.x[None], safest.score) or safest
+        found = self.search(self._goals(region, safest.score - AS_NEAR), False, safest.x[None])
+        return found if found.is_valid else safest
+
+    def _keeping(
+        self, least: float, region: Region, widely: bool, starts: Floats, highest: float = np.inf
+    ) -> Found | None:
+        """The best for the goals with log-odds of `least`, from starts that nearly have them. None if it finds none."""
+        if SmoothForecast(self.predictive, starts, Effort.SEARCH).log_odds.max() < least - ROOM:
+            return None
+        wanted = min(least + ROOM, highest - AS_NEAR)
         for _ in range(2):
-            least = min(wanted, safest.score - AS_NEAR)
-            found = self.search(self._goals(region, least), widely, np.vstack([starts, safest.x]))
-            if found.outside or found.shortfall:
+            found = self.search(self._goals(region, wanted), widely, starts)
+            if not found.is_valid:
                 break
-            missing = self._least - self.predictive.at(found.x[None]).log_odds[0]
-            if missing <= 0 or safest.score < self._least:
+            if (missing := least - self.predictive.at(found.x[None]).log_odds[0]) <= 0:
                 return found
-            wanted = least + missing + ROOM
-        return safest
+            # The search's integral is coarser than the reported one, so its threshold is corrected.
+            wanted, starts, widely = wanted + missing + ROOM / 2, found.x[None], False
+        return None
 
     def is_worth(self, x: Floats) -> bool:
         """Whether to move there from home."""

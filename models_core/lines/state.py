@@ -1,5 +1,6 @@
 """All that a line remembers of its parts."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,11 +13,15 @@ from setpoint.models_core.lines.watch import Watch
 
 @dataclass
 class Lookout:
-    """When next to search for a good setting: after `poor` parts in a row, and not before part `due`."""
+    """When next to search for a good setting: after `poor` parts in a row, and not before part `due`.
+
+    `failed_at` is the part at which a search last found none.
+    """
 
     poor: int = 0
     due: int = 0
     wait: int = 0
+    failed_at: int = 0
 
 
 @dataclass
@@ -37,6 +42,10 @@ class Memory:
     counted: float = 0.0
     lookout: Lookout = field(default_factory=Lookout)
     alarms: list[Alarm] = field(default_factory=list)
+
+    def copy(self) -> "Memory":
+        own = {name: copy(value) for name, value in vars(self).items()}
+        return Memory(**own | {"bank": self.bank.copy(), "watches": list(map(copy, self.watches))})
 
 
 class LineState(Stored):

@@ -5,7 +5,7 @@ from functools import partial
 from math import erfc, sqrt
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import expit, ndtr, stdtrit
 
 from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.spec import finite
@@ -18,14 +18,14 @@ from setpoint.models_core.lines.specs import Part, Reading
 from setpoint.models_core.lines.state import Memory
 from setpoint.models_core.lines.watch import WILD, Finding
 from setpoint.models_core.model.response import ResponseModel
-from setpoint.models_core.model.scale import Count, Measurement, PassFail
+from setpoint.models_core.model.scale import Count, Measurement
 
 # The model is evaluated on blocks of this many rows, with each part always in the same row. Matrix products round
 # differently in other shapes, and the state must not depend on how the parts were batched.
 BLOCK = 32
 # A jump within so many parts of a new lot is that lot's.
 NEW_LOT_PARTS = 5
-# After a rise in scatter, what was learnt of the noise weighs as this many parts.
+# After a change in scatter, what was learnt of the noise weighs as this many parts.
 RELEARNT_DF = 6.0
 # Wild parts are counted among about so many recent ones.
 WILD_PARTS_MEMORY = 2000
@@ -108,11 +108,11 @@ class Tracker:
             )
             if finding is Finding.SHIFT:
                 in_lot = state.lot is not None and watch.count_in_lot <= NEW_LOT_PARTS < watch.count
-                bank.release(state, index, watch.jump**2, in_lot)
+                bank.release(state, index, watch.jump, in_lot)
                 innovation = forecast()
                 released = list(map(Moments, *innovation.forecast(state.weights)))[index]
                 evidence = judge(released, released, df)
-            elif finding is Finding.SCATTER:
+            elif finding in (Finding.SCATTER, Finding.QUIETER):
                 state.df[index] = min(df, RELEARNT_DF)
             if finding is Finding.WILD:
                 least, most = response.spec.acceptable
@@ -148,9 +148,9 @@ class Tracker:
         for index, (lower, upper) in enumerate(self._limits):
             unit, forecast, scale = self._units[index], forecasts[index], self._responses[index].scale
             mean, variance = origins[index] + unit * forecast.mean, unit**2 * forecast.variance
-            if isinstance(scale, Count):
-                variance += 1 / (np.exp(min(mean, 40)) + 1)
-            variance += np.pi**2 / 3 * isinstance(scale, PassFail)
+            if scale.type != "measurement":
+                # The events' own noise: about that of a count's logarithm, or the logistic distribution's.
+                variance += float(expit(-mean)) if scale.type == "count" else np.pi**2 / 3
             reach = 1.1 * sqrt(2 * variance)
             scrap += (erfc((upper - mean) / reach) + erfc((mean - lower) / reach)) / 2
         return 1 - scrap - max(self._memory.wild_parts - 1, 0) / self._memory.counted

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from math import log
 
-from setpoint.models_core.lines.evidence import Evidence
+from setpoint.models_core.lines.evidence import EXACT, Evidence
 
 # In sigmas: an error that is set aside, and one on the next part that shows it to have been a step.
 WILD, CONFIRMING = 4.0, 2.5
 # The log-likelihood ratio that raises an alarm, on a line with one response.
-THRESHOLD = 8.0
+THRESHOLD = 9.0
 # The scatter alarm is tuned to this ratio of variances. No squared error counts for more than the cap.
 SCATTER, SQUARE_CAP = 4.0, 11.0
+# Errors have heavier tails than a normal's, which the scatter's threshold allows for.
+SCATTER_EXTRA = 1.0
 # Wild values fade from memory at this rate. With more than so many in it, they are the process and not slips.
 WILD_MEMORY, FREQUENT = 0.9, 2.2
 
@@ -21,15 +23,17 @@ class Finding(Enum):
     WILD = auto()
     SHIFT = auto()
     SCATTER = auto()
+    QUIETER = auto()
 
 
 @dataclass
 class Watch:
-    """`up`, `down` and `scatter` are CUSUMs. `held` is the gap of the part before, if that was set aside."""
+    """`up`, `down`, `scatter` and `quiet` are CUSUMs. `held` is the gap of the part before, if that was set aside."""
 
     up: float = 0.0
     down: float = 0.0
     scatter: float = 0.0
+    quiet: float = 0.0
     held: float = 0.0
     recent_wild: float = 0.0
     # The latest shift, in units of the noise.
@@ -57,9 +61,14 @@ class Watch:
         if max(self.up, self.down) > threshold:
             size = max(evidence.step, abs(gap)) if abs(error) > WILD else evidence.step
             return self._shift(size if self.up > self.down else -size)
-        if self.scatter > threshold:
+        if self.scatter > threshold + SCATTER_EXTRA:
             self.scatter, self.scattered_at = 0.0, self.count
             return Finding.SCATTER
+        if evidence.precision == EXACT:
+            self.quiet = max(self.quiet + (log(SCATTER) - error * error * (SCATTER - 1)) / 2, 0.0)
+        if self.quiet > THRESHOLD:
+            self.quiet = 0.0
+            return Finding.QUIETER
         return Finding.USUAL
 
     def _shift(self, jump: float) -> Finding:
