@@ -99,14 +99,18 @@ def smoothly_by_scipy(u: np.ndarray, y: np.ndarray, lower: np.ndarray, upper: np
     return differential_evolution(cost, [(0, 1)] * u.shape[1], **VECTORISED).x
 
 
-def front_by_pymoo(u: np.ndarray, y: np.ndarray) -> np.ndarray:
+def goal_costs(model: PlainModel, settings: np.ndarray) -> np.ndarray:
     """The first response high, and the second on the middle of its limits."""
-    model, target = PlainModel(u, y), (LOWER[1] + UPPER[1]) / 2
+    mean = model.at(settings)[0]
+    return np.column_stack([-mean[:, 0], np.abs(mean[:, 1] - (LOWER[1] + UPPER[1]) / 2)])
+
+
+def front_by_pymoo(u: np.ndarray, y: np.ndarray) -> np.ndarray:
+    model = PlainModel(u, y)
 
     class Goals(Problem):
         def _evaluate(self, settings: np.ndarray, out: dict) -> None:
-            mean = model.at(settings)[0]
-            out["F"] = np.column_stack([-mean[:, 0], np.abs(mean[:, 1] - target)])
+            out["F"] = goal_costs(model, settings)
 
     return minimize(Goals(n_var=3, n_obj=2, xl=0, xu=1), NSGA2(pop_size=100), ("n_gen", 60), seed=0).X
 
