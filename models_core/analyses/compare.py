@@ -30,13 +30,13 @@ from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.base import SurfaceSpec
 from setpoint.models_core.surfaces.blend import Member
 from setpoint.models_core.surfaces.comparison import (
+    Contest,
     MethodScore,
     NoiseCurve,
     NoiseStudy,
     Quantity,
     by_setting,
     quantities_of,
-    score_method,
 )
 from setpoint.models_core.surfaces.ensemble import EnsembleSpec, paper_members
 from setpoint.models_core.surfaces.methods import ModelSpec
@@ -209,11 +209,10 @@ def _compare(
     request: CompareRequest, training: Sample, test: Sample | None, quantity: Quantity, progress: Progress
 ) -> Comparison:
     specs, share = request.specs_by_label(), 0.3 if request.noise_multiples else 1.0
-    samples = by_setting(training, quantity), by_setting(test, quantity) if test else None
+    contest = Contest(by_setting(training, quantity), by_setting(test, quantity) if test else None)
     with remembering_fits():
         scores = [
-            score_method(specs[label], label, *samples)
-            for label, _ in stages(list(specs), stage(progress, 0, share))
+            contest.score(specs[label], label) for label, _ in stages(list(specs), stage(progress, 0, share))
         ]
     errors = {score.method: score.out_of_fold.rmse for score in scores if score.out_of_fold}
     study = NoiseStudy(request.noise_multiples, request.noise_repeats, request.seed)

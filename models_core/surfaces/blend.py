@@ -15,6 +15,7 @@ from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.linear.residuals import Residuals
 from setpoint.models_core.surfaces.base import AnySurface, Estimate, Surface, SurfaceSpec
 from setpoint.models_core.surfaces.validation import (
+    OutOfFold,
     by_point,
     fit_once,
     held_out,
@@ -118,7 +119,10 @@ class Trial:
 
     @classmethod
     def of(cls, specs: Sequence[SurfaceSpec], sample: Sample, folds: Ints) -> "Trial":
-        results = [(spec, out_of_fold(spec, sample, folds)) for spec in specs]
+        return cls.of_results([(spec, out_of_fold(spec, sample, folds)) for spec in specs], sample, folds)
+
+    @classmethod
+    def of_results(cls, results: list[tuple[SurfaceSpec, OutOfFold]], sample: Sample, folds: Ints) -> "Trial":
         held = held_out(sample, folds)
         results = [
             (spec, each) for spec, each in results if np.isnan(each.errors[held]).mean() <= MOST_FAILURES
@@ -149,7 +153,6 @@ class Trial:
         if sample.shared or sample.known_noise:
             # A few groups' luck must not narrow anything, and history is widened as a whole afterwards.
             calibration = 1.0 if is_long_history(sample) or sample.known_noise else max(calibration, 1)
-        p_values, rmses = encompassing_p_values(self.point_errors), np.sqrt(np.mean(self.errors**2, axis=1))
         return BlendSurface(
             space=sample.space,
             surfaces=tuple(surfaces),
@@ -158,8 +161,12 @@ class Trial:
             noise_variance=calibration * used @ [surface.noise_variance for surface in surfaces],
             df=used @ [surface.df for surface in surfaces],
             choice=choice,
-            members=tuple(
-                Member(method=spec.label, weight=weight, cv_rmse=rmse, encompassing_p_value=p_value)
-                for spec, weight, rmse, p_value in zip(self.specs, weights, rmses, p_values, strict=True)
-            ),
+            members=self.members(weights),
+        )
+
+    def members(self, weights: Floats) -> tuple[Member, ...]:
+        p_values, rmses = encompassing_p_values(self.point_errors), np.sqrt(np.mean(self.errors**2, axis=1))
+        return tuple(
+            Member(method=spec.label, weight=weight, cv_rmse=rmse, encompassing_p_value=p_value)
+            for spec, weight, rmse, p_value in zip(self.specs, weights, rmses, p_values, strict=True)
         )

@@ -1,7 +1,9 @@
 """Methods side by side on one response: errors out of fold, on test rows, and as the noise grows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -13,17 +15,24 @@ from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
+from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.base import SurfaceSpec
-from setpoint.models_core.surfaces.blend import BlendSurface, Member
+from setpoint.models_core.surfaces.blend import BlendSurface, Member, Trial
+from setpoint.models_core.surfaces.ensemble import RULES, EnsembleSpec
+from setpoint.models_core.surfaces.lssvr import LssvrSpec
+from setpoint.models_core.surfaces.rbf import RbfSpec
 from setpoint.models_core.surfaces.validation import (
+    OutOfFold,
     affordable_folds,
     fit_once,
     held_out,
+    is_long_history,
     out_of_fold,
     remembering_fits,
 )
 
 Quantity = Literal["mean", "sd"]
+LEAST_PAIRED_FOLDS = 4
 
 
 def by_setting(sample: Sample, quantity: Quantity) -> Sample:
@@ -67,19 +76,107 @@ class MethodScore(Record):
     failure: str | None = Field(description="Why the method could not be fitted.")
 
 
-def score_method(spec: SurfaceSpec, label: str, training: Sample, test: Sample | None) -> MethodScore:
-    try:
-        surface = fit_once(spec, training)
-    except InputError as error:
-        return MethodScore(method=label, out_of_fold=None, test=None, members=[], failure=error.detail)
-    folds = affordable_folds(training)
-    return MethodScore(
-        method=label,
-        out_of_fold=ErrorSizes.of(out_of_fold(spec, training, folds).errors[held_out(training, folds)]),
-        test=ErrorSizes.of(test.y - surface.mean(test.x)) if test else None,
-        members=list(surface.members) if isinstance(surface, BlendSurface) else [],
-        failure=None,
-    )
+Mean = Callable[[Floats], Floats]
+
+
+def _fitted_mean(spec: SurfaceSpec, sample: Sample) -> Mean:
+    if isinstance(spec, RbfSpec | LssvrSpec) and not sample.shared:
+        spec.check(sample)
+        return spec.search(sample).mean_alone(sample)
+    return fit_once(spec, sample).mean
+
+
+class Contest:
+    """Scores methods on the same folds. Ensembles are put together from their members' errors.
+
+    Without one fold, an ensemble weighs its members on the other folds. So a member's fit without two folds serves
+    both of them, and every rule.
+    """
+
+    def __init__(self, training: Sample, test: Sample | None) -> None:
+        self._training, self._test, self._folds = training, test, affordable_folds(training)
+        self._count = int(self._folds.max()) + 1
+        self._known: dict[tuple[str, int], Floats] = {}
+
+    def score(self, spec: SurfaceSpec, label: str) -> MethodScore:
+        pairable = self._count >= LEAST_PAIRED_FOLDS and not is_long_history(self._training)
+        try:
+            if isinstance(spec, EnsembleSpec) and spec.rule in RULES and pairable:
+                errors, test_errors, members = self._of_ensemble(spec)
+            else:
+                errors, test_errors, members = self._of_surface(spec)
+        except InputError as error:
+            return MethodScore(method=label, out_of_fold=None, test=None, members=[], failure=error.detail)
+        return MethodScore(
+            method=label,
+            out_of_fold=ErrorSizes.of(errors[held_out(self._training, self._folds)]),
+            test=ErrorSizes.of(test_errors),
+            members=list(members),
+            failure=None,
+        )
+
+    def _of_surface(self, spec: SurfaceSpec) -> tuple[Floats, Floats, Sequence[Member]]:
+        """Its errors out of fold and on the test rows, and its members."""
+        members: Sequence[Member] = ()
+        if isinstance(spec, AutoSpec | EnsembleSpec):
+            surface = fit_once(spec, self._training)
+            members = surface.members if isinstance(surface, BlendSurface) else ()
+            test_errors = self._on_test(surface.mean)
+        else:
+            test_errors = self._errors(spec, 0)
+        if is_long_history(self._training):
+            return out_of_fold(spec, self._training, self._folds).errors, test_errors, members
+        return self._errors(spec, 1), test_errors, members
+
+    def _of_ensemble(self, spec: EnsembleSpec) -> tuple[Floats, Floats, Sequence[Member]]:
+        rule, errors = RULES[spec.rule], np.full(len(self._training), np.nan)
+        whole = self._trial(spec, None)
+        weights = rule(whole.point_errors)
+        test_errors = self._combined(whole, weights, 0)
+        for fold in range(self._count):
+            with suppress(InputError):
+                trial, held = self._trial(spec, fold), self._folds == fold
+                errors[held] = self._combined(trial, rule(trial.point_errors), 1)[held]
+        return errors, test_errors, whole.members(weights)
+
+    def _trial(self, spec: EnsembleSpec, without: int | None) -> Trial:
+        rows = self._folds != without
+        sample, results = self._training.rows(rows), []
+        for member in spec.able_members(sample):
+            errors = self._errors(member, 1) if without is None else self._errors(member, 2)[without, rows]
+            results.append((member, OutOfFold(errors, np.zeros(len(errors)))))
+        return Trial.of_results(results, sample, self._folds[rows])
+
+    def _combined(self, trial: Trial, weights: Floats, left_out: int) -> Floats:
+        used = np.flatnonzero(weights)
+        return weights[used] @ np.array([self._errors(trial.specs[index], left_out) for index in used])
+
+    def _errors(self, spec: SurfaceSpec, left_out: int) -> Floats:
+        """With no fold left out: on the test rows. With one: by row. With two: by (the other fold, row)."""
+        if (key := (spec.model_dump_json(), left_out)) not in self._known:
+            self._known[key] = (
+                self._without_folds(spec, left_out)
+                if left_out
+                else self._on_test(_fitted_mean(spec, self._training))
+            )
+        return self._known[key]
+
+    def _on_test(self, mean: Mean) -> Floats:
+        return self._test.y - mean(self._test.x) if self._test else np.empty(0)
+
+    def _without_folds(self, spec: SurfaceSpec, left_out: int) -> Floats:
+        """NaN where the other folds cannot support the method."""
+        sample, folds = self._training, self._folds
+        errors = np.full((self._count, len(sample)), np.nan)
+
+        def predict(chosen: tuple[int, ...]) -> None:
+            held = np.isin(folds, chosen)
+            other = sum(chosen) - folds[held]
+            with suppress(InputError):
+                errors[other, held] = sample.y[held] - _fitted_mean(spec, sample.rows(~held))(sample.x[held])
+
+        parallel_map(predict, list(combinations(range(self._count), left_out)), settings=len(sample.points))
+        return errors[0] if left_out == 1 else errors
 
 
 class NoiseCurve(Record):
@@ -135,6 +232,6 @@ class NoiseStudy:
 
 def _squared_error(spec: SurfaceSpec, training: Sample, truth: Sample) -> float:
     try:
-        return float(np.mean((truth.y - fit_once(spec, training).mean(truth.x)) ** 2))
+        return float(np.mean((truth.y - _fitted_mean(spec, training)(truth.x)) ** 2))
     except InputError:
         return np.nan

@@ -63,13 +63,14 @@ class EnsembleSpec(SurfaceSpec):
         for member in self.members or ():
             member.check(sample)
 
+    def able_members(self, sample: Sample) -> list[SurfaceSpec]:
+        return [each for each in self.members or paper_members() if _can_fit(each, sample)]
+
     def fit(self, sample: Sample) -> Surface:
         if self.rule == "bma":
             return submodel_average(sample)
         members = self.members or paper_members()
-        trial = Trial.of(
-            [each for each in members if _can_fit(each, sample)], sample, affordable_folds(sample)
-        )
+        trial = Trial.of(self.able_members(sample), sample, affordable_folds(sample))
         weights = RULES[self.rule](trial.point_errors)
         shares = listing(
             f"{spec.label} {weight:.2f}" for spec, weight in zip(trial.specs, weights, strict=True) if weight

@@ -1,7 +1,7 @@
 """What RBF and LS-SVR share: one kernel width for all factors, a ridge, and errors measured by Kriging."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,9 +12,10 @@ from setpoint.models_core.domain.arrays import Floats, StoredFloats, batches
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Stored
 from setpoint.models_core.gp.runs import Runs
-from setpoint.models_core.gp.spectrum import Spectrum
+from setpoint.models_core.gp.spectrum import Spectrum, at_one_ridge
 from setpoint.models_core.linear.residuals import Residuals, row_residuals
 from setpoint.models_core.surfaces.base import Estimate, Surface, TuningCurve
 from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface, require_points
@@ -47,10 +48,7 @@ class SmootherSurface(Surface):
     curve: TuningCurve | None
 
     def mean(self, x: Floats) -> Floats:
-        runs, mean = self.yardstick.runs, np.empty(len(x))
-        for part in batches(len(x), len(runs)):
-            mean[part] = self.kernel(self.space.to_unit(x[part]) - 0.5, runs.u) @ self.alpha
-        return runs.y_centre + runs.y_scale * (mean + self.bias)
+        return _smoothed(self.space, self.yardstick.runs, self.kernel, self.alpha, self.bias, x)
 
     def predict(self, x: Floats) -> Estimate:
         return self.yardstick.measure(x, self.mean(x))
@@ -64,6 +62,15 @@ class SmootherSurface(Surface):
         return row_residuals(sample, runs.y_scale * residuals, residual_share)
 
 
+def _smoothed(
+    space: FactorSpace, runs: Runs, kernel: Kernel, alpha: Floats, bias: float, x: Floats
+) -> Floats:
+    mean = np.empty(len(x))
+    for part in batches(len(x), len(runs)):
+        mean[part] = kernel(space.to_unit(x[part]) - 0.5, runs.u) @ alpha
+    return runs.y_centre + runs.y_scale * (mean + bias)
+
+
 @dataclass(frozen=True)
 class Search:
     """Kernels and ridges to try. `parameter` is what users call the kernels' width."""
@@ -73,8 +80,21 @@ class Search:
     ridges: Floats
 
     def surface_fields(self, sample: Sample) -> dict[str, Any]:
-        """Those of the smoother with the least leave-one-out error."""
-        yardstick, runs = KrigingSpec().fit(sample), Runs.of(sample)
+        yardstick = KrigingSpec().fit(sample)
+        return self._best(Runs.of(sample)) | {
+            "space": sample.space,
+            "noise_variance": yardstick.noise_variance,
+            "df": yardstick.df,
+            "yardstick": yardstick,
+        }
+
+    def mean_alone(self, sample: Sample) -> Callable[[Floats], Floats]:
+        """The surface's `mean`, without the cost of its yardstick."""
+        best = self._best(runs := Runs.of(sample))
+        return partial(_smoothed, sample.space, runs, best["kernel"], best["alpha"], best["bias"])
+
+    def _best(self, runs: Runs) -> dict[str, Any]:
+        """The fields of the smoother with the least leave-one-out error."""
         errors, ridges, alphas = zip(
             *parallel_map(partial(self._best_ridge, runs), self.kernels, settings=len(runs)), strict=True
         )
@@ -87,10 +107,6 @@ class Search:
             scores=[runs.y_scale * error for error in errors],
         )
         return {
-            "space": sample.space,
-            "noise_variance": yardstick.noise_variance,
-            "df": yardstick.df,
-            "yardstick": yardstick,
             "kernel": kernel,
             "ridge": ridges[best],
             "alpha": alpha,
@@ -99,7 +115,10 @@ class Search:
         }
 
     def _best_ridge(self, runs: Runs, kernel: Kernel) -> tuple[float, float, Floats]:
-        spectrum = kernel.spectrum(runs)
+        matrix = kernel(runs.u, runs.u)
+        if len(self.ridges) == 1 and (fit := at_one_ridge(matrix, runs.weights, runs.y, self.ridges[0])):
+            return fit[0], self.ridges[0], fit[1]
+        spectrum = Spectrum(matrix, runs.weights, runs.y)
         errors = spectrum.left_out_error(self.ridges)
         best = first_least(errors)
         return errors[best], self.ridges[best], spectrum.alpha(self.ridges[best])

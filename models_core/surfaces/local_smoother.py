@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.domain.arrays import Floats, StoredFloats, batches
+from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats, batches
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
@@ -21,6 +21,7 @@ MAX_SETTINGS = 3000
 PAPER_BANDWIDTHS = np.arange(30, 101) / 100
 # Far from the data every kernel weight vanishes; this floor leaves the plain linear fit.
 WEIGHT_FLOOR = 1e-10
+JITTER = 1e-14
 
 Bandwidth = Annotated[
     float | None,
@@ -57,22 +58,49 @@ class LocalSmoother(Stored):
 
     def rows(self, x: Floats) -> Floats:
         """The smoother's weights: `rows(x) @ values` is its fit at x."""
-        return self.rows_at(x, np.array([self.bandwidth]))[0]
-
-    def rows_at(self, x: Floats, bandwidths: Floats) -> Floats:
-        """The same for each of several bandwidths."""
         basis, regressors, products, _ = self._geometry
-        rows = np.exp(np.maximum(self.squared_distances(x) / -(bandwidths[:, None, None] ** 2), -40))
-        rows += WEIGHT_FLOOR
-        rows *= self.weights
-        totals = rows.sum(axis=2, keepdims=True)
+        rows = _nearness(self.squared_distances(x), np.array([self.bandwidth]))[0] * self.weights
+        totals = rows.sum(axis=1, keepdims=True)
         centres = rows @ regressors / totals
         scatter = (rows @ products / totals).reshape(*centres.shape, -1) - centres[..., None] * centres[
-            ..., None, :
+            :, None
         ]
-        tilt = np.linalg.solve(scatter + 1e-14 * np.eye(len(basis)), (basis(x) - centres)[..., None])[..., 0]
-        rows *= tilt @ regressors.T + (1 - np.sum(tilt * centres, axis=2, keepdims=True))
-        return rows / rows.sum(axis=2, keepdims=True)
+        tilt = np.linalg.solve(scatter + JITTER * np.eye(len(basis)), (basis(x) - centres)[..., None])[..., 0]
+        rows *= tilt @ regressors.T + (1 - np.sum(tilt * centres, axis=1, keepdims=True))
+        return rows / rows.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def own_distances(self) -> Floats:
+        return self.squared_distances(self.x)
+
+    @cached_property
+    def _terms(self) -> tuple[tuple[Ints, ...], Floats]:
+        """The pairs among 1, the regressors and the values; and (pairs, settings), their weighted products."""
+        columns = np.vstack([np.ones(len(self.x)), self._geometry[1].T, self.values - self.values.mean()])
+        pairs = np.nonzero(np.tri(len(columns)))
+        return pairs, columns[pairs[0]] * columns[pairs[1]] * self.weights
+
+    def own_fits(self, bandwidths: Floats) -> tuple[Floats, Floats]:
+        """By (bandwidth, setting of its own): the fit, and the setting's own weight in it.
+
+        Only the local sums are formed, and all their Cholesky factors grow together, a column at a time.
+        """
+        regressors, (pairs, products) = self._geometry[1], self._terms
+        size, shape = regressors.shape[1] + 1, (len(bandwidths), len(self.x))
+        nearness = _nearness(self.own_distances, bandwidths)
+        sums = np.zeros((size + 2, size + 1, nearness[..., 0].size))
+        sums[pairs] = products @ nearness.reshape(-1, len(self.x)).T
+        least = JITTER * sums[0, 0]
+        sums[np.arange(1, size), np.arange(1, size)] += least
+        sums[-1, 0], sums[-1, 1:size] = 1, np.tile(regressors.T, len(bandwidths))
+        for column in range(size):
+            rest = sums[column:, column]
+            rest -= np.einsum("ijk,jk->ik", sums[column:, :column], sums[column, :column])
+            rest /= np.sqrt(np.maximum(rest[0], least))
+        values, own = sums[-2:, :size]
+        fitted, spread = np.einsum("jk,jk->k", values, own), np.einsum("jk,jk->k", own, own)
+        own_weight = spread.reshape(shape) * np.diagonal(nearness, axis1=1, axis2=2) * self.weights
+        return fitted.reshape(shape) + self.values.mean(), own_weight
 
     def row_batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
         for part in batches(len(x), len(self.x) + self._geometry[2].shape[1]):
@@ -87,11 +115,22 @@ class LocalSmoother(Stored):
         )
 
 
+def _nearness(squared_distances: Floats, bandwidths: Floats) -> Floats:
+    """The kernel's weights, for each bandwidth."""
+    weights = squared_distances * (-1 / bandwidths[:, None, None] ** 2)
+    np.exp(np.maximum(weights, -40, out=weights), out=weights)
+    weights += WEIGHT_FLOOR
+    return weights
+
+
 def row_fits(sample: Sample, hat: Floats) -> tuple[Floats, Floats]:
-    """Each row's fitted value and leverage, from a smoother matrix on the distinct settings, or a stack of them."""
+    """Each row's fitted value and leverage, from a smoother matrix on the distinct settings."""
+    return _by_row(sample, hat @ sample.points.means, hat.diagonal())
+
+
+def _by_row(sample: Sample, fitted: Floats, own_weights: Floats) -> tuple[Floats, Floats]:
     points = sample.points
-    leverage = (np.diagonal(hat, axis1=-2, axis2=-1) / points.weights)[..., points.index] * sample.weights
-    return (hat @ points.means)[..., points.index], leverage
+    return fitted[..., points.index], (own_weights / points.weights)[..., points.index] * sample.weights
 
 
 def noise_estimate(sample: Sample, hat: Floats) -> tuple[float, float]:
@@ -148,7 +187,7 @@ def fit_smoother(sample: Sample, bandwidth: float | None) -> LocalSmoother:
 def _candidates(smoother: LocalSmoother) -> Floats:
     """The paper's scan, led in from lower down where the runs are dense enough for that."""
     neighbours = min(2 * len(smoother.space) + 2, len(smoother.x) - 1)
-    distances = np.partition(smoother.squared_distances(smoother.x), neighbours, axis=1)[:, neighbours]
+    distances = np.partition(smoother.own_distances, neighbours, axis=1)[:, neighbours]
     reach = max(np.sqrt(np.median(distances)), 0.005)
     lower = PAPER_BANDWIDTHS[0] / 1.15 ** np.arange(30, 0, -1)
     return np.r_[lower[lower >= reach], PAPER_BANDWIDTHS]
@@ -156,9 +195,10 @@ def _candidates(smoother: LocalSmoother) -> Floats:
 
 def _scan(smoother: LocalSmoother, sample: Sample, linear: LeastSquares) -> Iterator[tuple[float, float]]:
     """Bandwidths with their PRESS**, rising; computed several at a time where the matrices are small."""
-    candidates = _candidates(smoother)
-    for part in batches(len(candidates), max(2**20 // 24, 32 * len(smoother.x) ** 2, len(sample))):
-        fitted, leverage = row_fits(sample, smoother.rows_at(smoother.x, candidates[part]))
+    candidates, count = _candidates(smoother), len(smoother.x)
+    width = max(2**20 // 20, 16 * count**2, count * linear.coefficients.size**2, len(sample))
+    for part in batches(len(candidates), width):
+        fitted, leverage = _by_row(sample, *smoother.own_fits(candidates[part]))
         errors = sample.y - fitted
         press = left_out_errors(errors, leverage) ** 2 @ sample.weights
         gain = 1 - errors**2 @ sample.weights / linear.error_ss

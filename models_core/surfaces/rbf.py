@@ -50,8 +50,10 @@ class RbfSpec(SurfaceSpec):
     def check(self, sample: Sample) -> None:
         check_size(sample, "RBF")
 
+    def search(self, sample: Sample) -> Search:
+        kernels = [Multiquadric(width=c) for c in (SHAPES if self.c is None else [self.c])]
+        return Search("c", kernels, SMOOTHINGS if self.smooth else NO_SMOOTHING)
+
     def fit(self, sample: Sample) -> RbfSurface:
         self.check(sample)
-        kernels = [Multiquadric(width=c) for c in (SHAPES if self.c is None else [self.c])]
-        search = Search("c", kernels, SMOOTHINGS if self.smooth else NO_SMOOTHING)
-        return RbfSurface(**search.surface_fields(sample))
+        return RbfSurface(**self.search(sample).surface_fields(sample))

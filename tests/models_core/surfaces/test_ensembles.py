@@ -12,7 +12,9 @@ from benchmarks.studies.surfaces import summarised, trials
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.blend import encompassing_p_values, encompassing_weights, stacking_weights
-from setpoint.models_core.surfaces.validation import folds_of
+from setpoint.models_core.surfaces.comparison import Contest, ErrorSizes
+from setpoint.models_core.surfaces.ensemble import EnsembleSpec
+from setpoint.models_core.surfaces.validation import folds_of, out_of_fold, remembering_fits
 from tests.support import analyse, codes, named
 
 BY_NAME = {process.name: process for process in PROCESSES}
@@ -91,6 +93,23 @@ def test_test_rows_take_no_part_in_any_choice():
     assert [each.out_of_fold for each in first.methods] == [each.out_of_fold for each in second.methods]
     assert first.encompassing == second.encompassing != []
     assert first.methods[0].test.rmse < second.methods[0].test.rmse
+
+
+@pytest.mark.parametrize("rule", ["encompassing", "equal", "stacking"])
+@pytest.mark.parametrize("points", [7, 12])
+def test_an_ensemble_scores_as_if_it_were_fitted_afresh_without_each_run(rule, points):
+    """On seven points, the quadratic can be validated on the whole but inside no fold."""
+    rng = np.random.default_rng(points)
+    u = latin_hypercube(points + 3, 2, rng)
+    whole = sample_of(u, dome(u) + 0.2 * rng.standard_normal(len(u)))
+    training, test = whole.rows(np.arange(points)), whole.rows(np.arange(points, len(u)))
+    spec = EnsembleSpec(members=["linear", "quadratic", "rbf"], rule=rule)
+    with remembering_fits():
+        surface, plain = spec.fit(training), out_of_fold(spec, training, np.arange(points))
+    score = Contest(training, test).score(spec, rule)
+    assert vars(score.out_of_fold) == pytest.approx(vars(ErrorSizes.of(plain.errors)))
+    assert vars(score.test) == pytest.approx(vars(ErrorSizes.of(test.y - surface.mean(test.x))))
+    assert [vars(each) for each in score.members] == [pytest.approx(vars(each)) for each in surface.members]
 
 
 def test_the_noise_study_scales_with_the_noise():

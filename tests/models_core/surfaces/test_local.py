@@ -92,3 +92,15 @@ def test_dense_data_get_a_narrow_bandwidth():
     surface = LocalLinearSpec().fit(sample)
     assert surface.smoother.bandwidth < 0.05
     assert np.std(surface.mean(sample.x) - np.sin(25 * u[:, 0])) < 0.05
+
+
+@given(seeds)
+def test_the_scan_of_bandwidths_gives_the_fits_of_the_smoother_matrix(seed):
+    smoother, bandwidths = (
+        LocalLinearSpec(bandwidth=1).fit(noisy_sample(seed)).smoother,
+        np.array([0.1, 0.4, 3]),
+    )
+    hats = np.array([smoother.replace(bandwidth=each).rows(smoother.x) for each in bandwidths])
+    fitted, own_weights = smoother.own_fits(bandwidths)
+    assert fitted == pytest.approx(hats @ smoother.values, abs=1e-6)
+    assert own_weights == pytest.approx(np.diagonal(hats, axis1=1, axis2=2), abs=1e-6)
