@@ -10,6 +10,7 @@ from setpoint.models_core.gp.system import JITTER, KernelSystem
 
 # Keeps the logarithm finite when the trend alone fits exactly.
 LEAST_SQUARES = 1e-20
+PROBES = 64
 
 
 class GaussianProcess:
@@ -38,6 +39,12 @@ class GaussianProcess:
 
     def gradient(self) -> Floats:
         return self._trace(self.system.precision()) - self._squares_fall / self.variance
+
+    def sampled_gradient(self) -> Floats:
+        """With Hutchinson's estimate of the traces, which errs by 1/√PROBES of the gradient's standard error."""
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.runs), PROBES))
+        probes = self.system.precision_root_times(signs / np.sqrt(PROBES))
+        return self._trace(probes @ probes.T) - self._squares_fall / self.variance
 
     def _trace(self, matrix: Floats) -> Floats:
         """tr(matrix · ∂C) for each setting, replicates included. Overwrites the symmetric matrix."""

@@ -62,6 +62,10 @@ class KernelSystem:
     def _whitener(self) -> Floats:
         return invert_lower(self._factor)
 
+    def precision_root_times(self, columns: Floats) -> Floats:
+        """R·columns, where RRᵀ = P."""
+        return self._whiten(columns - self._trend_basis @ (self._trend_basis.T @ columns), transposed=True)
+
     def precision(self) -> Floats:
         """P."""
         lower = lapack.dlauum(self._whitener, lower=True)[0]

@@ -72,9 +72,13 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Tuner:
+    """`sampled_slopes` halves the cost of a step on many runs. Each is still judged by the exact likelihood."""
+
     shape: ShapeName = "matern"
     criterion: CriterionName = "likelihood"
     prior: Prior = Prior()
+    tolerance: float = TOLERANCE
+    sampled_slopes: bool = False
 
     def tune(self, runs: Runs, trend: Floats, start: Floats | None = None) -> Tuned:
         """From `start`, the nearest optimum. With none, also looks for effects that were taken for noise."""
@@ -96,10 +100,12 @@ class Tuner:
     def _settle(self, process: GaussianProcess, steps: int = MAX_STEPS) -> Tuned:
         score, pull, stiffness = self._assess(process)
         for _ in range(steps):
-            slopes = CRITERIA[self.criterion][1](process)
+            slopes = (
+                process.sampled_gradient() if self.sampled_slopes else CRITERIA[self.criterion][1](process)
+            )
             gradient, curvature = slopes + pull, process.curvature() + stiffness
             step = _newton_step(curvature, slopes, pull)
-            if -gradient @ step < TOLERANCE or not (better := self._descend(process, score, step)):
+            if -gradient @ step < self.tolerance or not (better := self._descend(process, score, step)):
                 break
             process, (score, pull, stiffness) = better
         return Tuned(process, score, curvature)

@@ -1,7 +1,7 @@
 """Finds the factors that a kernel model's restricted likelihood needs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import TypeVar
@@ -28,6 +28,12 @@ NEGLIGIBLE = 2.0
 JOINT = 0.5
 # Log θ at which a returning factor starts: as a gentle slope, a marked curve, and a wave.
 ENTRIES = (-3.0, 0.5, 2.5)
+# From this many settings on, a fresh start is first followed on a third of them, at a twentieth of the cost.
+MANY_SETTINGS = 450
+# The scout follows a start only while a step promises this much deviance, so it gives up no effect too weak for it.
+SCOUT = replace(TUNER, tolerance=THRESHOLD)
+# In log θ: a factor this far below the steepest is flat.
+FLAT = 5.0
 
 
 def threshold_for(candidates: int) -> float:
@@ -50,9 +56,12 @@ class Elimination:
     def __init__(self, runs: Runs) -> None:
         self._runs, self._trend = runs, np.ones((len(runs), 1))
         self._candidates = frozenset(range(runs.factor_count))
-        self._tried: dict[tuple[Factors, Factors, float | None], Fit] = {}
+        self._tried: set[tuple[Factors, Factors, float | None]] = set()
         self._best: dict[Factors, Fit] = {}
         self.threshold = threshold_for(runs.factor_count)
+        many = len(runs) >= MANY_SETTINGS
+        self._tuner = replace(TUNER, sampled_slopes=many)
+        self._scouted = runs.points(runs.spread_out(len(runs) // 3)) if many else None
 
     def search(self, progress: Progress = silent) -> Fit:
         """Drops factors while that costs little, lets any return that earns it, then tests against none."""
@@ -69,6 +78,11 @@ class Elimination:
     def _next(self, fit: Fit, among: Factors) -> Fit:
         """The first better fit one step away, trying the likeliest steps first; `fit` if there is none."""
         flattest_first = sorted(fit.factors, key=lambda factor: (fit.logs[factor].round(6), factor))
+        flat = {factor for factor in fit.factors if fit.logs[factor] < fit.logs[flattest_first[-1]] - FLAT}
+        if self._scouted is not None and len(flat) > 1:
+            together = self._move(fit, fit.factors - flat, None)
+            if together.deviance < fit.deviance + THRESHOLD:
+                return together
         for factor in flattest_first[:1]:
             if (first := self._without(fit, factor)).deviance < fit.deviance + NEGLIGIBLE:
                 return first
@@ -112,11 +126,12 @@ class Elimination:
 
     def _first_fit(self, factors: Factors) -> Fit:
         """From Kriging's own start and from a rough one, which sees more effects that have no overall slope."""
-        runs, places = self._reduced(factors)
+        runs, places = _reduced(self._runs, factors)
         rough = np.append(np.full(self._runs.factor_count, np.log(8 / runs.factor_count)), -2.0)
         usual = rough.copy()
-        usual[places] = TUNER.tune(runs, self._trend).process.logs
-        return min((self._tune(factors, start) for start in (usual, rough)), key=self.cost)
+        usual[places] = self._tuner.tune(runs, self._trend).process.logs
+        starts = usual, self._scout(factors, rough)
+        return min((self._tune(factors, start) for start in starts), key=self.cost)
 
     def _without(self, fit: Fit, factor: int) -> Fit:
         return self._move(fit, fit.factors - {factor}, None)
@@ -128,35 +143,57 @@ class Elimination:
         kept, other = pair
         factors, logs = fit.factors - {kept} | {other}, fit.logs.copy()
         logs[other] = logs[kept]
-        runs, places = self._reduced(factors)
         # Only a swap that is nearly as good untuned is worth tuning.
-        untuned = GaussianProcess(runs, self._trend, TUNER.shape, logs[places]).deviance()
+        if (few := self._scouted) is not None and (
+            _untuned(few, factors, logs) > _untuned(few, fit.factors, fit.logs) + 4 * THRESHOLD
+        ):
+            return Fit(factors, np.inf, logs)
+        untuned = _untuned(self._runs, factors, logs)
         hopeless = untuned > fit.deviance + 2 * THRESHOLD
         return Fit(factors, untuned, logs) if hopeless else self._move(fit, factors, logs[kept])
 
     def _move(self, fit: Fit, factors: Factors, entry: float | None) -> Fit:
         """The best fit known for `factors`, once tuning has been tried from `fit`."""
         if (key := (fit.factors, factors, entry)) not in self._tried:
-            start = fit.logs.copy()
-            start[list(factors - fit.factors)] = entry
-            self._tried[key] = self._tune(factors, start)
+            self._tried.add(key)
+            start, new = fit.logs.copy(), list(factors - fit.factors)
+            start[new] = entry
+            start = self._scout(factors, start)
+            # A start that has sunk past the gentlest entry would only follow that one's path.
+            if not (entry in ENTRIES[1:] and start[new].max() < ENTRIES[0] and factors in self._best):
+                self._tune(factors, start)
         return self._best[factors]
 
-    def _reduced(self, factors: Factors) -> tuple[Runs, list[int]]:
-        kept = sorted(factors)
-        return self._runs.factors(kept), [*kept, -1]
+    def _scout(self, factors: Factors, start: Floats) -> Floats:
+        """Where tuning goes from `start`, as far as a third of the settings leave no doubt of it."""
+        if self._scouted is None or not factors:
+            return start
+        (runs, places), logs = _reduced(self._scouted, factors), start.copy()
+        logs[places] = SCOUT.tune(runs, np.ones((len(runs), 1)), start[places]).process.logs
+        return logs
 
     def _tune(self, factors: Factors, start: Floats) -> Fit:
-        runs, places = self._reduced(factors)
+        runs, places = _reduced(self._runs, factors)
         logs = start.copy()
         if runs.factor_count:
-            process = TUNER.tune(runs, self._trend, start[places]).process
+            process = self._tuner.tune(runs, self._trend, start[places]).process
             logs[places], deviance = process.logs, process.deviance()
         else:
             logs[-1], deviance = 1.0, constant_deviance(runs)
         fit = Fit(factors, deviance, logs)
         self._best[factors] = min(self._best.get(factors, fit), fit, key=self.cost)
         return fit
+
+
+def _reduced(runs: Runs, factors: Factors) -> tuple[Runs, list[int]]:
+    """With the places of its logs."""
+    kept = sorted(factors)
+    return runs.factors(kept), [*kept, -1]
+
+
+def _untuned(runs: Runs, factors: Factors, logs: Floats) -> float:
+    runs, places = _reduced(runs, factors)
+    return GaussianProcess(runs, np.ones((len(runs), 1)), TUNER.shape, logs[places]).deviance()
 
 
 def constant_deviance(runs: Runs) -> float:

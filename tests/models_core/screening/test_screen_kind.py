@@ -10,7 +10,8 @@ from benchmarks.studies.screening import OTHER_CASES, PAPER_GRID, kept_by
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.parallel import using_cores
 from setpoint.models_core.domain.table import Table
-from setpoint.models_core.screening import rules
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.screening import elimination, rules
 from setpoint.models_core.screening.candidates import Candidates
 from setpoint.models_core.screening.stepwise import stepwise_columns
 from tests.support import EXAMPLES, analyse, clean_table, codes, message, named
@@ -127,6 +128,23 @@ def test_a_factor_that_acts_as_a_fast_wave_is_found():
     u, noise = runs(points=50, replicates=1)
     table = table_of(u, y=10 * u[:, 0] + 1.5 * np.sin(19 * u[:, 1]) + 0.5 * noise)
     assert screen(table, factor_names(4)).result.significant == ["x1", "x2"]
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [lambda u: 4 * u[:, 0] + 0.4 * np.cos(12 * u[:, 3]), lambda u: camel(u) + 0.5 * u[:, 2], lambda u: 0],
+)
+def test_scouting_on_a_third_of_the_settings_changes_no_verdict(mean, monkeypatch):
+    rng = np.random.default_rng(3)
+    u = latin_hypercube(240, 4, rng)
+    runs = Runs.of(sample_of(u, mean(u) + 0.5 * rng.standard_normal(len(u))))
+    plain = elimination.Elimination(runs)
+    monkeypatch.setattr(elimination, "MANY_SETTINGS", len(u))
+    scouted = elimination.Elimination(runs)
+    assert scouted.search().factors == plain.search().factors
+    assert scouted.evidence(scouted.search()) == pytest.approx(
+        plain.evidence(plain.search()), abs=1.5, rel=0.02
+    )
 
 
 def test_an_error_that_replicates_share_is_not_blamed_on_factors():
