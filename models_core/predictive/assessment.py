@@ -8,7 +8,7 @@ from setpoint.models_core.domain.rounding import rounded_setting
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Cell, Setting
 from setpoint.models_core.domain.units import amount
-from setpoint.models_core.predictive.confidence import confidence_at
+from setpoint.models_core.predictive.confidence import confidences
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
 
@@ -30,19 +30,32 @@ class Assessment(Confidence):
 
 def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
     """For a forecast at one setting."""
-    predictive, probability = model.predictive, forecast.probabilities()[0]
-    return Assessment(
-        **vars(confidence_at(forecast)),
-        setting=model.space.decode(forecast.x[0]),
-        covariates=model.space.decode_covariates(forecast.x[0]),
-        probability=probability,
-        ppm=None if probability is None else 1e6 * (1 - probability),
-        limiting_response=None
-        if probability is None
-        else predictive.names[predictive.limited[forecast.weakest[0]]],
-        extrapolated=bool(model.extrapolated(forecast.x)[0]),
-        responses=forecast.records(with_ppk=True)[0],
+    return assess_each(model, forecast)[0]
+
+
+def assess_each(model: ProcessModel, forecast: Forecast) -> list[Assessment]:
+    predictive, outside = model.predictive, model.extrapolated(forecast.x)
+    weakest = predictive.limited[forecast.weakest] if predictive.has_probability else []
+    settings = zip(
+        forecast.x,
+        forecast.probabilities(),
+        confidences(forecast),
+        forecast.records(with_ppk=True),
+        strict=True,
     )
+    return [
+        Assessment(
+            **vars(confidence),
+            setting=model.space.decode(x),
+            covariates=model.space.decode_covariates(x),
+            probability=probability,
+            ppm=None if probability is None else 1e6 * (1 - probability),
+            limiting_response=None if probability is None else predictive.names[weakest[index]],
+            extrapolated=bool(outside[index]),
+            responses=responses,
+        )
+        for index, (x, probability, confidence, responses) in enumerate(settings)
+    ]
 
 
 def setting_in_words(space: FactorSpace, point: Floats) -> str:

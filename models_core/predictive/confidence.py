@@ -1,11 +1,13 @@
 """How sure the probability is: a lower confidence bound on the true long-run share of good parts at a setting."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
-from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.model import Confidence
 from setpoint.models_core.model.scale import PassFail
 from setpoint.models_core.predictive.conformance import as_normal, joint_probability
@@ -17,17 +19,25 @@ from setpoint.models_core.predictive.quadrature import Effort, lattice, t_radii
 QUANTILE = 0.07
 LATTICE_PRIME = 1021
 
+# From each draw's least and greatest possible share, to the draws whose exact share matters.
+InDoubt = Callable[[Floats, Floats], Flags]
+
 
 def conformance_draws(forecast: Forecast) -> Floats:
     """(draws,): the true share of good parts at one setting, under draws of the means and the noise variances."""
-    predictive = forecast.predictive
+    return _draws(forecast.predictive.at(forecast.x, Effort.SEARCH), 0, None)
+
+
+def _draws(coarse: Forecast, setting: int, in_doubt: InDoubt | None) -> Floats:
+    predictive = coarse.predictive
     points = lattice(LATTICE_PRIME, 2 * len(predictive.limited))
-    deviates = predictive.limited_cholesky(forecast.x)[:, :, 0, 0] @ ndtri(points[::2])
-    coarse, at = predictive.at(forecast.x, Effort.SEARCH), np.zeros(points.shape[1], dtype=np.intp)
-    draws, rng = (
-        conformance_given(coarse, at, deviates, noise_ratios(predictive, points[1::2])),
-        np.random.default_rng(0),
-    )
+    deviates = predictive.limited_cholesky(coarse.x[setting, None])[:, :, 0, 0] @ ndtri(points[::2])
+    at = np.full(points.shape[1], setting)
+    ratios = noise_ratios(predictive, np.rint(points[1::2] * len(at) - 0.5).astype(np.intp))
+    draws = conformance_given(coarse, at, deviates, ratios, in_doubt if predictive.tame_share == 1 else None)
+    if predictive.tame_share == 1:
+        return draws
+    rng = np.random.default_rng(0)
     for response, tame in zip(predictive.limited_responses, predictive.tame_shares, strict=True):
         if tame < 1:
             # A few wild values say little about how often they come.
@@ -45,22 +55,33 @@ def _most_shown(predictive: PosteriorPredictive) -> float:
     )
 
 
-def noise_ratios(predictive: PosteriorPredictive, quantiles: Floats) -> Floats:
-    """The true sd over the estimated one, at these posterior quantiles. Both are (limited responses, draws)."""
+def noise_ratios(predictive: PosteriorPredictive, strata: Ints) -> Floats:
+    """The true sd over the estimated one. Both are (limited responses, draws).
+
+    Each row of `strata` is a permutation: a draw takes the middle of that stratum of the posterior.
+    """
     return np.array(
         [
-            1 / t_radii(df[None], own)[0] if response.scale.estimates_noise else np.ones(len(own))
+            _stratified_ratios(df, len(own))[own] if response.scale.estimates_noise else np.ones(len(own))
             for response, df, own in zip(
-                predictive.limited_responses, predictive.df[predictive.limited], quantiles, strict=True
+                predictive.limited_responses, predictive.df[predictive.limited].tolist(), strata, strict=True
             )
         ]
     )
 
 
-def conformance_given(forecast: Forecast, at: Ints, deviates: Floats, ratios: Floats) -> Floats:
+@lru_cache(maxsize=64)
+def _stratified_ratios(df: float, count: int) -> Floats:
+    return 1 / t_radii(np.array([df]), (np.arange(count) + 0.5) / count)[0]
+
+
+def conformance_given(
+    forecast: Forecast, at: Ints, deviates: Floats, ratios: Floats, in_doubt: InDoubt | None = None
+) -> Floats:
     """(draws,): the true share of good parts at each draw's setting, `at`, of the forecast.
 
     By (limited response, draw), `deviates` are the means' standardised errors and `ratios` the `noise_ratios`.
+    Where the marginals bound the shares cheaply, a draw that is not `in_doubt` gets a share between its bounds.
     """
     predictive, ends = forecast.predictive, []
     for index, deviate, sds in zip(predictive.limited.tolist(), deviates, ratios[..., None], strict=True):
@@ -83,18 +104,40 @@ def conformance_given(forecast: Forecast, at: Ints, deviates: Floats, ratios: Fl
     )
     cholesky = predictive.limited_cholesky(forecast.x)
     cholesky = cholesky if cholesky.shape[2] == 1 else cholesky[:, :, at]
-    return predictive.tame_share * joint_probability(lower, upper, cholesky, normal)
+    if in_doubt is None or lower.shape[2] > 1:
+        return predictive.tame_share * joint_probability(lower, upper, cholesky, normal)
+    marginals = (ndtr(upper) - ndtr(lower))[..., 0]
+    least, most = predictive.tame_share * np.array([1 - (1 - marginals).sum(axis=0), marginals.min(axis=0)])
+    shares, doubtful = most.copy(), in_doubt(least, most)
+    cholesky = cholesky if cholesky.shape[2] == 1 else cholesky[:, :, doubtful]
+    joint = joint_probability(lower[:, doubtful], upper[:, doubtful], cholesky, normal)
+    shares[doubtful] = (predictive.tame_share * joint).clip(least[doubtful], most[doubtful])
+    return shares
+
+
+def _near_the_quantile(least: Floats, most: Floats) -> Flags:
+    rank = int(QUANTILE * (len(least) - 1))
+    return (most >= np.partition(least, rank)[rank]) & (least <= np.partition(most, rank + 1)[rank + 1])
 
 
 def confidence_at(forecast: Forecast) -> Confidence:
     """For a forecast at one setting."""
-    if not forecast.predictive.has_probability:
-        return Confidence()
-    return Confidence(
-        probability_lower=np.clip(
-            np.quantile(conformance_draws(forecast), QUANTILE),
-            0,
-            min(forecast.probability[0], _most_shown(forecast.predictive)),
-        ),
-        probability_without_wild=forecast.tame_probability[0] if forecast.predictive.tame_share < 1 else None,
+    return confidences(forecast)[0]
+
+
+def confidences(forecast: Forecast) -> list[Confidence]:
+    """By setting."""
+    predictive = forecast.predictive
+    if not predictive.has_probability:
+        return [Confidence()] * len(forecast.x)
+    coarse = predictive.at(forecast.x, Effort.SEARCH)
+    draws = [_draws(coarse, setting, _near_the_quantile) for setting in range(len(forecast.x))]
+    bounds = np.quantile(draws, QUANTILE, axis=1).clip(
+        0, np.minimum(forecast.probability, _most_shown(predictive))
     )
+    return [
+        Confidence(
+            probability_lower=bound, probability_without_wild=tame if predictive.tame_share < 1 else None
+        )
+        for bound, tame in zip(bounds, forecast.tame_probability, strict=True)
+    ]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from setpoint.models_core.domain.arrays import Floats, batches
+from setpoint.models_core.domain.arrays import Flags, Floats, batches
 from setpoint.models_core.optimize.window.audit import lowest_corners
 from setpoint.models_core.optimize.window.requirement import Requirement
 from setpoint.models_core.predictive.confidence import QUANTILE, conformance_given, noise_ratios
@@ -14,6 +14,8 @@ DRAWS = 4000
 CANDIDATES, MOST_CORNERS, MOST_POINTS = 1024, 256, 160
 # Each draw is integrated at this many of its weakest points, unless a rough count is this far from the verdict.
 WEAKEST, CLEAR_RATIO = 3, 8
+# In sds: beyond any doubt, and within single precision.
+FAR = 1e15
 # A window grows where the model errs in its favour. The allowance is the one that `probability_lower` makes.
 SELECTION = ndtri(0.1) / ndtri(QUANTILE)
 
@@ -29,23 +31,29 @@ def window_confidence(need: Requirement, edges: Floats, least: float) -> float:
     rng = np.random.default_rng(0)
     forecast = predictive.at(need.settings(_exposed_points(need, edges)), Effort.SEARCH)
     deviates = _mean_errors(forecast, rng)
-    strata = np.tile(np.arange(DRAWS) + 0.5, (len(predictive.limited), 1))
-    ratios = noise_ratios(predictive, rng.permuted(strata, axis=1) / DRAWS)
+    ratios = noise_ratios(predictive, rng.permuted(np.tile(np.arange(DRAWS), (len(deviates), 1)), axis=1))
     allowed, rough = 1 - least / predictive.tame_share, _rough_bad_shares(forecast, deviates, ratios)
     # Correlated responses can fail together, so that their shares count as one.
     holds = rough.max(axis=1) < CLEAR_RATIO * len(predictive.limited) * allowed
-    weakest = np.argsort(-rough, axis=1)[:, :WEAKEST]
-    close = np.take_along_axis(rough, weakest, axis=1) > allowed / CLEAR_RATIO
-    draws, ranks = np.nonzero(close & holds[:, None])
-    for part in batches(len(draws), len(forecast.nodes.weights) * len(predictive.limited)):
-        own, points = draws[part], weakest[draws[part], ranks[part]]
-        shares = conformance_given(forecast, points, deviates[:, own, points], ratios[:, own])
-        holds[own[shares < least]] = False
+
+    def in_doubt(lowest: Floats, highest: Floats) -> Flags:
+        return (lowest < least) & (highest >= least)
+
+    for _ in range(WEAKEST):
+        weakest = rough.argmax(axis=1)
+        draws = np.flatnonzero(holds & (rough[np.arange(DRAWS), weakest] > allowed / CLEAR_RATIO))
+        rough[np.arange(DRAWS), weakest] = -1
+        for part in batches(len(draws), len(forecast.nodes.weights) * len(predictive.limited)):
+            own, points = draws[part], weakest[draws[part]]
+            shares = conformance_given(forecast, points, deviates[:, own, points], ratios[:, own], in_doubt)
+            holds[own[shares < least]] = False
     return float(ndtr(SELECTION * ndtri(holds.mean().clip(0.5 / DRAWS, 1 - 0.5 / DRAWS))))
 
 
 def _exposed_points(need: Requirement, edges: Floats) -> Floats:
     """(points, moving factors): spread over the window, and closest together where bad parts are likeliest."""
+    from scipy.spatial.distance import cdist
+
     predictive, rng = need.predictive.without_rigid, np.random.default_rng(0)
     middle, half = edges.mean(axis=0), (edges[1] - edges[0]) / 2
 
@@ -59,8 +67,8 @@ def _exposed_points(need: Requirement, edges: Floats) -> Floats:
     exposure = np.exp((odds.min() - odds) / 2)
     chosen, distances = [], np.full(len(places), 1e3)
     for _ in range(MOST_POINTS):
-        chosen.append(int(np.argmax(exposure * distances)))
-        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        chosen.append(int((exposure * distances).argmax()))
+        np.minimum(distances, cdist(places[chosen[-1:]], places)[0], out=distances)
     return middle + places[chosen] * half
 
 
@@ -79,7 +87,7 @@ def _mean_errors(forecast: Forecast, rng: np.random.Generator) -> Floats:
 def _rough_bad_shares(forecast: Forecast, deviates: Floats, ratios: Floats) -> Floats:
     """(draws, settings): the responses' shares added up, with wander taken as more noise."""
     predictive, weights = forecast.predictive, forecast.nodes.offset_weights
-    total = np.zeros(deviates.shape[1:])
+    total = np.zeros(deviates.shape[1:], dtype=np.float32)
     for index, deviate, ratio in zip(predictive.limited.tolist(), deviates, ratios[..., None], strict=True):
         response, centre = predictive.responses[index], forecast.centre[index] @ weights
         wander = (forecast.centre[index] - centre[:, None]) ** 2 @ weights
@@ -92,8 +100,23 @@ def _rough_bad_shares(forecast: Forecast, deviates: Floats, ratios: Floats) -> F
             np.clip(response.scale.standardised_limits(response.spec, mean, sd), -1e30, 1e30)
             for mean in (centre, centre + np.sqrt(doubt))
         )
-        widening = np.sqrt(1 + (ratio**2 - 1) * noise / sd**2)
-        for sign, limit, slope in zip((1, -1), here, moved - here, strict=True):
-            if (sign * limit > -1e30).any():
-                total += ndtr(sign * (limit + slope * deviate * ratio) / widening)
+        noisy, ratio = (noise / sd**2).astype(np.float32), ratio.astype(np.float32)
+        sides = [
+            (sign * limit.clip(-FAR, FAR).astype(np.float32), sign * slope.clip(-FAR, FAR).astype(np.float32))
+            for sign, limit, slope in zip((1, -1), here, moved - here, strict=True)
+            if (sign * limit > -1e30).any()
+        ]
+        # In parts that stay in the processor's cache.
+        for part in batches(DRAWS, 32 * len(sd)):
+            errors, widening = deviate[part] * ratio[part], np.sqrt(1 + (ratio[part] ** 2 - 1) * noisy)
+            for limit, slope in sides:
+                total[part] += rough_ndtr((limit + slope * errors) / widening)
     return total
+
+
+def rough_ndtr(z: Floats) -> Floats:
+    """Börjesson and Sundberg's normal distribution function, whose tails are within 0.3%. It keeps z's precision."""
+    size = np.minimum(np.abs(z), 12)
+    squares = size * size
+    tail = np.exp(-0.5 * squares) / (1.6569 * size + 0.8497 * np.sqrt(squares + 5.51))
+    return tail + (z > 0) * (1 - 2 * tail)

@@ -12,6 +12,7 @@ from setpoint.models_core.optimize.window.placement import Placement
 from setpoint.models_core.optimize.window.requirement import SAFETY, Requirement, Watch
 from setpoint.models_core.optimize.window.rounding import in_round_numbers
 from setpoint.models_core.optimize.window.steps import on_steps
+from setpoint.models_core.optimize.window.trails import Retraced, Trail
 
 MOST_ROUNDS = 60
 # After this many rounds, each failure is answered by as much extra margin, so that the rounds end.
@@ -38,21 +39,22 @@ def least_conforming(window: Window, rng: np.random.Generator) -> Floats:
 
 
 def window_around(
-    need: Requirement, demands: Demands, rival: Window | None, rng: np.random.Generator
+    need: Requirement, demands: Demands, rival: Window | None, trail: Trail, rng: np.random.Generator
 ) -> Window | None:
     """Grown from `need.base`. If the least widths cannot hold, the safest window of those widths.
 
-    None where the region has no room for them, or where the window would be no larger than `rival`.
+    None where the region has no room for them, or where the window would be no larger than `rival` or than one on
+    the `trail`.
     """
     placement, to_beat = _first_placement(need, demands, rival), rival.merit if rival else -np.inf
     core = need.base[need.moving] + np.outer([-0.5, 0.5], placement.least_widths)
     if not placement.least_widths.any():
-        return _largest(placement, core, to_beat, rng)
+        return _largest(placement, core, to_beat, trail, rng)
     safest = _safest(replace(placement, safest=True), core, rng)
     if safest is None or not safest.audit.holds:
         return safest
     placement = replace(placement, watch=safest.audit.watch)
-    return _largest(placement, safest.edges, to_beat, rng) or safest
+    return _largest(placement, safest.edges, to_beat, trail, rng) or safest
 
 
 def _first_placement(need: Requirement, demands: Demands, rival: Window | None) -> Placement:
@@ -85,18 +87,30 @@ def _safest(placement: Placement, edges: Floats, rng: np.random.Generator) -> Wi
     return found
 
 
-def _largest(placement: Placement, core: Floats, to_beat: float, rng: np.random.Generator) -> Window | None:
+def _largest(
+    placement: Placement, core: Floats, to_beat: float, trail: Trail, rng: np.random.Generator
+) -> Window | None:
     loose, extra = placement.need.widest, 0.0
     for number in range(MOST_ROUNDS):
-        merit, loose = placement.improved(_drawn_in(placement, loose, core))
-        if merit < to_beat + 1e-3 or merit == -np.inf:
+        trail.forget()
+        try:
+            merit, loose = placement.improved(_drawn_in(placement, loose, core), trail)
+        except Retraced:
+            trail.keep()
             return None
+        if merit == -np.inf:
+            return None
+        if merit < to_beat + 1e-3:
+            trail.keep()
+            return None
+        loose = placement.improved(loose)[1]
         merit, edges = on_steps(placement, loose)
         if merit == -np.inf:
             merit, edges = _with_steps_at(placement, core).improved(core)
         edges = in_round_numbers(placement, edges)
         checked = audit(placement.need, edges, placement.watch, rng)
         if checked.holds:
+            trail.keep()
             return Window(placement.need, edges, merit, checked) if merit > -np.inf else None
         if number >= PATIENT_ROUNDS:
             extra += min(max(-checked.surplus, 0), 0.05)
@@ -108,9 +122,9 @@ def _largest(placement: Placement, core: Floats, to_beat: float, rng: np.random.
 
 def _drawn_in(placement: Placement, edges: Floats, core: Floats) -> Floats:
     """The first window that holds, on the way from `edges` back to the core."""
-    shares = (1, 0.99, 0.95, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
-    windows = (core + share * (edges - core) for share in shares)
-    return next((each for each in windows if placement.merit(each) > -np.inf), core)
+    shares = np.array([1, 0.99, 0.95, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01])
+    windows = core + shares[:, None, None] * (edges - core)
+    return next(iter(windows[placement.merits(windows) > -np.inf]), core)
 
 
 def _with_steps_at(placement: Placement, core: Floats) -> Placement:

@@ -1,12 +1,13 @@
 """Places a window's edges so that its watched points hold, by sequential quadratic programming."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.optimize.window.requirement import SAFETY, Requirement, Watch
+from setpoint.models_core.optimize.window.trails import Trail
 
 REGION_TOLERANCE = 1e-9
 NUDGE = 1e-6
@@ -46,46 +47,59 @@ class Placement:
         (weights, bounds), axes = self.need.walls, np.eye(len(self.least_widths))
         return np.vstack([weights, np.hstack([axes, -axes])]), np.r_[bounds, -self.least_widths]
 
-    def _margins(self, edges: Floats) -> Floats:
-        """All must be positive: conformance at each spot, then the ellipsoid at each, then the linear ones."""
-        points, (weights, bounds) = self.watch.points(edges), self._linear
-        surplus = self.need.surplus(points) + self.watch.corrections
-        return np.concatenate([surplus, self.need.depth(points), bounds - weights @ edges.ravel()])
+    def _margins(self, edges: Floats) -> tuple[Floats, Floats]:
+        """All must be positive: conformance at each spot, then the ellipsoid at each, then the linear ones.
 
-    def _slopes(self, edges: Floats) -> Floats:
-        points, factors = self.watch.points(edges), edges.shape[1]
+        With their slopes by edge, which come from the same forecast.
+        """
+        points, factors, (weights, bounds) = self.watch.points(edges), edges.shape[1], self._linear
         nudges = NUDGE * self.need.ranges
         near = (points[:, None] + np.eye(factors + 1, factors, -1) * nudges).reshape(-1, factors)
         heights = np.array([self.need.surplus(near), self.need.depth(near)]).reshape(2, len(points), -1)
         slopes = np.tile((heights[..., 1:] - heights[..., :1]) / nudges, 2) * self.watch.sides(edges)
-        return np.vstack([*slopes, -self._linear[0]])
+        surplus, depth = heights[..., 0]
+        margins = np.concatenate([surplus + self.watch.corrections, depth, bounds - weights @ edges.ravel()])
+        return margins, np.vstack([*slopes, -weights])
+
+    def merits(self, windows: Floats) -> Floats:
+        """Of edges (windows, 2, factors). Minus infinity for those that will not do."""
+        points, (weights, bounds) = np.vstack([self.watch.points(edges) for edges in windows]), self._linear
+        surplus = (self.need.surplus(points).reshape(len(windows), -1) + self.watch.corrections).min(axis=1)
+        room = [
+            self.need.depth(points),
+            bounds - windows.reshape(len(windows), -1) @ weights.T,
+            np.minimum(windows - self.lowest, self.highest - windows),
+        ]
+        inside = np.hstack([each.reshape(len(windows), -1) for each in room]).min(axis=1) >= -REGION_TOLERANCE
+        if self.safest:
+            return np.where(inside, surplus, -np.inf)
+        return np.where(inside & (surplus > -SAFETY / 10), [*map(self.log_volume, windows)], -np.inf)
 
     def merit(self, edges: Floats) -> float:
-        """Minus infinity for edges that will not do."""
-        surplus, rest = np.split(self._margins(edges), [len(self.watch.spots)])
-        beyond = np.maximum(self.lowest - edges, edges - self.highest).max()
-        if min(rest.min(), -beyond) < -REGION_TOLERANCE:
-            return -np.inf
-        if self.safest:
-            return float(surplus.min())
-        return self.log_volume(edges) if surplus.min() > -SAFETY / 10 else -np.inf
+        return float(self.merits(edges[None])[0])
 
-    def improved(self, edges: Floats) -> tuple[float, Floats]:
-        """The merit and the edges. Each solve is held within a reach, which shrinks when it leaps into trouble."""
+    def improved(self, edges: Floats, trail: Trail | None = None) -> tuple[float, Floats]:
+        """The merit and the edges. Each solve is held within a reach, which shrinks when it leaps into trouble.
+
+        With a `trail`, the edges are only placed roughly. It is shown each step, and forgets them unless they end at
+        an optimum.
+        """
         edges = edges.clip(self.lowest, self.highest)
         merit, reach = self.merit(edges), 4.0
         for _ in range(MOST_SOLVES):
-            moved, converged = self._solve(edges, reach)
-            if (new := self.merit(moved)) > -np.inf and new > merit - NEGLIGIBLE:
-                settled = converged or new < merit + NEGLIGIBLE
+            moved, converged = self._solve(edges, reach, trail)
+            gained = (new := self.merit(moved)) > merit + NEGLIGIBLE
+            if new > -np.inf and new > merit - NEGLIGIBLE:
                 merit, edges = new, moved
-                if settled:
-                    break
-            elif merit == -np.inf or (reach := reach / 4) < 0.003:
+                if converged:
+                    return merit, edges
+            if not gained and (merit == -np.inf or (reach := reach / 4) < 0.003):
                 break
+        if trail:
+            trail.forget()
         return merit, edges
 
-    def _solve(self, edges: Floats, reach: float) -> tuple[Floats, bool]:
+    def _solve(self, edges: Floats, reach: float, trail: Trail | None) -> tuple[Floats, bool]:
         """The new edges, and whether they are an optimum that the reach did not hold back.
 
         The unknowns are the edges' moves, in widths of the window, and last the weakest point's surplus.
@@ -93,18 +107,34 @@ class Placement:
         from scipy.optimize import Bounds, minimize
 
         units = np.maximum(edges[1] - edges[0], (0.1 if self.safest else 0.01) * self.need.ranges)
-        start = self._margins(edges)
-        is_surplus = (np.arange(len(start)) < len(self.watch.spots)).astype(float)
 
         def placed(unknowns: Floats) -> Floats:
             return edges + unknowns[:-1].reshape(2, -1) * units
+
+        @lru_cache(maxsize=1)
+        def margins_at(moves: bytes) -> tuple[Floats, Floats]:
+            return self._margins(edges + np.frombuffer(moves).reshape(2, -1) * units)
+
+        def margins(unknowns: Floats) -> tuple[Floats, Floats]:
+            return margins_at(unknowns[:-1].tobytes())
+
+        start = margins(np.zeros(edges.size + 1))[0]
+        is_surplus = (np.arange(len(start)) < len(self.watch.spots)).astype(float)
 
         def loss(unknowns: Floats) -> tuple[float, Floats]:
             if self.safest:
                 return -unknowns[-1], -np.eye(len(unknowns))[-1]
             low, high = placed(unknowns)
             slopes = units / (np.maximum(high - low, 0) + self._pads)
-            return -self.log_volume(placed(unknowns)), np.r_[slopes, -slopes, 0]
+            return -self.log_volume(placed(unknowns)), np.concatenate([slopes, -slopes, [0]])
+
+        def after_step(unknowns: Floats) -> None:
+            if trail:
+                trail.visit(placed(unknowns))
+            # Settling against the reach is wasted: the next solve goes on from here, in larger units.
+            grown = not self.safest and self.log_volume(placed(unknowns)) > self.log_volume(edges) + 1
+            if grown and np.abs(unknowns).max() > 0.9 * reach and margins(unknowns)[0].min() > -1e-9:
+                raise StopIteration
 
         free = np.inf if self.safest else 0
         lower, upper = (
@@ -118,12 +148,13 @@ class Placement:
             bounds=Bounds(np.r_[lower, -free], np.r_[upper, free]),
             constraints={
                 "type": "ineq",
-                "fun": lambda unknowns: self._margins(placed(unknowns)) - unknowns[-1] * is_surplus,
-                "jac": lambda unknowns: np.c_[
-                    self._slopes(placed(unknowns)) * np.tile(units, 2), -is_surplus
-                ],
+                "fun": lambda unknowns: margins(unknowns)[0] - unknowns[-1] * is_surplus,
+                "jac": lambda unknowns: np.column_stack(
+                    [margins(unknowns)[1] * np.tile(units, 2), -is_surplus]
+                ),
             },
-            options={"maxiter": 30, "ftol": 1e-6},
+            callback=after_step,
+            options={"maxiter": 30, "ftol": NEGLIGIBLE if trail else 1e-6},
         )
         converged = solution.success and np.abs(solution.x[:-1]).max() < reach / 2
         return placed(solution.x).clip(self.lowest, self.highest), bool(converged)

@@ -9,6 +9,7 @@ from setpoint.models_core.optimize.search import Peaks
 from setpoint.models_core.optimize.window.demands import Demands
 from setpoint.models_core.optimize.window.largest import Window, window_around
 from setpoint.models_core.optimize.window.requirement import Requirement, movable
+from setpoint.models_core.optimize.window.trails import Trails
 from setpoint.models_core.predictive.distribution import PosteriorPredictive
 from setpoint.models_core.predictive.quadrature import Effort
 
@@ -31,11 +32,10 @@ def find_window(
         _seeds(predictive, region, threshold, peaks, rng) if demands.contain is None else [demands.contain]
     )
     windows: list[Window] = []
-    largest = None
+    largest, trails = None, Trails()
     for seed, _ in stages(seeds, progress):
-        if window := window_around(
-            Requirement(predictive, region.without_holes_around(seed), threshold, seed), demands, largest, rng
-        ):
+        need = Requirement(predictive, region.without_holes_around(seed), threshold, seed)
+        if window := window_around(need, demands, largest, trails.of(need), rng):
             windows.append(window)
         largest = max(
             (each for each in windows if each.audit.holds), key=lambda each: each.merit, default=None

@@ -170,3 +170,12 @@ def test_bad_input_is_named(change, code):
     with pytest.raises(InputError) as refusal:
         analyse("window", POLYMER, **REQUEST | change)
     assert refusal.value.code == code
+
+
+def test_a_long_thin_window_beats_a_roomier_looking_square():
+    formula = "min(max(abs(x1 - 0.25), abs(x2 - 0.5)) / 0.125, abs(x1 - 0.8) / 0.04)"
+    u = np.array([[a, b] for a in np.linspace(0, 1, 4) for b in np.linspace(0, 1, 4)])
+    table = table_of(u, y=0.01 * np.random.default_rng(0).standard_normal(len(u)))
+    responses = [{"name": "y", "upper": 1}, {"name": "reach", "formula": formula, "upper": 1}]
+    result = analyse("window", table, factors=["x1", "x2"], responses=responses, region="box").result
+    assert result.volume == pytest.approx(0.08, rel=0.03)

@@ -6,7 +6,9 @@ from scipy.special import ndtr, ndtri
 
 from benchmarks.processes import table_of
 from benchmarks.studies.window_confidence import SIMULATIONS, trials
-from setpoint.models_core.optimize.window.assurance import SELECTION
+from benchmarks.studies.windows import CASES
+from setpoint.models_core.optimize.window.assurance import SELECTION, rough_ndtr
+from setpoint.models_core.predictive.confidence import QUANTILE, confidences, conformance_draws
 from tests.support import analyse, codes
 
 DOME = "A dome, 16 runs"
@@ -72,3 +74,17 @@ def test_verdicts_and_counts_get_confident_windows_too(response):
     assert 0.3 < plain.confidence < 0.7
     assert sure.confidence >= 0.9
     assert sure.ranges[0].high < plain.ranges[0].high
+
+
+def test_the_rough_normal_tail_is_within_its_stated_error():
+    z = np.linspace(-9, 9, 1001, dtype=np.float32)
+    assert rough_ndtr(z) == pytest.approx(ndtr(z), rel=3e-3, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_draws_that_their_bounds_decide_need_no_integral(seed):
+    result, model, _ = replace(CASES[0], request={"model": "quadratic"}).solve(seed)
+    x = model.space.encode([result.setting, result.weakest.setting, dict.fromkeys(result.setting, 0.5)])
+    plain = [np.quantile(conformance_draws(model.predictive.at(each[None])), QUANTILE) for each in x]
+    bounds = [each.probability_lower for each in confidences(model.predictive.at(x))]
+    assert bounds == pytest.approx(np.minimum(plain, model.predictive.probability(x)), abs=1e-3)

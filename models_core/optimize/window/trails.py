@@ -1,0 +1,41 @@
+"""The windows that earlier seeds grew through. Most seeds lead the same way, and need not be followed to the end."""
+
+import numpy as np
+
+from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.optimize.window.requirement import Requirement
+
+# Of a window's width in each factor: two windows whose edges are all this near grow alike.
+ALIKE = 0.2
+
+
+class Retraced(Exception):
+    """The window has met an earlier one's trail."""
+
+
+class Trail:
+    """Among seeds with the same levels and the same walls."""
+
+    def __init__(self, factors: int) -> None:
+        self._known, self._fresh = np.empty((0, 2, factors)), list[Floats]()
+
+    def visit(self, edges: Floats) -> None:
+        if (np.abs(self._known - edges) < ALIKE * (edges[1] - edges[0])).all(axis=(1, 2)).any():
+            raise Retraced
+        self._fresh.append(edges)
+
+    def forget(self) -> None:
+        """The steps since the last `keep` stalled or missed a trouble spot, so they say nothing of other seeds."""
+        self._fresh = []
+
+    def keep(self) -> None:
+        self._known, self._fresh = (
+            np.array([*self._known, *self._fresh]).reshape(-1, *self._known.shape[1:]),
+            [],
+        )
+
+
+class Trails(dict[bytes, Trail]):
+    def of(self, need: Requirement) -> Trail:
+        key = np.concatenate([need.base[need.region.space.categorical], need.walls[1]]).round(9).tobytes()
+        return self.setdefault(key, Trail(len(need.ranges)))
