@@ -22,7 +22,7 @@ from setpoint.models_core.optimize.objectives import LossObjective
 from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
 from setpoint.models_core.predictive.assessment import (
     Assessment,
-    assess,
+    assess_each,
     chance_in_words,
     percent,
     setting_in_words,
@@ -172,8 +172,13 @@ def run(inputs: Inputs, request: ParetoRequest, progress: Progress) -> Outcome[P
         request.count, stage(progress, 0.2, 1)
     )
     points = [
-        ParetoPoint(**vars(assess(model, forecast)), values=[each.value(forecast)[0] for each in criteria])
-        for forecast in (model.predictive.at(x[None]) for x in front.x)
+        ParetoPoint(**vars(assessment), values=values)
+        for forecast in model.predictive.in_batches(front.x)
+        for assessment, values in zip(
+            assess_each(model, forecast),
+            np.transpose([each.value(forecast) for each in criteria]).tolist(),
+            strict=True,
+        )
     ]
     unmet = _unmet(points[0], request.min_probability)
     compromise = min(

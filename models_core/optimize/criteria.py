@@ -27,7 +27,7 @@ class Criterion:
 
 def goal_criterion(goals: Goals, index: int) -> Criterion:
     goal = goals.goals[index]
-    target = goals.targets[index] if goal == "target" else None
+    target = goals.target(index) if goal == "target" else None
     return Criterion(goals.specs[index].name, str(goal), lambda forecast: forecast.mean_alone[index], target)
 
 

@@ -34,7 +34,7 @@ def refine(
 
     A `guide` is a cheap likeness of the merit. It is climbed first, and hands over its meshes.
     """
-    meshes = _round_meshes(region, mesh_size, len(starts))
+    meshes = round_meshes(region, mesh_size, len(starts))
     if guide:
         starts, _, meshes = _climb(
             guide, region, starts, meshes, rng, GUIDE_TOLERANCE * tolerance, QUICK_KEEP
@@ -44,7 +44,7 @@ def refine(
     # On a curved crease the mesh can shrink before it has reached the top; a fresh, slower one carries on.
     for _ in range(MOST_RESTARTS if meshes[leader].trace() < CREASE_MESH**2 else 0):
         further, further_merits, _ = _climb(
-            merit, region, x[[leader]], _round_meshes(region, 0.02, 1), rng, tolerance / 10, CAREFUL_KEEP
+            merit, region, x[[leader]], round_meshes(region, 0.02, 1), rng, tolerance / 10, CAREFUL_KEEP
         )
         gain = further_merits.max() - merits[leader]
         x[leader], merits[leader] = further[further_merits.argmax()], further_merits.max()
@@ -53,7 +53,7 @@ def refine(
     return x, merits
 
 
-def _round_meshes(region: Region, size: float, count: int) -> Floats:
+def round_meshes(region: Region, size: float, count: int) -> Floats:
     extent = region.extent * ~region.box.stepped
     return np.tile(size**2 * extent.T @ extent, (count, 1, 1))
 
@@ -70,12 +70,11 @@ def _climb(
     """Each start's best setting, its merit, and its last mesh."""
     best, best_merits, last_meshes = starts.copy(), merit(starts), meshes.copy()
     count = 8 + 8 * int(region.box.free.sum())
-    weights = np.log(count // 4 + 0.5) - np.log(np.arange(1, count // 4 + 1))
-    weights /= weights.sum()
+    weights = rank_weights(count)
     active, centres = np.arange(len(starts)), starts.copy()
     for _ in range(MOST_ITERATIONS):
         last_meshes[active], sizes = meshes, np.sqrt(meshes.trace(axis1=1, axis2=2))
-        polls = _polls(centres, meshes, sizes, count, rng)
+        polls = polls_around(centres, meshes, sizes, count, rng)
         settings = region.repair(polls.reshape(-1, starts.shape[1]))
         merits = merit(settings)
         ranked = np.argsort(-merits.reshape(len(active), -1), axis=1)[:, : len(weights)]
@@ -85,10 +84,7 @@ def _climb(
         best[active[improved]], best_merits[active[improved]] = top[improved, 0], top_merits[improved, 0]
 
         steps = (top - centres[:, None]) * ~region.box.stepped
-        moves = weights @ steps
-        centres = centres + moves
-        meshes = keep * meshes + (1 - keep) * (steps.transpose(0, 2, 1) * weights) @ steps
-        meshes += (1 - keep) * PUSH * moves[:, :, None] * moves[:, None, :]
+        centres, meshes = adapted(centres, meshes, steps, weights, keep)
 
         spread = best_merits[active] - top_merits[:, -1]
         going = (spread > tolerance) & (sizes > SMALLEST_MESH)
@@ -101,7 +97,24 @@ def _climb(
     return best, best_merits, last_meshes
 
 
-def _polls(centres: Floats, meshes: Floats, sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
+def rank_weights(count: int) -> Floats:
+    """For the best quarter of so many polls."""
+    weights = np.log(count // 4 + 0.5) - np.log(np.arange(1, count // 4 + 1))
+    return weights / weights.sum()
+
+
+def adapted(
+    centres: Floats, meshes: Floats, steps: Floats, weights: Floats, keep: float
+) -> tuple[Floats, Floats]:
+    """The next centres and meshes, from the `steps` (starts, ranks, factors) to the best polls."""
+    moves = weights @ steps
+    meshes = keep * meshes + (1 - keep) * (steps.transpose(0, 2, 1) * weights) @ steps
+    return centres + moves, meshes + (1 - keep) * PUSH * moves[:, :, None] * moves[:, None, :]
+
+
+def polls_around(
+    centres: Floats, meshes: Floats, sizes: Floats, count: int, rng: np.random.Generator
+) -> Floats:
     """By start: its centre, then opposite pairs around it."""
     directions = rng.standard_normal((count, centres.shape[1]))
     directions[count // 2 :] = -directions[: count // 2]

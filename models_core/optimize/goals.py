@@ -77,9 +77,9 @@ class Goals:
 
     @cached_property
     def targets(self) -> Floats:
-        return np.array([self._target(index) for index in range(len(self.specs))])
+        return np.array([self.target(index) for index in range(len(self.specs))])
 
-    def _target(self, index: int) -> float:
+    def target(self, index: int) -> float:
         spec = self.specs[index]
         if spec.target is not None:
             return spec.target

@@ -1,7 +1,7 @@
 import json
 import os
-import socket
 import re
+import socket
 import subprocess
 import sys
 from dataclasses import replace

@@ -7,6 +7,8 @@ from pydantic import ValidationError
 
 from benchmarks.processes import table_of
 from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.table import Table
+from setpoint.models_core.optimize.front import FrontSearch
 from setpoint.models_core.optimize.region import Region
 from tests.support import EXAMPLES, analyse, clean_table, codes, named
 
@@ -70,6 +72,20 @@ def test_no_sampled_setting_beats_a_point_of_the_polymer_front():
     conversion, activity = model.predictive.at(region.sample(100_000, np.random.default_rng(0))).mean
     for best, level in values(outcome.result):
         assert conversion[np.abs(activity - 57.5) <= abs(level - 57.5) + 0.01].max() < best + 0.03
+
+
+@pytest.mark.parametrize("goal", [{"goal": "minimize"}, {"target": 0.3}])
+def test_searching_in_step_finds_the_front_of_searching_one_by_one(goal, monkeypatch):
+    rng = np.random.default_rng(4)
+    u, machine = rng.random((50, 2)), np.arange(50) % 2
+    first, second = np.sin(7 * u[:, 0]) + u[:, 1] + 0.3 * machine, np.cos(5 * u.sum(axis=1)) - 0.3 * machine
+    table = Table.of({"x1": u[:, 0], "x2": u[:, 1], "m": ["AB"[i] for i in machine], "a": first, "b": second})
+    responses = [{"name": "a", "goal": "minimize"}, {"name": "b", **goal}]
+    fit = analyse("fit", table, factors=["x1", "x2", "m"], responses=responses, model="kriging")
+    (model,) = fit.models.values()
+    together = values(analyse("pareto", stored=model, count=7).result)
+    monkeypatch.setattr(FrontSearch, "_lockstep", None)
+    assert together == pytest.approx(values(analyse("pareto", stored=model, count=7).result), abs=0.01)
 
 
 def test_the_compromise_keeps_its_means_within_the_limits_and_gives_its_chance():
