@@ -13,12 +13,13 @@ from setpoint.api.gate import Gate
 from setpoint.api.openapi import describe, query_parameters
 from setpoint.api.prefix import UnderPrefix
 from setpoint.api.problems import answer_with_problems
-from setpoint.api.routes import analyses, datasets, lines, models, operations, results
+from setpoint.api.routes import analyses, datasets, lines, models, operations, results, studies
 from setpoint.api.shortcut import PredictShortcut
 from setpoint.api.workbench import add_workbench
 from setpoint.models_core.analyses.catalogue import all_kinds
 from setpoint.models_core.domain.model import PredictRequest
 from setpoint.services.service import Service
+from setpoint.services.store.studies import StudyDefinition
 
 
 def bare_app() -> FastAPI:
@@ -39,10 +40,11 @@ def bare_app() -> FastAPI:
     for router in (models.router, datasets.router, analyses.router, results.router, operations.router):
         app.include_router(router)
     app.include_router(lines.router)
+    app.include_router(studies.router)
     for kind in kinds:
         app.include_router(analyses.kind_router(kind))
     bodies: list[type[BaseModel]] = [PredictRequest, models.NameTarget, *(kind.request for kind in kinds)]
-    bodies += lines.BODIES
+    bodies += [*lines.BODIES, StudyDefinition]
     app.openapi = cache(lambda: describe(app, bodies))  # type: ignore[method-assign]
     return app
 

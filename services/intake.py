@@ -18,7 +18,7 @@ from setpoint.services.logs import log
 from setpoint.services.records import Provenance, versions
 from setpoint.services.settings import MEGABYTE, Settings
 from setpoint.services.spool import Payload, is_small
-from setpoint.services.store import analyses, datasets, models, webhooks
+from setpoint.services.store import analyses, datasets, models, studies, webhooks
 from setpoint.services.store.analyses import NewAnalysis
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database
@@ -103,7 +103,7 @@ class Intake:
             checked,
         )
 
-    def queue(self, order: Order, new: NewAnalysis) -> str:
+    def queue(self, order: Order, new: NewAnalysis, study_id: str | None = None) -> str:
         """The id of the analysis."""
         caller = order.submission.caller
 
@@ -111,6 +111,8 @@ class Intake:
             analyses.require_room(connection, caller, self.settings.max_queued_jobs)
             with named_in_the_body():
                 analyses.add(connection, caller, id, new)
+                if study_id is not None:
+                    studies.add_analysis(connection, study_id, id)
             if order.webhook is not None:
                 webhooks.add(connection, id, order.webhook)
 

@@ -12,6 +12,7 @@ from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.stored import load_model
 from setpoint.services.records import Analysis
 from setpoint.services.reports import render_report, sheet_csv, sheets_xlsx
+from setpoint.services.reports.run_sheets import run_sheet_csv, run_sheet_xlsx
 
 
 def report_of(analysis: Analysis, dataset_name: str | None, models: Mapping[str, StoredModel]) -> str:
@@ -43,6 +44,16 @@ def tables_json(_: Progress, analysis: bytes) -> list[bytes]:
 
 def tables_xlsx(_: Progress, analysis: bytes) -> list[bytes]:
     return [sheets_xlsx(result_of(Analysis.model_validate_json(analysis)).sheets())]
+
+
+def planned_xlsx(_: Progress, analysis: bytes) -> list[bytes]:
+    stored = Analysis.model_validate_json(analysis)
+    return [run_sheet_xlsx(result_of(stored), stored.id)]
+
+
+def planned_csv(_: Progress, analysis: bytes) -> list[bytes]:
+    stored = Analysis.model_validate_json(analysis)
+    return [run_sheet_csv(result_of(stored), stored.id)]
 
 
 def table_csv(_: Progress, analysis: bytes, position: bytes) -> list[bytes]:

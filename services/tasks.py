@@ -58,7 +58,12 @@ def stored_table(parsed: ParsedTable) -> list[bytes]:
         "column_count": parsed.frame.width,
         "blocks": index,
     }
-    details = {"columns": parsed.columns, "reading": parsed.reading, "notices": parsed.notices}
+    details = {
+        "columns": parsed.columns,
+        "reading": parsed.reading,
+        "notices": parsed.notices,
+        "plan": parsed.plan,
+    }
     return [to_json(about), to_json(details), table]
 
 

@@ -118,6 +118,10 @@ def _name_of(table: FilePath | Frame) -> str:
 
 def _read(table: FilePath | Frame, reading: Mapping[str, object]) -> ParsedTable:
     """A frame goes the way of an uploaded Parquet file, so its cells are understood as the service would."""
-    options = validated(ReadOptions, {name: str(value) for name, value in reading.items()}, strict=False)
+    options = validated(
+        ReadOptions,
+        {name: value if isinstance(value, list) else str(value) for name, value in reading.items()},
+        strict=False,
+    )
     data = Path(table).read_bytes() if isinstance(table, str | PathLike) else as_parquet(table)
     return read_table(data, options, TableLimits())

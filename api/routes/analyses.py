@@ -21,6 +21,7 @@ Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the 
 Webhook = Annotated[
     str | None, Query(max_length=2000, description="A URL to call when it ends, on a host that is allowed.")
 ]
+Study = Annotated[str | None, Query(max_length=100, description="The study that it is to belong to.")]
 
 router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
 
@@ -52,6 +53,7 @@ def kind_router(kind: Kind[Any, Any]) -> APIRouter:
         caller: WithCaller,
         wait: Wait = 0,
         webhook: Webhook = None,
+        study: Study = None,
         idempotency_key: IdempotencyKey = None,
     ) -> Response:
         intake = context.service.intake
@@ -59,7 +61,7 @@ def kind_router(kind: Kind[Any, Any]) -> APIRouter:
             order = await context.lanes.for_size(is_small(body)).run(
                 request, lambda helper: intake.read(helper, kind, body, caller, idempotency_key, webhook)
             )
-            id = order.earlier_id or await _accept(request, context, order)
+            id = order.earlier_id or await _accept(request, context, order, study)
         if wait:
             await context.waiting.until_ended(id, wait)
         ended, analysis = await _document(request, context, kind.name, id)
@@ -97,10 +99,10 @@ def _typed_analysis(kind: Kind[Any, Any]) -> type[Analysis]:
     return create_model(f"{kind.name.title().replace('-', '')}Analysis", __base__=Analysis, **fields)
 
 
-async def _accept(request: Request, context: Context, order: Order) -> str:
+async def _accept(request: Request, context: Context, order: Order, study: str | None) -> str:
     intake, lane = context.service.intake, context.lanes.for_size(not order.is_large)
     new = await lane.run(request, lambda helper: intake.check(helper, order))
-    return await context.as_writer(lambda: intake.queue(order, new))
+    return await context.as_writer(lambda: intake.queue(order, new, study))
 
 
 async def _document(request: Request, context: Context, kind: str, id: str) -> tuple[bool, Payload]:

@@ -63,6 +63,20 @@ async def download_table(
     return download(table, f"{kind}-{id}-{sheet}.csv", "text/csv")
 
 
+@router.get("/run-sheet.xlsx", **file_response(XLSX))
+async def download_run_sheet_workbook(
+    kind: KindName, id: str, request: Request, context: WithContext
+) -> Response:
+    """Of `design` or `next-runs`, with units. A hidden first row holds the plan, which an upload gives back."""
+    return download(await _presented(request, context, "planned_xlsx", kind, id), f"runs-{id}.xlsx", XLSX)
+
+
+@router.get("/run-sheet.csv", **file_response("text/csv"))
+async def download_run_sheet(kind: KindName, id: str, request: Request, context: WithContext) -> Response:
+    """Of `design` or `next-runs`, with units. The first line holds the plan, which an upload gives back."""
+    return download(await _presented(request, context, "planned_csv", kind, id), f"runs-{id}.csv", "text/csv")
+
+
 async def _presented(
     request: Request, context: Context, task: str, kind: str, id: str, *arguments: bytes
 ) -> Payload:

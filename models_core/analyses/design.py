@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet, units_of
-from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, run_sheet
+from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, PlannedRuns, run_sheet
 from setpoint.models_core.designs import evaluation
 from setpoint.models_core.designs.choice import MODELS, chosen_plan
 from setpoint.models_core.designs.evaluation import (
@@ -25,6 +25,7 @@ from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.designs.power import term_tests
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from setpoint.models_core.domain.definition import Definition
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, name_key, quoted
 from setpoint.models_core.domain.progress import Progress
@@ -52,9 +53,22 @@ class DesignRequest(Request):
     design: DesignOptions = Field(default_factory=lambda: DesignOptions(), description="Its type and size.")
 
     @property
-    def response_columns(self) -> list[str]:
+    def planned_factors(self) -> list[FactorSpec]:
+        """A covariate with no range, levels or value is only recorded."""
         return [
-            column for spec in self.responses if not spec.formula for column in spec.columns or [spec.name]
+            spec
+            for spec in self.factors
+            if spec.role != "covariate" or (spec.low, spec.high, spec.levels, spec.fixed) != (None,) * 4
+        ]
+
+    @property
+    def response_columns(self) -> list[str]:
+        """Those to fill in: what is recorded, then what is measured."""
+        stated = Definition(factors=self.factors, responses=self.responses)
+        return [
+            *(spec.name for spec in self.factors if spec not in self.planned_factors),
+            *(name for name in stated.count_columns if name != PARTS),
+            *stated.response_columns,
         ]
 
     @property
@@ -97,7 +111,7 @@ class DesignProperties(Record):
     )
 
 
-class DesignResult(Result):
+class DesignResult(PlannedRuns, Result):
     type: str = Field(description="The type of design.")
     reason: str | None = Field(description="Why that type was chosen, when the request named none.")
     factors: list[str] = Field(description="The run sheet's factor columns, in order.")
@@ -112,17 +126,23 @@ class DesignResult(Result):
     aliasing: Aliasing
     prediction_variance: PredictionVariance
 
+    def run_sheet(self) -> Sheet:
+        own = [
+            "standard_order",
+            "block",
+            *["whole_plot"] * bool(self.strata),
+            *[PARTS] * bool(self.pass_fail),
+        ]
+        return run_sheet(self.runs, self.factors, self.response_columns, *own)
+
     def sheets(self) -> list[Sheet]:
         aliases = Sheet("Aliases", ["terms"], [[" = ".join(group)] for group in self.aliasing.groups])
         strata = Sheet.of("Strata", self.strata, "name", "count", "error_df", "power")
-        plot, test = (["whole_plot"], ["stratum", "df"]) if self.strata else ([], [])
-        parts = [PARTS] if self.pass_fail else []
+        test = ["stratum", "df"] if self.strata else []
         both = self.pass_fail and any(term.power != term.pass_fail_power for term in self.terms)
         powers = ["power", "pass_fail_power"] if both else ["power"]
         return [
-            run_sheet(
-                self.runs, self.factors, self.response_columns, "standard_order", "block", *plot, *parts
-            ),
+            self.run_sheet(),
             Sheet.of("Power", self.terms, "term", "standard_error", *powers, *test),
             *(sheet for sheet in (strata, aliases) if sheet.rows),
         ]
@@ -131,14 +151,16 @@ class DesignResult(Result):
 def check(inputs: Inputs, request: DesignRequest) -> DesignProblem:
     own = [*BOOKKEEPING, *([WHOLE_PLOT] if any(spec.hard_to_change for spec in request.factors) else [])]
     own += [PARTS] if request.has_pass_fail else []
-    columns = [*own, *(spec.name for spec in request.factors), *request.response_columns]
+    columns = [*own, *(spec.name for spec in request.planned_factors), *request.response_columns]
     if twice := [name for name, count in Counter(map(name_key, columns)).items() if count > 1]:
         raise InputError(
             "duplicate_name",
             f"The run sheet would have two columns named {quoted(twice)}, capitals aside; its own are {quoted(own)}. "
             "Rename one.",
         )
-    problem = DesignProblem.of(request.factors, request.constraints, request.design, request.seed)
+    if not request.planned_factors:
+        raise InputError("nothing_to_vary", "Every factor is a covariate. Add one that can be set.")
+    problem = DesignProblem.of(request.planned_factors, request.constraints, request.design, request.seed)
     if request.design.type is not None:
         FAMILIES[request.design.type].check(problem)
     return problem
@@ -159,7 +181,8 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
         units=units_of(*request.factors, *request.responses),
         type=plan.type,
         reason=reason,
-        factors=[spec.name for spec in request.factors],
+        definition=_definition(plan, request, assumed.parts_per_run if assumed else 1),
+        factors=[spec.name for spec in request.planned_factors],
         response_columns=request.response_columns,
         runs=_runs(plan, request, assumed.parts_per_run if assumed else None),
         properties=DesignProperties(
@@ -179,6 +202,23 @@ def run(inputs: Inputs, request: DesignRequest, progress: Progress) -> Outcome[D
     return Outcome(result, design_notices(plan, aliasing, terms, assumed, request.has_measurement))
 
 
+def _definition(plan: Plan, request: DesignRequest, parts: int) -> Definition:
+    """Where a run has several parts, a pass/fail column counts the failures among them."""
+    responses = [
+        spec.replace(out_of=PARTS)
+        if parts > 1 and spec.is_pass_fail and spec.fail is None and spec.out_of is None
+        else spec
+        for spec in request.responses
+    ]
+    return Definition(
+        factors=request.factors,
+        responses=responses,
+        constraints=request.constraints,
+        block="block" if plan.problem.options.blocks > 1 else None,
+        group=None if plan.plots is None else [WHOLE_PLOT],
+    )
+
+
 def _runs(plan: Plan, request: DesignRequest, parts: int | None) -> list[DesignRun]:
     settings = [plan.problem.space.decode(point) | plan.problem.held for point in plan.x]
     order = plan.run_order()
@@ -190,7 +230,7 @@ def _runs(plan: Plan, request: DesignRequest, parts: int | None) -> list[DesignR
             block=plan.blocks[index] + 1,
             whole_plot=None if plots is None else plots[number - 1],
             parts=parts,
-            setting={spec.name: settings[index][spec.name] for spec in request.factors},
+            setting={spec.name: settings[index][spec.name] for spec in request.planned_factors},
         )
         for number, index in enumerate(order, 1)
     ]

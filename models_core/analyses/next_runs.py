@@ -8,17 +8,18 @@ import numpy as np
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
+from setpoint.models_core.analyses.later_runs import continued_columns, later_definition
 from setpoint.models_core.analyses.process_request import (
     Outline,
     SearchRequest,
     check_process,
     obtain_process,
 )
-from setpoint.models_core.analyses.sheets import PlannedRun, quality_sheets, run_sheet
+from setpoint.models_core.analyses.sheets import PlannedRun, PlannedRuns, quality_sheets, run_sheet
 from setpoint.models_core.domain.factors import FactorSpec
-from setpoint.models_core.domain.notices import Notice
+from setpoint.models_core.domain.notices import Notice, name_key
 from setpoint.models_core.domain.progress import Progress, stage
-from setpoint.models_core.domain.spec import Setting
+from setpoint.models_core.domain.spec import Cell, Setting
 from setpoint.models_core.domain.tested_region import TestedRegion
 from setpoint.models_core.optimize.goals import check_goals
 from setpoint.models_core.optimize.next_runs.other_shapes import with_other_shapes
@@ -65,7 +66,7 @@ class NextRunsRequest(SearchRequest):
         return self.replace(region="tested").search_region(replace(process, factors=factors, tested=ball))
 
 
-class NextRunsResult(ProcessResult, Outlook):
+class NextRunsResult(PlannedRuns, ProcessResult, Outlook):
     model_id: str
     runs: list[PlannedRun] = Field(description="In a shuffled order; a setting may come twice.")
     factors: list[str] = Field(description="The run sheet's factor columns, in order.")
@@ -76,6 +77,20 @@ class NextRunsResult(ProcessResult, Outlook):
         default_factory=list,
         description="Steepest ascent: settings to try in turn, when the best lies beyond the ranges. Else empty.",
     )
+    continued: dict[str, list[Cell]] = Field(
+        default_factory=dict,
+        description="By column, what each run in turn has in the data's other columns: run numbers that carry on, "
+        "a new block, and factors that screening took out.",
+    )
+
+    def run_sheet(self) -> Sheet:
+        return self._sheet(self.runs)
+
+    def _sheet(self, runs: list[PlannedRun]) -> Sheet:
+        plain = run_sheet(runs, self.factors, self.response_columns)
+        first = {"run": [run.run for run in runs]} | self.continued
+        rows = [[*(cells[at] for cells in first.values()), *row[1:]] for at, row in enumerate(plain.rows)]
+        return Sheet(plain.title, [*first, *plain.columns[1:]], rows)
 
     def sheets(self) -> list[Sheet]:
         outlook = {
@@ -84,9 +99,9 @@ class NextRunsResult(ProcessResult, Outlook):
             "with unlimited runs": self.ceiling,
         }
         path = [PlannedRun(run=number, setting=each) for number, each in enumerate(self.path, 1)]
-        ascent = replace(run_sheet(path, self.factors, self.response_columns), title="Steepest ascent")
+        ascent = replace(self._sheet(path), title="Steepest ascent")
         return [
-            run_sheet(self.runs, self.factors, self.response_columns),
+            self.run_sheet(),
             Sheet("Outlook", ["when", self.yardstick], [[when, value] for when, value in outlook.items()]),
             *quality_sheets(self),
             *([ascent] if path else []),
@@ -125,6 +140,15 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
             f"{setting_in_words(model.space, path[0])}. "
             "If the plant allows its settings, run them in turn until the results stop improving."
         )
+    definition, factors = later_definition(process, request), list(model.space.decode(yardstick.peaks[0]))
+    continued = continued_columns(process, request, inputs.table, max(len(prospects.runs), len(path)))
+    wanted = [*filter(None, [definition.block, request.time]), *(definition.group or ())]
+    wanted += [
+        *(spec.name for spec in definition.factors),
+        *definition.count_columns,
+        *definition.response_columns,
+    ]
+    given = set(map(name_key, ["run", *factors, *continued]))
     result = NextRunsResult(
         **vars(outlook),
         summary=summary,
@@ -133,11 +157,10 @@ def run(inputs: Inputs, request: NextRunsRequest, progress: Progress) -> Outcome
             PlannedRun(run=number, setting=model.space.decode(x))
             for number, x in enumerate(prospects.runs, 1)
         ],
-        factors=list(model.space.decode(yardstick.peaks[0])),
-        response_columns=[
-            *model.space.decode_covariates(yardstick.peaks[0]),
-            *(column for spec in model.specs if not spec.formula for column in spec.columns or [spec.name]),
-        ],
+        definition=definition,
+        factors=factors,
+        continued=continued,
+        response_columns=[name for name in dict.fromkeys(wanted) if name_key(name) not in given],
         best=assess(model, forecast),
         contenders=[model.space.decode(x) for x in prospects.contenders],
         path=[model.space.decode(x) for x in path],

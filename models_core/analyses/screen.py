@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, units_of
+from setpoint.models_core.analyses.later_runs import held
 from setpoint.models_core.analyses.process_request import FitRequest, check_process, obtain_process
 from setpoint.models_core.analyses.sheets import effect_sheets
 from setpoint.models_core.domain.experiment import Experiment, Measured
@@ -169,7 +170,8 @@ def _reduced(
             f"matter. {error}"
         )
         return {}, [Notice(code="no_reduced_model", message=message)]
-    return {process.model_id: process.model}, list(process.model.notices)
+    dropped = [held(spec, inputs.require_table()) for spec in request.factors if spec.name not in kept]
+    return {process.model_id: process.model.replace(screened_out=tuple(dropped))}, list(process.model.notices)
 
 
 def _summary(responses: list[ScreenedResponse], removable: list[str]) -> str:

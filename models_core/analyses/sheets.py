@@ -1,10 +1,12 @@
 """Tables that several kinds share: one setting, and the run sheet that goes to the plant floor."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import ProcessResult, Sheet
+from setpoint.models_core.domain.definition import Definition
 from setpoint.models_core.domain.spec import Cell, Record, Setting
 from setpoint.models_core.predictive.assessment import Assessment
 from setpoint.models_core.predictive.variance_shares import VarianceShare
@@ -80,6 +82,16 @@ BOOKKEEPING = ("run", "standard order", "block")
 class PlannedRun(Record):
     run: int = Field(description="Its place in the run order, from 1.")
     setting: Setting = Field(description="Each factor's value, in its own units.")
+
+
+class PlannedRuns(Record):
+    """The part of a result that gives a run sheet."""
+
+    definition: Definition | None = Field(None, description="What to analyse the filled run sheet with.")
+
+    @abstractmethod
+    def run_sheet(self) -> Sheet:
+        """Its first column numbers the runs."""
 
 
 def run_sheet(runs: Sequence[PlannedRun], factors: list[str], responses: list[str], *fields: str) -> Sheet:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from setpoint.models_core.ctq.scaling import ScaleName
+from setpoint.models_core.domain.layout import ExcludedRows
 from setpoint.models_core.domain.spec import Name, NamedSpec, Spec
 
 MethodName = Literal["bk_lasso_refit", "bk_lasso", "lasso", "k_split_lasso", "bootstrap_lasso", "t_test"]
@@ -25,6 +26,7 @@ class OutcomeSpec(NamedSpec):
 
 class CtqOptions(Spec):
     outcome: OutcomeSpec = Field(description="What to explain. Every other column is a candidate.")
+    exclude_rows: ExcludedRows = Field(default_factory=list)
     exclude: list[Name] = Field(
         default_factory=list, max_length=MAX_COLUMNS, description="Columns that are not candidates."
     )

@@ -10,6 +10,7 @@ from setpoint.models_core.ctq.options import MAX_COLUMNS, CtqOptions, OutcomeSpe
 from setpoint.models_core.ctq.outcomes import MeasuredOutcome, PartOutcome, PassFail
 from setpoint.models_core.domain.arrays import Ints
 from setpoint.models_core.domain.coding import is_constant, level_indices
+from setpoint.models_core.domain.experiment import included_rows
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.pass_fail import label_counts, read_failures, tally
 from setpoint.models_core.domain.table import Table
@@ -48,7 +49,7 @@ def read_roles(table: Table, options: CtqOptions) -> Roles:
     free = sorted(set(table.names) - excluded - {name, time, group})
     check_size(table.row_count, len(free))
 
-    rows, notices = _complete_rows(table, [name, time, group])
+    rows, notices = _complete_rows(table, [name, time, group], options.exclude_rows)
     outcome = _read_outcome(table, options.outcome, rows, notices)
     if group is not None and most_folds(outcome, _codes(table, group, rows)) < FEWEST_FOLDS:
         raise InputError(
@@ -61,7 +62,7 @@ def read_roles(table: Table, options: CtqOptions) -> Roles:
     time = time or _evident_time(table, open_to_a_role, rows, outcome, assumed)
     group = group or _evident_lots(table, open_to_a_role, rows, outcome, assumed)
     if assumed:
-        rows, notices = _complete_rows(table, [name, time, group])
+        rows, notices = _complete_rows(table, [name, time, group], options.exclude_rows)
         outcome = _read_outcome(table, options.outcome, rows, notices)
     candidates = [column for column in free if column not in (time, group)]
     return Roles(rows, outcome, time, group, candidates, sorted(excluded), kept, [*assumed, *notices])
@@ -80,8 +81,8 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def _complete_rows(table: Table, columns: list[str | None]) -> tuple[Ints, list[Notice]]:
-    complete = np.ones(table.row_count, dtype=bool)
+def _complete_rows(table: Table, columns: list[str | None], excluded: list[int]) -> tuple[Ints, list[Notice]]:
+    complete = included_rows(table, excluded)
     notices = []
     for name in filter(None, columns):
         missing = np.array([label is None for label in table.labels(name)], dtype=bool)

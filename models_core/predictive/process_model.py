@@ -57,6 +57,8 @@ class ProcessModel(StoredModel):
     notices: tuple[Notice, ...] = ()
     formulas: tuple[KnownResponse, ...] = ()
     quality: tuple[ModelQuality, ...] = ()
+    # Factors that screening took out, each `fixed` where later runs should hold it.
+    screened_out: tuple[FactorSpec, ...] = ()
 
     @cached_property
     def every_response(self) -> list[ResponseModel]:

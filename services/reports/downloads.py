@@ -13,34 +13,43 @@ _LONGEST_TITLE = 31
 _LONGEST_CELL = 32_767
 
 
-def sheet_csv(sheet: Sheet) -> bytes:
-    """The byte order mark tells Excel that the text is UTF-8."""
+def sheet_csv(sheet: Sheet, first_line: Sequence[str] = (), pinned: re.Pattern[str] | None = None) -> bytes:
+    """Text that is `pinned`, which must hold no quotation mark, is written as ="007" and so stays as it is."""
     file = StringIO()
     writer = csv.writer(file)
-    writer.writerow(map(_field, sheet.columns))
-    writer.writerows(map(_field, row) for row in sheet.rows)
+    if first_line:
+        writer.writerow(first_line)
+    writer.writerow(_field(name, pinned) for name in sheet.columns)
+    writer.writerows([_field(cell, pinned) for cell in row] for row in sheet.rows)
+    # The byte order mark tells Excel that the text is UTF-8.
     return file.getvalue().encode("utf-8-sig")
 
 
-def _field(cell: object) -> object:
+def _field(cell: object, pinned: re.Pattern[str] | None) -> object:
+    if pinned and isinstance(cell, str) and pinned.fullmatch(cell):
+        return f'="{cell}"'
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0")
     return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA_START, cell) else cell
 
 
-def sheets_xlsx(sheets: Sequence[Sheet]) -> bytes:
+def sheets_xlsx(sheets: Sequence[Sheet], hidden_row: Sequence[str] = ()) -> bytes:
+    """`hidden_row` goes above each table."""
     from xlsxwriter import Workbook
 
-    file = BytesIO()
+    file, top = BytesIO(), int(bool(hidden_row))
     with Workbook(file, {"in_memory": True}) as book:
         heading = book.add_format({"bold": True, "bottom": 1})
         for sheet, title in zip(sheets, _titles(sheets), strict=True):
             page = text_sheet(book, title)
-            page.write_row(0, 0, sheet.headings, heading)
-            for number, row in enumerate(sheet.rows, 1):
+            page.write_row(top, 0, sheet.headings, heading)
+            for number, row in enumerate(sheet.rows, top + 1):
                 page.write_row(number, 0, row)
-            page.freeze_panes(1, 0)
+            page.freeze_panes(top + 1, 0)
             page.autofit()
+            if hidden_row:
+                page.write_row(0, 0, hidden_row)
+                page.set_row(0, options={"hidden": True})
     return file.getvalue()
 
 

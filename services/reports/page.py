@@ -17,6 +17,7 @@ from setpoint.models_core.domain.notices import Notice
 from setpoint.services.reports.downloads import sheet_csv, sheets_xlsx
 from setpoint.services.reports.opening import caveats
 from setpoint.services.reports.printed_tables import printed_for
+from setpoint.services.reports.run_sheets import run_sheet_csv
 from setpoint.services.reports.view import Chart, Json, View
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def render_report(
         # The first table may be a run sheet, which is printed whole.
         tables=[printed_for(result, sheet, 25 if at else _MOST_ROWS) for at, sheet in enumerate(sheets)],
         workbook=sheets_xlsx(sheets),
+        run_sheet=view.run_sheet and run_sheet_csv(result, str(provenance.get("id") or "") or None),
         provenance=_readable(provenance),
         request=request.model_dump_json(indent=2, exclude_unset=True),
         scripts=_scripts(),

@@ -18,7 +18,7 @@ from setpoint.services.reports.wording import number
 
 
 def run_maps(runs: Sequence[PlannedRun], factors: Sequence[FactorSpec]) -> Section:
-    varied = [factor for factor in factors if len({run.setting[factor.name] for run in runs}) > 1]
+    varied = [factor for factor in factors if len({run.setting.get(factor.name) for run in runs}) > 1]
     charts = [_run_map(runs, across, up) for across, up in combinations(varied[:3], 2)]
     if len(three := [factor for factor in varied if factor.role == "mixture"]) == 3:
         process = [factor for factor in varied if factor.role != "mixture"]

@@ -15,6 +15,7 @@ from setpoint.services.store.audit import Caller
 from setpoint.services.store.resources import Page, PageRequest, require, select_fields
 from setpoint.services.store.schema import datasets
 from setpoint.services.tables import Column, Reading
+from setpoint.services.tables.plan_line import SheetPlan
 
 
 class DatasetSummary(Record):
@@ -31,6 +32,7 @@ class Dataset(DatasetSummary):
     columns: list[Column]
     reading: Reading
     notices: list[Notice]
+    plan: SheetPlan | None = Field(None, description="What the file said of itself, if it was a run sheet.")
 
 
 class DatasetPage(Page[DatasetSummary]):

@@ -75,6 +75,8 @@ def _in_use(connection: Connection, cutoff: float) -> Iterator[str]:
         select(webhook.analysis_id).where(webhook.status == "pending"),
         select(model.id).where((model.created_at >= cutoff) | (model.used_at >= cutoff)),
         select(schema.model_names.c.model_id),
+        select(schema.study_datasets.c.member_id),
+        select(schema.study_analyses.c.member_id),
         select(schema.lines.c.model_id),
     ):
         yield from connection.scalars(query)

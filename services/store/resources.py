@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row, Select, Table, delete, func, insert, select
+from sqlalchemy import Connection, Row, Select, Table, delete, func, insert, select, update
 
 from setpoint.models_core.domain.spec import Record
 from setpoint.services.errors import NotFound
@@ -60,6 +60,16 @@ def require(connection: Connection, query: Select[Any], what: str, reference: st
 
 def add(connection: Connection, table: Table, id: str, labels: Mapping[str, str], **values: Any) -> None:
     connection.execute(insert(table).values(id=id, labels=labels, **values))
+    _add_tags(connection, id, labels)
+
+
+def relabel(connection: Connection, table: Table, id: str, labels: Mapping[str, str]) -> None:
+    connection.execute(update(table).where(table.c.id == id).values(labels=labels))
+    connection.execute(delete(tags).where(tags.c.resource_id == id))
+    _add_tags(connection, id, labels)
+
+
+def _add_tags(connection: Connection, id: str, labels: Mapping[str, str]) -> None:
     if labelled := {f"{key}:{value}" for key, value in labels.items()}:
         connection.execute(insert(tags), [{"resource_id": id, "tag": tag} for tag in labelled])
 

@@ -109,6 +109,27 @@ models = Table(
     Index("models_by_analysis", "analysis_id"),
 )
 
+studies = Table(
+    "studies",
+    metadata,
+    *_resource(),
+    Column("name", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("definition", JSON, nullable=False),
+)
+
+study_datasets, study_analyses = (
+    Table(
+        f"study_{members}",
+        metadata,
+        Column("study_id", Text, ForeignKey("studies.id", ondelete="CASCADE"), primary_key=True),
+        Column("member_id", Text, ForeignKey(f"{members}.id", ondelete="CASCADE"), primary_key=True),
+        Index(f"study_{members}_by_member", "member_id"),
+    )
+    for members in ("datasets", "analyses")
+)
+
 pieces = Table(
     "pieces",
     metadata,

@@ -11,6 +11,7 @@ from setpoint.models_core.domain.notices import InputError, Notice, name_key, qu
 from setpoint.services.tables.margins import find_margins
 from setpoint.services.tables.other_rows import labelled_rows
 from setpoint.services.tables.parsed import RawColumn, RawTable
+from setpoint.services.tables.run_sheets import planned_columns, planned_rows
 from setpoint.services.tables.spellings import CONTROL_CHARACTERS, FORMULA_START
 from setpoint.services.tables.stated_limits import with_stated_limits
 
@@ -18,7 +19,7 @@ _LONGEST_NAME = 490
 
 
 def data_only(table: RawTable) -> RawTable:
-    columns = _in_use(_tidied(table.columns))
+    columns = _in_use(_tidied(planned_columns(table.columns, table.plan) if table.plan else table.columns))
     filled = _filled_rows(columns)
     if not filled.any():
         raise InputError(
@@ -27,20 +28,25 @@ def data_only(table: RawTable) -> RawTable:
         )
     columns, notices = _keep(columns, filled), list(table.notices)
     if table.reading.header_row is not None:
-        columns, left_out = _runs_only(columns, np.r_[False, ~filled[:-1]][filled])
+        after_gap = np.r_[False, ~filled[:-1]][filled]
+        columns, left_out = _runs_only(columns, after_gap, planned_rows(columns, table.plan))
         notices += left_out
     columns, renamed = _named(columns)
-    return RawTable(columns, table.reading, [*notices, *renamed])
+    return replace(table, columns=columns, notices=[*notices, *renamed])
 
 
 def _in_use(columns: list[RawColumn]) -> list[RawColumn]:
     return [column for column in columns if column.name or column.cells.null_count() < len(column.cells)]
 
 
-def _runs_only(columns: list[RawColumn], after_gap: Flags) -> tuple[list[RawColumn], list[Notice]]:
+def _runs_only(
+    columns: list[RawColumn], after_gap: Flags, planned: Flags
+) -> tuple[list[RawColumn], list[Notice]]:
+    if planned.all():
+        return columns, []
     worded = labelled_rows(columns)
     margins = find_margins(columns, worded, after_gap)
-    labels = dict(sorted((margins.labels | worded).items()))
+    labels = {row: label for row, label in sorted((margins.labels | worded).items()) if not planned[row]}
     if not labels:
         return columns, []
     runs = ~np.isin(np.arange(len(after_gap)), list(labels))

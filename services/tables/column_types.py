@@ -31,7 +31,7 @@ def typed(table: RawTable, options: ReadOptions, required: Mapping[str, ColumnTy
     typist = _Typist(table, options, required)
     columns = [typist.read(column) for column in table.columns]
     reading = table.reading.replace(decimal=typist.mark)
-    return RawTable(columns, reading, [*table.notices, *_capped(typist.notices)])
+    return RawTable(columns, reading, [*table.notices, *_capped(typist.notices)], table.plan)
 
 
 def _without_unit(column: RawColumn) -> RawColumn:
@@ -48,6 +48,7 @@ class _Typist:
     def __init__(self, table: RawTable, options: ReadOptions, required: Mapping[str, ColumnType]) -> None:
         self._options, self._required, self._reading = options, required, table.reading
         self.notices: list[Notice] = []
+        self._levelled = table.plan.definition.levels if table.plan else {}
         self._texts = texts = [
             column for column in table.columns if isinstance(column.cells.dtype, pl.String)
         ]
@@ -182,7 +183,7 @@ class _Typist:
 
     def _text(self, column: RawColumn) -> RawColumn:
         cells = self._readings[column.name]
-        if not (cells.fault.any() or cells.missing.any()):
+        if column.name in self._levelled or not (cells.fault.any() or cells.missing.any()):
             return column
         if (column.cells == "NA").any():
             self._tell(

@@ -13,9 +13,10 @@ import polars as pl
 
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.services.tables.aligned import AlignedTable, unnamed_columns
-from setpoint.services.tables.heading import HEAD_ROWS, Heading, Row, find_heading
+from setpoint.services.tables.heading import HEAD_ROWS, Heading, Row, find_heading, planned_heading
 from setpoint.services.tables.options import ReadOptions, TableLimits
 from setpoint.services.tables.parsed import RawColumn, RawTable, Reading
+from setpoint.services.tables.plan_line import TITLE, read_plan_line
 from setpoint.services.tables.regular_csv import read_regular
 from setpoint.services.tables.spellings import is_unit, is_value
 
@@ -32,6 +33,9 @@ def read_delimited(text: str, charset: str, options: ReadOptions, limits: TableL
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text, declared = _without_wrapping(text)
+    first = text[: max(text.find("\n"), 0)]
+    if plan := read_plan_line(first):
+        text, declared = text[len(first) :], first.partition(TITLE)[2].lstrip('"')[0]
     given = options.delimiter or declared
     aligned = AlignedTable.find(text) if given in (None, " ") else None
     shown = " " if aligned else (given or _likeliest_delimiter(text, limits)).replace("tab", "\t")
@@ -42,9 +46,10 @@ def read_delimited(text: str, charset: str, options: ReadOptions, limits: TableL
     delimiter = "\t" if aligned else shown
     records = _Records(text, delimiter, limits)
     head = list(islice(records, HEAD_ROWS + (options.header_row or (aligned.first_line if aligned else 0))))
-    if delimiter == "," and options.header_row is None:
+    if delimiter == "," and options.header_row is None and not plan:
         head = _with_whole_titles(head, text)
-    heading = _with_row_names(find_heading(head, options.header_row), head, text, delimiter)
+    heading = (planned_heading if plan else find_heading)(head, options.header_row)
+    heading = _with_row_names(heading, head, text, delimiter)
     if delimiter == " ":
         _check_one_word_each(heading, head)
     records = _Records(text, delimiter, limits)
@@ -67,7 +72,7 @@ def read_delimited(text: str, charset: str, options: ReadOptions, limits: TableL
     )
     named = zip(columns, heading.names, heading.units, strict=True)
     raw = [RawColumn(cells, None, name, unit) for cells, name, unit in named]
-    return RawTable(heading.without_side_blocks(raw), reading, [*heading.notices, *notices])
+    return RawTable(heading.without_side_blocks(raw), reading, [*heading.notices, *notices], plan)
 
 
 def _without_wrapping(text: str) -> tuple[str, str | None]:

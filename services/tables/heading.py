@@ -57,6 +57,17 @@ def find_heading(rows: list[Row], header_row: int | None) -> Heading:
     return replace(heading, side_columns=side, notices=notices)
 
 
+def planned_heading(rows: list[Row], header_row: int | None) -> Heading:
+    """A run sheet has one row of names, which holds `run`. Nothing below that is a heading."""
+    found = next((at for at, row in enumerate(rows, 1) if "run" in row), None)
+    heading = find_heading(rows, header_row or found)
+    if header_row or not found:
+        return heading
+    names = [tidy(_cell(rows[found - 1], at)) for at in range(len(heading.names))]
+    notices = [notice for notice in heading.notices if notice.code == "cells_beside_table"]
+    return Heading(names, [None] * len(names), found, found, None, notices, heading.side_columns)
+
+
 def _blanked(rows: list[Row], columns: frozenset[int]) -> list[Row]:
     return [["" if at in columns else cell for at, cell in enumerate(row)] for row in rows]
 

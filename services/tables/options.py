@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from setpoint.models_core.domain.notices import InputError
-from setpoint.models_core.domain.spec import Spec
+from setpoint.models_core.domain.spec import Name, Spec
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first"]
@@ -32,6 +32,14 @@ class ReadOptions(Spec):
         None, min_length=1, max_length=40, description="A text file's encoding.", examples=["shift_jis"]
     )
     date_order: DateOrder | None = Field(None, description="Settles dates such as `01/02/2024`.")
+    as_number: list[Name] = Field(
+        default_factory=list,
+        max_length=100,
+        description="Columns to read as numbers; words count as missing.",
+    )
+    as_text: list[Name] = Field(
+        default_factory=list, max_length=100, description="Columns to read as labels."
+    )
     copies: Literal["skip", "keep"] | None = Field(
         None, description="In adding rows: `keep` adds those that seem to be in the dataset already too."
     )

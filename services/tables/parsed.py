@@ -10,6 +10,7 @@ from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.domain.table import ColumnType
 from setpoint.services.tables.options import DecimalMark
+from setpoint.services.tables.plan_line import SheetPlan
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,6 +37,7 @@ class Column(Record):
     unit: str | None = Field(None, description="From a row of units, its name, or percent signs.")
     low: float | None = Field(None, description="Its smallest number.")
     high: float | None = Field(None, description="Its largest number.")
+    levels: list[str] = Field(default_factory=list, description="Of text: its labels, if it has few.")
     limits: StatedLimits | None = Field(None, description="The limits that the file states for it.")
 
 
@@ -71,6 +73,7 @@ class RawTable:
     columns: list[RawColumn]
     reading: Reading
     notices: list[Notice] = field(default_factory=list)
+    plan: SheetPlan | None = None
 
 
 @dataclass(frozen=True)
@@ -81,3 +84,4 @@ class ParsedTable:
     columns: list[Column]
     reading: Reading
     notices: list[Notice]
+    plan: SheetPlan | None = None

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from setpoint.models_core.domain.factors import MAX_LEVELS
 from setpoint.models_core.domain.mixture import components_among
+from setpoint.models_core.domain.pass_fail import is_two_valued, is_verdict
 from setpoint.services.tables.bounds import bound_count, has_bounds, shown, without_signs
 from setpoint.services.tables.frames import type_of
 from setpoint.services.tables.parsed import Column, Role, StatedLimits
@@ -26,12 +28,19 @@ _ROWS_JUDGED = 200
 _MOST_LEVELS = 7
 # An experiment has few columns; in a plant's log, nearly every one is a possible cause.
 _WIDEST_EXPERIMENT = 40
+# With fewer rows, a table with many measured columns is more likely an experiment than a log.
+_SHORTEST_LOG = 30
+_MOST_DESIGN_CORRELATION = 0.3
 
 
 def describe(
-    frame: pl.DataFrame, units: Mapping[str, str | None], limits: Mapping[str, StatedLimits | None]
+    frame: pl.DataFrame,
+    units: Mapping[str, str | None],
+    limits: Mapping[str, StatedLimits | None],
+    known: Mapping[str, Role] = {},
 ) -> list[Column]:
-    roles = _roles(frame)
+    """The `known` roles are a plan's, or those of earlier rows."""
+    roles = [known.get(name, role) for name, role in zip(frame.columns, _roles(frame), strict=True)]
     return [
         _column(cells, role, units.get(cells.name), limits.get(cells.name))
         for cells, role in zip(frame, roles, strict=True)
@@ -48,8 +57,15 @@ def _column(cells: pl.Series, role: Role, unit: str | None, limits: StatedLimits
     return Column.model_validate(
         {"name": name, "type": kind, "missing": cells.null_count(), "role": role}
         | {"unit": unit or unit_in_name(name), "bounds": bound_count(cells), "low": low, "high": high}
-        | {"limits": limits if kind == "number" else None}
+        | {"limits": limits if kind == "number" else None, "levels": _few_labels(cells)}
     )
+
+
+def _few_labels(cells: pl.Series) -> list[str]:
+    if cells.dtype != pl.String or cells.head(_ROWS_JUDGED).n_unique() > MAX_LEVELS:
+        return []
+    labels = cells.drop_nulls().unique()
+    return sorted(labels) if len(labels) <= MAX_LEVELS and labels.str.len_chars().le(500).all() else []
 
 
 def _roles(frame: pl.DataFrame) -> list[Role]:
@@ -58,12 +74,15 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
     named = [_role_by_name(cells) for cells in frame]
     # Polars takes a name such as ^a$ for a pattern, so the values go without theirs.
     sample = frame.head(_ROWS_JUDGED)
+    spread = frame.gather_every(1 + frame.height // (10 * _ROWS_JUDGED))
     roles = [role or _role_by_values(cells.alias("")) for cells, role in zip(sample, named, strict=True)]
     unnamed = [at for at, role in enumerate(roles) if named[at] is None and role != "bookkeeping"]
     if "factor" not in roles:
-        # No column keeps to a few levels, as in a log or a space-filling design: outcomes usually come last.
-        for at in _replicated(sample, unnamed) or (unnamed if "response" in named else unnamed[:-1]):
-            roles[at] = "factor"
+        inputs = _replicated(sample, unnamed) or _inputs(unnamed, named)
+    else:
+        inputs = _inputs(unnamed, named) if _is_log(spread, unnamed, roles) else []
+    for at in inputs:
+        roles[at] = "factor"
     # A mixture's amounts seldom keep to a few levels. Measured shares sum to a constant too, but come last.
     blend = _components(sample, unnamed)
     if len(blend) > 2 and (blend[0] == unnamed[0] or any(roles[at] == "factor" for at in blend)):
@@ -71,6 +90,29 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
     if "response" not in roles and len(unnamed) > 1:
         roles[unnamed[-1]] = "response"
     return roles
+
+
+def _is_log(rows: pl.DataFrame, columns: list[int], roles: list[Role]) -> bool:
+    """A log may have a shift or a machine among its readings. A design's factors come first, and are crossed."""
+    stepped = [at for at in columns if roles[at] == "factor"]
+    measured = [at for at in columns if roles[at] == "response"]
+    if rows.height < _SHORTEST_LOG or len(measured) < 3:
+        return False
+    settings = [rows.to_series(at).alias("") for at in stepped]
+    numbers = [cells for cells in settings if cells.dtype.is_float()]
+    if stepped[-1] > measured[0] or any(cells.n_unique() > 2 * _MOST_LEVELS for cells in numbers):
+        return len(measured) > len(stepped)
+    if len(measured) <= len(stepped) + 1:
+        return False
+    if len(numbers) < 2:
+        return len(measured) > 2 * len(stepped) + 1
+    codes = np.column_stack([cells.rank("dense").fill_null(0).to_numpy() for cells in numbers])
+    return bool(np.abs(np.triu(np.corrcoef(codes.T), 1)).max() > _MOST_DESIGN_CORRELATION)
+
+
+def _inputs(columns: list[int], named: list[Role | None]) -> list[int]:
+    """In a log or a space-filling design, the outcomes come last, unless their names say which they are."""
+    return columns if "response" in named else columns[:-1]
 
 
 def _components(sample: pl.DataFrame, columns: list[int]) -> list[int]:
@@ -100,7 +142,13 @@ def _role_by_name(cells: pl.Series) -> Role | None:
         return "block" if cells.n_unique() > 1 else "bookkeeping"
     if cells.dtype.is_temporal() or is_bookkeeping(cells.name):
         return "bookkeeping"
-    return "response" if _RESPONSE.fullmatch(cells.name) else None
+    return "response" if _RESPONSE.fullmatch(cells.name) or _holds_verdicts(cells) else None
+
+
+def _holds_verdicts(cells: pl.Series) -> bool:
+    """Such as OK and NG, under any name."""
+    labels = _few_labels(cells)
+    return is_two_valued(labels) and all(map(is_verdict, labels))
 
 
 def _role_by_values(cells: pl.Series) -> Role:

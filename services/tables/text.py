@@ -7,7 +7,7 @@ import chardet
 from setpoint.models_core.domain.notices import InputError
 
 # Not cp949, the wider Korean one, in which a Western °C and µm are letters too.
-_ENCODINGS = [
+ENCODINGS = [
     "ascii",
     "utf-8",
     "utf-8-sig",
@@ -26,7 +26,7 @@ _ASCII_WORDS = re.compile(rb"[\s,;](?:[\s -~]*[\s,;])?")
 def decode(data: bytes, charset: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding."""
     words = data if data.isascii() else _ASCII_WORDS.sub(b"\n", data)
-    charset = charset or chardet.detect(words, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    charset = charset or chardet.detect(words, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]
     if charset is None:
         raise InputError(
             "unknown_format", "The file is not a table. Send CSV, TSV, XLSX, Parquet or JSON, uncompressed."

@@ -19,9 +19,10 @@ from python_calamine import (
 )
 
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing, quoted
-from setpoint.services.tables.heading import HEAD_ROWS, find_heading
+from setpoint.services.tables.heading import HEAD_ROWS, find_heading, planned_heading
 from setpoint.services.tables.options import ReadOptions, TableLimits
 from setpoint.services.tables.parsed import RawTable, Reading
+from setpoint.services.tables.plan_line import read_plan_line
 from setpoint.services.tables.typed_cells import Percent, column_of, text_of
 from setpoint.services.tables.xlsx_parts import XlsxParts
 
@@ -46,7 +47,9 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
     for row, column in book.merged_below[sheet]:
         if row < len(head):
             head[row][column] = ""
-    heading = find_heading(head, options.header_row)
+    if plan := read_plan_line(" ".join(head[0]) if head else ""):
+        head[0] = [""] * len(head[0])
+    heading = (planned_heading if plan else find_heading)(head, options.header_row)
     body = zip(*grid[heading.last_row :], strict=True)
     columns = list(map(column_of, body, heading.names, heading.units))
     reading = Reading(
@@ -68,7 +71,7 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
     if not options.sheet and (others := [name for name in book.sheets if name != sheet]):
         message = f"Sheet '{sheet}' was read. To read {quoted(others)} instead, choose it (`sheet`)."
         notices = [Notice(code="other_sheets", message=message), *notices]
-    return RawTable(heading.without_side_blocks(columns), reading, notices)
+    return RawTable(heading.without_side_blocks(columns), reading, notices, plan)
 
 
 class _Book:

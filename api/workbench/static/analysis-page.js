@@ -1,21 +1,26 @@
-import { blobUrl, download, get, post } from "./api.js";
+import { blobUrl, download, get, post, send } from "./api.js";
 import { curlPanel } from "./curl.js";
-import { attempt, button, card, errorBox, fill, h, noticeList, withCode } from "./dom.js";
+import { attempt, button, card, errorBox, fill, h, withCode } from "./dom.js";
 import { moment, words } from "./format.js";
 import { datasetNames, learnDatasetNames, tags } from "./history-page.js";
-import { loadKinds, question } from "./kinds.js";
+import { isUnfinished, loadKinds, question } from "./kinds.js";
+import { goOn, holdingCard, runSheetCard, tradeOffPicker } from "./next-steps.js";
 import { profiler } from "./profiler.js";
-
-const isUnfinished = ({ status }) => status === "queued" || status === "running";
+import { evidence, opening } from "./report-view.js";
+import { studyFrom } from "./study-request.js";
+import { addressOf, nameOf, newStudy, studyHolding } from "./study.js";
 
 export async function analysisPage({ parts: [kind, id], signal }) {
   const path = `v1/analyses/${kind}/${id}`;
-  const [analysis] = await Promise.all([get(path), learnDatasetNames()]);
+  const [analysis, holder] = await Promise.all([get(path), studyHolding({ analysis: id }), learnDatasetNames()]);
+  // The model that a program asked may have been deleted, and the result is shown all the same.
+  const study = holder ?? (await studyFrom({ name: kind }, analysis.request).catch(() => newStudy()));
   const [body, actions] = [h("div"), h("div.actions")];
-  const showEnd = async (ended) => fill(body, await outcome(ended, path, actions, signal));
+  const showEnd = async (ended) => fill(body, await outcome(ended, study, path, actions, signal));
   if (isUnfinished(analysis)) fill(body, progressCard(analysis, path, signal, showEnd));
   else await showEnd(analysis);
-  const about = h("p.hint", [datasetNames.get(analysis.dataset_id), moment(analysis.created_at)].filter(Boolean).join(" · "), " ", tags(analysis.labels));
+  const dataName = [datasetNames.get(analysis.dataset_id)].find((name) => name !== holder?.definition.name);
+  const about = h("p.hint", holder && [h("a", { href: addressOf(study) }, nameOf(study.definition)), " · "], [dataName, moment(analysis.created_at)].filter(Boolean).join(" · "), " ", tags(analysis.labels));
   return [
     h("div.heading", h("div", h("h1", question(kind)), about), actions),
     body,
@@ -38,17 +43,15 @@ function progressCard(analysis, path, signal, ended) {
   return card("Working", bar, state, h("p.hint", "You can leave this page; the result will be in History."), cancel, box);
 }
 
-async function outcome(analysis, path, actions, signal) {
-  const { kind, id, request, result } = analysis;
-  const source = request.model_id ? `models/${request.model_id}` : request.dataset ? `datasets/${request.dataset}` : "plan";
-  const change = h("a.button", { href: `#/${source}?from=${kind}/${id}` }, "Change and run again");
+async function outcome(analysis, study, path, actions, signal) {
+  const { kind, id, result } = analysis;
+  const change = h("a.button", { href: `${addressOf(study)}?from=${kind}/${id}` }, "Change and run again");
   if (!result) {
     fill(actions, change);
     return card(words(analysis.status), h("p.error", withCode(analysis.error?.detail ?? "This analysis was cancelled.")));
   }
   const box = errorBox();
-  const report = blobUrl(`${path}/report`);
-  signal.addEventListener("abort", () => report.then(URL.revokeObjectURL, () => {}));
+  const report = send(`${path}/report`).then((response) => response.blob());
   const save = (label, route, name) => button(label, attempt(box, () => download(`${path}/${route}`, name)));
   fill(
     actions,
@@ -57,49 +60,40 @@ async function outcome(analysis, path, actions, signal) {
     save("Tables as XLSX", "tables.xlsx", `${kind}.xlsx`),
     change,
   );
-  const caveats = analysis.notices.filter(({ message }) => !result.summary.includes(message));
-  const answer = h("section.card", h("p.answer", withCode(result.summary)), noticeList("Before you act on this", caveats));
-  const cards = [await modelCards(analysis).catch((error) => card("Profiler", h("p.hint", error.message))), evidence(report, signal)];
+  const answer = opening(report, result.summary);
+  const next = [result.runs && runSheetCard(path, study, signal), result.removable?.length > 0 && result.significant.length > 0 && holdingCard(result, study)];
+  const cards = [await modelCards(analysis, study).catch((error) => card("Profiler", h("p.hint", error.message))), evidence(report, signal)];
   // Runs to make are the answer itself, so they come before the profiler.
-  return [box, answer, result.runs ? cards.reverse() : cards];
+  return [box, answer, next, result.runs ? cards.reverse() : cards];
 }
 
 /** A result names its model, or else one for each response. */
-async function modelCards({ result, request, provenance }) {
+async function modelCards({ result, request, provenance }, study) {
   const ofResponses = (result.responses ?? []).map((response) => response.model_id).filter(Boolean);
   const ids = result.model_id ? [result.model_id] : provenance.model_id ? [provenance.model_id] : ofResponses;
   const [kinds, ...models] = await Promise.all([loadKinds(), ...ids.map((id) => get(`v1/models/${id}`))]);
   const processes = models.filter((model) => model.type === "process");
   const answer = result.best ?? result.points?.[result.compromise] ?? result;
   const start = { ...request.setting, ...answer.setting };
-  return Promise.all(processes.map((model) => profilerCard(model, start, result.ranges, kinds)));
+  return Promise.all(processes.map((model) => profilerCard(model, start, { request, result }, kinds, study)));
 }
 
-async function profilerCard(model, start, ranges, kinds) {
-  const { element, setting, reset } = await profiler(model, start, ranges);
-  const follow = (kind) => () => {
-    location.hash = `#/models/${model.id}?${new URLSearchParams({ kind, setting: JSON.stringify(setting()) })}`;
-  };
+async function profilerCard(model, start, { request, result }, kinds, study) {
+  const { element, setting, reset, moveTo } = await profiler(model, start, result.ranges, request.constraints);
+  const follow = (kind) => () => goOn(study, (definition) => askAt(definition, kind, setting()));
   const steps = kinds.filter((kind) => kind.takes.model_id).map(({ name }) => button(question(name), follow(name)));
-  return h(
+  const panel = h(
     "section.card",
     h("div.heading", h("h2", "Profiler"), h("p.hint", "Drag a factor to see what the next part would measure."), button("Reset", reset, "quiet")),
     element,
     h("div.actions.next", h("span.hint", "Ask next:"), steps, button("Run a line", () => (location.hash = `#/lines?model=${model.id}`))),
   );
+  return [result.points && tradeOffPicker(result, model, moveTo), panel];
 }
 
-/** The report's own charts and tables, in a frame that can reach neither this page nor the key. */
-function evidence(report, signal) {
-  const frame = h("iframe", { title: "Charts and tables", sandbox: "allow-scripts allow-downloads" });
-  const holder = h("section.card", h("p.hint", "Drawing the charts…"));
-  function resize({ source, data }) {
-    if (source === frame.contentWindow) frame.style.height = `${Number(data.reportHeight)}px`;
-  }
-  addEventListener("message", resize, { signal });
-  report.then(
-    (src) => fill(holder, Object.assign(frame, { src })),
-    (error) => fill(holder, h("p.error", error.message)),
-  );
-  return holder;
+/** Confirmation runs that were made at another setting say nothing of this one. */
+function askAt(definition, kind, setting) {
+  if (Object.entries(setting).some(([name, value]) => definition.setting?.[name] !== value)) delete definition.options.confirm?.observations;
+  const held = Object.fromEntries(definition.factors.map(({ name, fixed }) => [name, fixed]));
+  Object.assign(definition, { question: kind, setting: { ...held, ...setting } });
 }

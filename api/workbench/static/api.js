@@ -39,16 +39,19 @@ export async function send(path, options = {}) {
   });
   if (response.ok) return response;
   if (response.status === 401 && (key !== sessionStorage.getItem(KEY) || (await askForKey()))) return send(path, options);
+  if (response.status === 401) throw Object.assign(new Error("This service needs an API key."), { code: "no_key" });
   const problem = await response.json().catch(() => ({}));
   throw Object.assign(new Error(problem.detail ?? `The service answered ${response.status}.`), { code: problem.code });
 }
 
 export const get = async (path) => (await send(path)).json();
 
-export async function post(path, body) {
+const sendingJson = (method) => async (path, body) => {
   const headers = { "Content-Type": "application/json" };
-  return (await send(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
-}
+  return (await send(path, { method, headers, body: JSON.stringify(body) })).json();
+};
+
+export const [post, put] = [sendingJson("POST"), sendingJson("PUT")];
 
 export const remove = (path) => send(path, { method: "DELETE" });
 

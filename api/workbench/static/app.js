@@ -1,16 +1,16 @@
 import { analysisPage } from "./analysis-page.js";
-import { datasetPage } from "./dataset-page.js";
-import { fill, h } from "./dom.js";
+import { button, fill, h, withCode } from "./dom.js";
 import { historyPage } from "./history-page.js";
 import { homePage } from "./home-page.js";
 import { linesPage } from "./line-list.js";
-import { modelPage, planPage } from "./request-pages.js";
+import { datasetPage, modelPage, planPage, studyPage } from "./study-page.js";
 
 const PAGES = new Map([
   ["", homePage],
   ["plan", planPage],
   ["lines", linesPage],
   ["history", historyPage],
+  ["studies", studyPage],
   ["datasets", datasetPage],
   ["models", modelPage],
   ["analyses", analysisPage],
@@ -34,7 +34,7 @@ async function show() {
 }
 
 function failure(error) {
-  return [h("h1", "This page cannot be shown"), h("p.error", { role: "alert" }, error.message)];
+  return [h("h1", "This page cannot be shown"), h("p.error", { role: "alert" }, withCode(error.message)), button(error.code === "no_key" ? "Enter a key" : "Try again", show, "primary")];
 }
 
 addEventListener("hashchange", show);

@@ -1,136 +1,161 @@
-// A dataset as the source of a request: each column gets a role, starting from the one suggested.
+// Each column of a study's data, with its role. The roles are read from the study's definition and written to it.
 
-import { fill, h } from "./dom.js";
+import { button, fill, h } from "./dom.js";
 import { labelled, select, textInput } from "./fields.js";
 import { number, withUnit } from "./format.js";
-import { factorFields, itemSchema, responseFields, specRow, takenBy } from "./spec-fields.js";
+import { valueInput } from "./options.js";
+import { factorFields, responseFields, specRow } from "./spec-fields.js";
+import { FACTOR_ROLES, formulaEditor } from "./spec-lists.js";
+import { specOf } from "./study-data.js";
+import { isTypedIn, renameFactor } from "./study.js";
 
 const MOST_SHOWN = 30;
-const SINGLE = ["block", "outcome", "time", "group"];
-const EXPERIMENT_ROLES = [["factor", "Factor"], ["response", "Response"], ["replicate", "Replicate of above"], ["block", "Block"], ["time", "Time order"], ["group", "Lot or group"], ["unused", "Not used"]];
-const CAUSE_ROLES = [["cause", "Possible cause"], ["outcome", "Outcome"], ["time", "Time order"], ["group", "Lot or group"], ["exclude", "Not used"]];
+const ROW_ROLES = [["time", "Time order"], ["group", "Lot or group"]];
+const isFactor = (role) => ["factor", "mixture", "covariate"].includes(role);
+const without = (names, name) => names?.filter((each) => each !== name);
 
-export function columnRoles(dataset, earlier = {}) {
-  const columns = dataset.columns.map((column) => {
-    const unit = column.unit ? { unit: column.unit } : {};
-    return { ...column, factor: { ...unit }, response: { ...unit }, outcome: {} };
-  });
-  suggest(columns, dataset.row_count);
-  restore(columns, earlier);
-  const having = (key, role) => columns.filter((column) => column[key] === role);
-  const roleKey = (kind) => (kind.takes.outcome ? "causeRole" : "experimentRole");
-
-  function responses() {
-    const specs = [];
-    for (const { name, experimentRole, response } of columns) {
-      const last = specs.at(-1);
-      if (experimentRole === "replicate" && last) last.columns = [...(last.columns ?? [last.name]), name];
-      else if (experimentRole === "response" || experimentRole === "replicate") specs.push({ name, ...response });
-    }
-    return specs;
-  }
-
-  function request(kind) {
-    const one = (role) => (kind.takes[role] ? having(roleKey(kind), role)[0]?.name : undefined);
-    if (kind.takes.outcome) {
-      const outcome = { name: one("outcome"), ...having("causeRole", "outcome")[0]?.outcome };
-      const exclude = having("causeRole", "exclude").map(({ name }) => name);
-      return { dataset: dataset.id, outcome, time: one("time"), group: one("group"), exclude };
-    }
-    const taken = (key, specs) => specs.map((spec) => takenBy(itemSchema(kind, key), spec));
-    const rows = { group: one("group") && [one("group")], time: one("time") };
-    if (!kind.takes.factors) return { dataset: dataset.id, responses: taken("responses", responses()), ...rows };
-    const factors = having("experimentRole", "factor").map(({ name, factor }) => ({ name, ...factor }));
-    return { dataset: dataset.id, factors: taken("factors", factors), responses: taken("responses", responses()), block: one("block"), ...rows };
-  }
-
+/** The roles of columns that describe the rows, which every question shares. */
+function rowRoles(definition) {
   return {
-    title: "Roles and limits",
-    suits: ({ takes }) => takes.outcome || (responses().length > 0 && having("experimentRole", "factor").length <= MOST_SHOWN),
-    covers: () => ["dataset", "model_id", "factors", "responses", "exclude", ...SINGLE],
-    editor: (kind, changed) => editor(columns, kind, roleKey(kind), changed),
-    factors: () => having("experimentRole", "factor").map((column) => ({ ...column, type: column.type === "number" ? column.factor.type : "categorical" })),
-    responses,
-    request,
+    of: (name) => (definition.time === name ? "time" : definition.group?.includes(name) ? "group" : undefined),
+    give(name, role) {
+      if (definition.time === name || role === "time") definition.time = role === "time" ? name : undefined;
+      if (role === "group") definition.group = [...(definition.group ?? []), name];
+      else if (definition.group?.includes(name)) definition.group = definition.group.length > 1 ? without(definition.group, name) : undefined;
+    },
   };
 }
 
-function suggest(columns, rowCount) {
-  const isMeasured = ({ role, missing }) => role === "response" && missing < rowCount;
-  // An empty column is a response only in a run sheet that has not been filled in yet.
-  const isResponse = columns.some(isMeasured) ? isMeasured : ({ role }) => role === "response";
-  const outcome = columns.findLast(isResponse) ?? columns.at(-1);
-  const [time, block] = [columns.find(({ type }) => type === "time"), columns.find(({ role }) => role === "block")];
-  for (const column of columns) {
-    const isUsable = column.role === "factor" || (isResponse(column) && column.type === "number") || column === block;
-    column.experimentRole = isUsable ? column.role : "unused";
-    column.causeRole = column === outcome ? "outcome" : column === time ? "time" : column.role === "bookkeeping" ? "exclude" : "cause";
+function experimentRoles(study, kind, changed) {
+  const { definition, data } = study;
+  const { factors, responses } = definition;
+  const rows = rowRoles(definition);
+  const place = (spec) => data.columns.findIndex(({ name }) => name === spec.name) >>> 0;
+  const factorNamed = (name) => factors.find((spec) => spec.name === name);
+  const responseOver = (name) => responses.find((spec) => !("formula" in spec) && (spec.columns ?? [spec.name]).includes(name));
+  // What was typed for a column comes back with its role.
+  const earlier = new Map();
+
+  function of(name) {
+    const [factor, response] = [factorNamed(name), responseOver(name)];
+    if (factor) return isFactor(factor.role) ? factor.role : "factor";
+    if (response) return (response.columns ?? [name])[0] === name ? "response" : "replicate";
+    if (responses.some(({ out_of }) => out_of === name)) return "out_of";
+    return definition.block === name ? "block" : (rows.of(name) ?? "unused");
   }
+  function withdraw(name) {
+    const [factor, response] = [factorNamed(name), responseOver(name)];
+    if (factor) earlier.set(`factor ${name}`, factors.splice(factors.indexOf(factor), 1)[0]);
+    if (of(name) === "replicate") response.columns = response.columns.length > 2 || response.name !== response.columns[0] ? without(response.columns, name) : undefined;
+    else if (response) earlier.set(`response ${name}`, { ...responses.splice(responses.indexOf(response), 1)[0], name, columns: undefined });
+    for (const spec of responses) if (spec.out_of === name) delete spec.out_of;
+    if (definition.block === name) delete definition.block;
+  }
+  function insert(specs, spec) {
+    const next = specs.findIndex((other) => place(other) > place(spec));
+    specs.splice(next < 0 ? specs.length : next, 0, spec);
+  }
+  function give(column, role) {
+    const { name } = column;
+    withdraw(name);
+    rows.give(name, role);
+    const above = responses.findLast((spec) => place({ name: spec.columns?.[0] ?? spec.name }) < place(column));
+    if (isFactor(role)) insert(factors, { ...(earlier.get(`factor ${name}`) ?? specOf(column)), role: role === "factor" ? undefined : role });
+    else if (role === "replicate" && above) above.columns = [...(above.columns ?? [above.name]), name];
+    else if (role === "out_of" && above) Object.assign(above, { type: "pass_fail", out_of: name });
+    else if (role === "response" || role === "replicate") insert(responses, earlier.get(`response ${name}`) ?? specOf(column, true));
+    else if (role === "block") definition.block = name;
+  }
+  function fields({ name }, role, redraw) {
+    if (isFactor(role)) return kind.takes.factors && factorFields(study, kind, factorNamed(name), changed);
+    return role === "response" && responseFields(study, kind, responseOver(name), redraw);
+  }
+  const choices = [
+    ...FACTOR_ROLES.map(([role, label]) => [role ?? "factor", label]),
+    ...[["response", "Response"], ["replicate", "Replicate of above"], ["out_of", "Parts tested"], ["block", "Block"]],
+    ...ROW_ROLES,
+    ["unused", "Not used"],
+  ];
+  return { choices, isUsual: (role) => role === "factor" || role === "unused", of, give, fields };
 }
 
-/** Takes the roles and limits of an earlier request. */
-function restore(columns, request) {
-  const key = (name) => name?.trim().toLowerCase();
-  const byName = new Map(columns.map((column) => [key(column.name), column]));
-  const give = (name, changes) => Object.assign(byName.get(key(name)) ?? {}, changes);
-  if (request.factors || request.responses) {
-    for (const column of columns) column.experimentRole = "unused";
-    for (const { name, ...factor } of request.factors ?? []) give(name, { experimentRole: "factor", factor });
-    for (const { name, columns: replicates, ...response } of request.responses ?? []) {
-      (replicates ?? [name]).forEach((own, at) => give(own, at ? { experimentRole: "replicate" } : { experimentRole: "response", response }));
-    }
-    for (const role of ["block", "time", "group"]) give([request[role]].flat().at(-1), { experimentRole: role });
+function causeRoles({ definition }) {
+  const rows = rowRoles(definition);
+  const of = (name) => (definition.outcome?.name === name ? "outcome" : (rows.of(name) ?? (definition.exclude?.includes(name) ? "exclude" : "cause")));
+  function give({ name }, role) {
+    if (role === "group") delete definition.group;
+    rows.give(name, role);
+    if (role === "outcome" || definition.outcome?.name === name) definition.outcome = role === "outcome" ? { name } : undefined;
+    definition.exclude = [...(without(definition.exclude, name) ?? []), ...(role === "exclude" ? [name] : [])];
   }
-  if (request.outcome) {
-    const { name, ...outcome } = request.outcome;
-    for (const column of columns) column.causeRole = "cause";
-    for (const excluded of request.exclude ?? []) give(excluded, { causeRole: "exclude" });
-    for (const role of ["time", "group"]) give(request[role], { causeRole: role });
-    give(name, { causeRole: "outcome", outcome });
-  }
+  const fail = ({ levels }) => labelled("Failing value", valueInput(definition.outcome, "fail", { type: "categorical", levels }, { placeholder: "as found" }));
+  return {
+    choices: [["cause", "Possible cause"], ["outcome", "Outcome"], ...ROW_ROLES, ["exclude", "Not used"]],
+    isUsual: (role) => role === "cause",
+    of,
+    give,
+    fields: (column, role) => role === "outcome" && h("div.response-fields", fail(column)),
+  };
 }
 
-function editor(columns, kind, key, changed) {
-  const roles = (kind.takes.outcome ? CAUSE_ROLES : EXPERIMENT_ROLES).filter(([role]) => (role === "factor" ? kind.takes.factors : !SINGLE.includes(role) || kind.takes[role]));
-  const [usual, unused] = [roles[0][0], roles.at(-1)[0]];
+export function columnEditor(study, kind, changed) {
+  const { columns } = study.data;
+  const roles = (kind.takes.outcome ? causeRoles : experimentRoles)(study, kind, changed);
   const [list, search, shown] = [h("div"), {}, new Map()];
 
+  /** One column's new role may take another's away. */
+  function redraw() {
+    for (const update of shown.values()) update();
+    changed();
+  }
   function row(column) {
-    const fields = h("div.role-fields");
-    const choice = select(column, key, roles, () => {
-      const rivals = SINGLE.includes(column[key]) ? columns.filter((other) => other !== column && other[key] === column[key]) : [];
-      for (const rival of rivals) rival[key] = unused;
-      for (const each of [column, ...rivals]) shown.get(each)?.();
-      changed();
-    });
+    const [fields, chosen] = [h("div.role-fields"), {}];
+    const choice = select(chosen, "role", roles.choices, () => [roles.give(column, chosen.role), redraw()]);
+    let drawn;
     shown.set(column, () => {
-      choice.selectedIndex = roles.findIndex(([role]) => role === column[key]);
-      if (choice.selectedIndex < 0) choice.selectedIndex = roles.length - 1;
-      fill(fields, roleFields(column, column[key], kind));
+      const role = roles.of(column.name);
+      choice.selectedIndex = roles.choices.findIndex(([each]) => each === role);
+      // A response's fields show which column it is out of, and that is a role too.
+      const state = `${role} ${study.definition.responses.find(({ name }) => name === column.name)?.out_of}`;
+      if (state !== drawn) fill(fields, roles.fields(column, role, redraw));
+      drawn = state;
     });
     shown.get(column)();
     return specRow(withUnit(column), about(column), labelled("Role", choice), fields);
   }
-
   function show() {
     const found = columns.filter(({ name }) => name.toLowerCase().includes(search.text?.toLowerCase() ?? ""));
-    // Of many columns, those with a role of their own come first.
-    if (found.length > MOST_SHOWN) found.sort((a, b) => (a[key] === usual) - (b[key] === usual));
-    const most = found.length > MOST_SHOWN ? MOST_SHOWN / 3 : MOST_SHOWN;
-    fill(list, found.slice(0, most).map(row), found.length > most && h("p.hint", `And ${found.length - most} more columns. Search to change one of them.`));
+    // Of many columns, those with a role of their own come first; none of those is ever hidden.
+    const isPlain = ({ name }) => roles.isUsual(roles.of(name)) && !study.definition.factors.some((spec) => spec.name === name && isTypedIn(spec));
+    const [own, plain] = [found.filter((column) => !isPlain(column)), found.filter(isPlain)];
+    const listed = found.length > MOST_SHOWN ? [...own, ...plain.slice(0, MOST_SHOWN / 3)] : found;
+    shown.clear();
+    fill(list, listed.map(row), found.length > listed.length && h("p.hint", `And ${found.length - listed.length} more columns. Search to change one of them.`));
   }
   show();
-  return [columns.length > MOST_SHOWN && h("div.inline", { oninput: show }, labelled("Find a column", textInput(search, "text"))), list];
+  return [
+    columns.length > MOST_SHOWN && h("div.inline", { oninput: show }, labelled("Find a column", textInput(search, "text"))),
+    list,
+    !kind.takes.outcome && [absentRows(study, changed), kind.takes.model && formulaEditor(study, kind, changed)],
+  ];
 }
 
-function roleFields(column, role, kind) {
-  if (role === "factor") return kind.takes.factors && factorFields(kind, column.factor, column);
-  if (role === "response") return responseFields(kind, column.response);
-  const fail = () => textInput(column.outcome, "fail", { placeholder: "the rarer" });
-  return role === "outcome" && h("div.response-fields", labelled("Failing value", fail()));
+/** What the study names but the data lack. A request would be refused for it. */
+function absentRows({ definition, data }, changed) {
+  const has = (name) => data.columns.some((column) => column.name === name);
+  const row = (name, drop) => {
+    const element = specRow(name, "The data have no such column.", h("div.absent", button("Remove from the study", () => [drop(), element.remove(), changed()])));
+    return element;
+  };
+  const dropper = (specs, spec) => () => [specs.splice(specs.indexOf(spec), 1), renameFactor(definition, spec.name)];
+  const specs = ["factors", "responses"].flatMap((key) =>
+    definition[key].filter((spec) => !("formula" in spec) && !(spec.columns ?? [spec.name]).every(has)).map((spec) => row(spec.name ?? "Unnamed", dropper(definition[key], spec))),
+  );
+  const singles = ["block", "time", "group"].filter((key) => ![definition[key] ?? []].flat().every(has));
+  return [specs, singles.map((key) => row(String(definition[key]), () => delete definition[key]))];
 }
 
-function about({ type, low, high, missing }) {
-  const range = low == null ? type : `${number(low, 7)} to ${number(high, 7)}`;
+function about({ type, low, high, missing, levels }) {
+  const range = low == null ? (levels?.length && levels.length <= 6 ? levels.join(", ") : type) : `${number(low, 7)} to ${number(high, 7)}`;
   return missing ? `${range}, ${missing} missing` : range;
 }

@@ -1,5 +1,7 @@
 // Pages are built from elements and text nodes, never from markup, so users' text stays text.
 
+import { termOf } from "./wording.js";
+
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -34,7 +36,8 @@ export function table(columns, rows) {
   return h("div.scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
-export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+/** The service's text, with each option that it names as the form calls it. */
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? (termOf(part) ?? h("code", part)) : part));
 
 /** A name such as nozzle_temperature, which may wrap after its underscores. */
 export const wrappable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
@@ -45,10 +48,10 @@ export function noticeList(title, notices) {
 }
 
 /** Fills itself when first opened. */
-export function disclosure(title, content) {
-  const body = h("div");
+export function disclosure(title, content, open = false) {
+  const body = h("div", open && content());
   const ontoggle = () => body.hasChildNodes() || fill(body, content());
-  return h("details", { ontoggle }, h("summary", title), body);
+  return h("details", { ontoggle, open }, h("summary", title), body);
 }
 
 export function errorBox() {

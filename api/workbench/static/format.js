@@ -17,7 +17,27 @@ export function percent(share) {
 }
 
 export function withUnit({ name, unit }) {
-  return unit && !name.replace(/[)\]）]$/, "").endsWith(unit) ? `${name} (${unit})` : name;
+  const bare = name.replace(/\s*[)\]）]?\s*$/, "");
+  const hasIt = unit && bare.endsWith(unit) && !/[A-Za-z]$/.test(bare.slice(0, -unit.length));
+  return unit && !hasIt ? `${name} (${unit})` : name;
+}
+
+/** Without the last digits' rounding error. */
+export const tidy = (value) => Number(value.toPrecision(14));
+
+/** With a decimal point or a decimal comma. What could be read in two ways is refused. */
+export function readNumber(typed) {
+  const text = typed.trim().replace("−", "-");
+  if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text)) throw new Error(`Write ${text.replace(",", ".")} or ${text.replace(",", "")}: ${text} could be either.`);
+  const value = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text.replace(",", ".")) : NaN;
+  if (!Number.isFinite(value)) throw new Error(`“${text}” is not a number. Leave out units and marks between thousands.`);
+  return value;
+}
+
+export function readLabel(tag) {
+  const [, key, value] = tag.match(/^([^:]+):(.*)$/) ?? [];
+  if (!key?.trim()) throw new Error("Write each label as name: value.");
+  return [key.trim(), value.trim()];
 }
 
 export function count(amount, thing) {

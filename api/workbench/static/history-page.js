@@ -1,7 +1,7 @@
 import { get, remove } from "./api.js";
-import { attempt, button, card, errorBox, fill, h, withCode } from "./dom.js";
-import { labelled, select, textInput } from "./fields.js";
-import { count, moment, words } from "./format.js";
+import { attempt, button, card, errorBox, h, withCode } from "./dom.js";
+import { labelled, parsedInput, select } from "./fields.js";
+import { count, moment, readLabel, words } from "./format.js";
 import { loadKinds, question } from "./kinds.js";
 
 export const tags = (labels) => Object.entries(labels).map(([key, value]) => h("span.tag", `${key}: ${value}`));
@@ -13,7 +13,12 @@ export async function learnDatasetNames() {
   for (const { id, name } of (await get("v1/datasets?limit=100")).items) datasetNames.set(id, name);
 }
 
-export const analysisList = (analyses) => h("ul.entries", analyses.map((analysis) => h("li", analysisEntry(analysis))));
+const listOf = (entry) => (records) => h("ul.entries", records.map((record) => h("li", entry(record))));
+export const [analysisList, studyList] = [listOf(analysisEntry), listOf(studyEntry)];
+
+function studyEntry({ id, name, labels, updated_at }) {
+  return h("div", h("a", { href: `#/studies/${id}` }, name), tags(labels), h("time", moment(updated_at)));
+}
 
 function analysisEntry({ kind, id, status, summary, error, labels, created_at, dataset_id }) {
   return h(
@@ -30,20 +35,41 @@ function analysisEntry({ kind, id, status, summary, error, labels, created_at, d
 function datasetEntry({ id, name, row_count, column_count, labels, created_at }) {
   return h(
     "div",
-    h("a", { href: `#/datasets/${id}` }, name ?? "Unnamed dataset"),
+    h("a", { href: `#/datasets/${id}` }, name),
     tags(labels),
     h("time", moment(created_at)),
     h("p.hint", `${count(row_count, "row")}, ${count(column_count, "column")}`),
   );
 }
 
-async function pagedList(path, filter, entry, addressOf) {
+const LISTS = [
+  {
+    title: "Studies",
+    path: "v1/studies",
+    entry: studyEntry,
+    warning: ({ name }) => `Delete the study “${name}” for good? Its datasets and results stay.`,
+  },
+  {
+    title: "Analyses",
+    path: "v1/analyses",
+    entry: analysisEntry,
+    warning: ({ kind, created_at }) => `Delete the result “${question(kind)}” of ${moment(created_at)} for good?`,
+  },
+  {
+    title: "Datasets",
+    path: "v1/datasets",
+    entry: datasetEntry,
+    warning: ({ name, row_count }) => `Delete the dataset “${name}” with ${count(row_count, "row")} for good? A study that uses it will have no data.`,
+  },
+];
+
+async function pagedList({ title, path, entry, warning }, filter) {
   const [list, box] = [h("ul.entries"), errorBox()];
   let cursor;
   function item(record) {
     const erase = attempt(box, async () => {
-      if (!confirm("Delete this for good?")) return;
-      await remove(addressOf(record));
+      if (!confirm(warning(record))) return;
+      await remove([path, record.kind, record.id].filter(Boolean).join("/"));
       element.remove();
     });
     const element = h("li", entry(record), button("Delete", erase, "quiet"));
@@ -57,27 +83,20 @@ async function pagedList(path, filter, entry, addressOf) {
   }
   const more = button("Show older", attempt(box, load));
   await load();
-  return list.hasChildNodes() ? [list, box, more] : h("p.hint", "None found.");
+  return card(title, list.hasChildNodes() ? [list, box, more] : h("p.hint", "None found."));
 }
 
-export async function historyPage() {
-  const [filter, lists, box] = [{}, h("div"), errorBox()];
-  async function search() {
-    const { kind, ...byLabel } = filter;
-    const [analyses, datasets] = await Promise.all([
-      pagedList("v1/analyses", filter, analysisEntry, (analysis) => `v1/analyses/${analysis.kind}/${analysis.id}`),
-      pagedList("v1/datasets", byLabel, datasetEntry, (dataset) => `v1/datasets/${dataset.id}`),
-    ]);
-    fill(lists, card("Analyses", analyses), card("Datasets", datasets));
+/** The filter is part of the address, so that Back returns to it. */
+export async function historyPage({ query }) {
+  const filter = Object.fromEntries([...query].filter(([key]) => key === "kind" || key === "label"));
+  const [kinds] = await Promise.all([loadKinds(), learnDatasetNames()]);
+  const lists = await Promise.all(LISTS.filter(({ title }) => !filter.kind || title === "Analyses").map((list) => pagedList(list, filter)));
+  function search(event) {
+    event.preventDefault();
+    location.hash = `#/history?${new URLSearchParams(filter)}`;
   }
-  const [kinds] = await Promise.all([loadKinds(), learnDatasetNames().then(search)]);
   const choices = [[undefined, "All"], ...kinds.map(({ name }) => [name, question(name)])];
-  const form = h(
-    "form.inline",
-    { onsubmit: attempt(box, search) },
-    labelled("Question", select(filter, "kind", choices, () => form.requestSubmit())),
-    labelled("Label", textInput(filter, "label", { placeholder: "line:3", pattern: ".+:.*" })),
-    h("button", "Search"),
-  );
-  return [h("h1", "History"), form, box, lists];
+  const label = parsedInput(filter, "label", (tag) => tag.replace(":", ": "), (text) => readLabel(text).join(":"), { placeholder: "line: 3" });
+  const form = h("form.inline", { onsubmit: search }, labelled("Question", select(filter, "kind", choices, () => form.requestSubmit())), labelled("Label", label), h("button", "Search"));
+  return [h("h1", "History"), form, lists];
 }

@@ -22,6 +22,7 @@ const QUESTIONS = new Map([
 let description;
 let loading;
 
+export const isUnfinished = ({ status }) => status === "queued" || status === "running";
 export const question = (kind) => QUESTIONS.get(kind) ?? words(kind);
 
 export async function loadKinds() {

@@ -1,9 +1,8 @@
 // A factor's place in the profiler. Positions are shares of its axis, from 0 to 1.
 
 import { h, wrappable } from "./dom.js";
-import { precise, withUnit } from "./format.js";
+import { precise, readNumber, tidy, withUnit } from "./format.js";
 
-const tidy = (value) => Number(value.toPrecision(14));
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
 function numericScale({ low, high, step, type }, start, points) {
@@ -48,7 +47,7 @@ export function factorControl(spec, start, range, points, moved) {
   const slider = h("input", { type: "range", min, max, "aria-label": spec.name, oninput: () => set(settable(slider.valueAsNumber)) });
   const entry = spec.levels
     ? h("select", { onchange: () => set(spec.levels[entry.selectedIndex]) }, spec.levels.map((level) => h("option", { value: level }, level)))
-    : h("input", { type: "number", step: "any", onchange: () => set(entry.value === "" ? factor.value : entry.valueAsNumber) });
+    : h("input", { inputmode: "decimal", onchange: typed });
   entry.ariaLabel = `Value of ${spec.name}`;
 
   const factor = {
@@ -72,12 +71,22 @@ export function factorControl(spec, start, range, points, moved) {
     ),
   };
 
+  function typed() {
+    try {
+      set(entry.value.trim() ? readNumber(entry.value) : factor.value);
+    } catch (error) {
+      entry.setCustomValidity(error.message);
+      entry.reportValidity();
+    }
+  }
+
   function place(cursor) {
     cursor.style.left = `${100 * clamp(scale.shareOf(factor.value), 0, 1)}%`;
   }
 
   function show(value) {
     factor.value = value;
+    entry.setCustomValidity("");
     entry.value = slider.ariaValueText = scale.shown(value);
     slider.value = scale.notchOf(value);
     factor.cursors.forEach(place);

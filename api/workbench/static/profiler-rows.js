@@ -3,6 +3,8 @@
 import { fill, h, svg, wrappable } from "./dom.js";
 import { number, percent, precise, withUnit } from "./format.js";
 
+const [GOOD, FAIR] = [0.9, 0.5];
+
 export function chanceRow(factors) {
   const [value, ticks, plots] = [h("output"), h("div.scale"), factors.map(plot)];
   const y = (share) => 94 - 88 * share;
@@ -10,7 +12,7 @@ export function chanceRow(factors) {
   return {
     cells: [h("div.readout.chance", h("div", h("strong", "Chance of a good part"), value), ticks), plots.map(({ element }) => element)],
     draw(current, curves) {
-      fill(value, percent(current.probability));
+      fill(value, percent(current.probability)).className = current.probability >= GOOD ? "good" : current.probability >= FAIR ? "fair" : "poor";
       for (const { draw } of plots) {
         const shape = ({ probability }) => ({ mean: probability, low: 0, high: probability });
         draw(curves, shape, y, { at: current.probability, grid: [0, 0.5, 1], limits: [], style: "chance" });
@@ -26,19 +28,19 @@ export function responseRow(spec, index, factors) {
     const { mean, prediction_lower, prediction_upper } = responses[index];
     return { mean, low: prediction_lower ?? mean, high: prediction_upper ?? mean };
   };
-  // The scale only ever widens, so that curves move and the axis stays.
-  let [bottom, top] = [Math.min(...limits), Math.max(...limits)];
+  // The scale keeps what tested settings have shown, so that curves move and the axis stays.
+  let kept = [Math.min(...limits), Math.max(...limits)];
+  let [bottom, top] = kept;
   const y = (measure) => 95 - (90 * (measure - bottom)) / (top - bottom || 1);
   return {
     cells: [h("div.readout", h("div", h("strong", wrappable(withUnit(spec))), value, detail), ticks), plots.map(({ element }) => element)],
     draw(current, curves) {
-      // Far from the runs an interval can be huge; there the prediction alone sets the scale.
-      for (const prediction of [current, ...[...curves.values()].flat()]) {
-        const { mean, low, high } = shape(prediction);
-        const whole = prediction === current || !prediction.extrapolated;
-        [bottom, top] = [Math.min(bottom, whole ? low : mean), Math.max(top, whole ? high : mean)];
-      }
+      const all = [current, ...[...curves.values()].flat()];
+      const spanning = (values) => [Math.min(kept[0], ...values), Math.max(kept[1], ...values)];
+      kept = spanning(all.filter(({ extrapolated }) => !extrapolated).map(shape).flatMap(({ low, high }) => [low, high]));
+      // Far from the runs an interval can be huge. There the prediction alone widens the scale, and only for now.
       const { mean, low, high } = shape(current);
+      [bottom, top] = spanning([low, high, ...all.map((prediction) => shape(prediction).mean)]);
       const { probability } = current.responses[index];
       const [grid, shown] = [roundValues(bottom, top), (measure) => precise(measure, high - low || top - bottom)];
       fill(value, shown(mean));

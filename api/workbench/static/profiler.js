@@ -1,7 +1,8 @@
 // One column for each factor and one row for each response: what happens if that factor alone moves.
 
 import { post } from "./api.js";
-import { errorBox, fill, h } from "./dom.js";
+import { brokenConstraint } from "./constraints.js";
+import { errorBox, fill, h, withCode } from "./dom.js";
 import { factorControl } from "./profiler-factor.js";
 import { blending } from "./profiler-mixture.js";
 import { chanceRow, responseRow } from "./profiler-rows.js";
@@ -9,14 +10,14 @@ import { chanceRow, responseRow } from "./profiler-rows.js";
 const POINTS_A_REDRAW = 130;
 const SLOW_MILLISECONDS = 150;
 
-export async function profiler(model, start = {}, ranges = []) {
+export async function profiler(model, start = {}, ranges = [], constraints = []) {
   const points = Math.max(7, Math.min(25, Math.floor(POINTS_A_REDRAW / model.factors.length)));
   const rangeOf = (factor) => ranges.find(({ name }) => name === factor.name);
   const startOf = (factor) => start[factor.name] ?? factor.fixed ?? undefined;
   // A covariate without a value is left out of the points, so that it varies as it does in the result.
   const columns = model.factors.filter((factor) => factor.role !== "covariate" || startOf(factor) != null);
   const factors = columns.map((factor) => factorControl(factor, startOf(factor), rangeOf(factor), points, moved));
-  const limited = model.responses.some((response) => response.lower != null || response.upper != null);
+  const limited = model.responses.some(({ lower, upper, type }) => lower != null || upper != null || type === "pass_fail");
   const rows = [...(limited ? [chanceRow(factors)] : []), ...model.responses.map((response, at) => responseRow(response, at, factors))];
   const [box, warning] = [errorBox(), h("p.outside", { role: "status" })];
   const setting = () => Object.fromEntries(factors.map(({ name, value }) => [name, value]));
@@ -34,7 +35,8 @@ export async function profiler(model, start = {}, ranges = []) {
   function draw(move, current) {
     if (move >= latest.move) latest = { move, current };
     for (const row of rows) row.draw(latest.current, curves);
-    fill(warning, latest.current.extrapolated && "This setting is outside what was tested, so these numbers are a guess.");
+    const broken = brokenConstraint(constraints, setting());
+    fill(warning, latest.current.extrapolated && "This setting is outside what was tested, so these numbers are a guess. ", broken && `This setting breaks a constraint: ${broken}.`);
   }
 
   async function redraw() {
@@ -61,10 +63,10 @@ export async function profiler(model, start = {}, ranges = []) {
     for (const factor of factors) factor.show(values[factor.name]);
   }
 
-  /** With no `mover`, everything goes back to where it started. */
-  function moved(mover) {
+  /** With no `mover`, everything goes to `place`. */
+  function moved(mover, place = initial) {
     moves += 1;
-    exact = mover ? blend.moved(exact, mover.name, mover.value) : initial;
+    exact = mover ? blend.moved(exact, mover.name, mover.value) : place;
     if (!mover || blend.has(mover.name)) showExact(mover?.name);
     // A factor's own curves do not depend on where it stands, unless the others move with it.
     for (const factor of factors) if (factor !== mover || blend.has(factor.name)) stale.add(factor);
@@ -75,7 +77,7 @@ export async function profiler(model, start = {}, ranges = []) {
 
   function failed(error) {
     for (const factor of factors) stale.add(factor);
-    fill(box, error.message);
+    fill(box, withCode(error.message));
   }
 
   const grid = h(
@@ -88,7 +90,7 @@ export async function profiler(model, start = {}, ranges = []) {
   await redraw();
   const element = h("div.profiled", h("div.scroll", grid), h("div.under", legend(limited, ranges.length > 0), warning), box);
   const shown = () => Object.fromEntries(factors.map((factor) => [factor.name, factor.shown()]));
-  return { element, setting: shown, reset: () => moved() };
+  return { element, setting: shown, reset: () => moved(), moveTo: (place) => moved(null, { ...initial, ...place }) };
 }
 
 /** Calls made while `work` runs become one more run, for wherever the factors are by then. */

@@ -1,22 +1,24 @@
 """The workbench in real Chromium, against a live server."""
 
 import json
-import re
 import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium, chromium_path
-from benchmarks.live import eventually, live_server
+from benchmarks.live import eventually
 from setpoint.models_core.analyses.catalogue import KIND_NAMES
 from setpoint.models_core.analyses.kind import Sheet
 from setpoint.services.reports import sheets_xlsx
+from tests.api.workbench.browsing import browser as browser
+from tests.api.workbench.browsing import button as button
+from tests.api.workbench.browsing import drop, enter, group, run
+from tests.api.workbench.browsing import faults as faults
+from tests.api.workbench.browsing import page as page
 from tests.e2e.fixtures import POINT, polymer_request
 from tests.e2e.fixtures import embedded as embedded
-from tests.support import EXAMPLES, clean_table, unavailable
+from tests.support import EXAMPLES, clean_table
 
-PATIENCE = 120_000
 TIME, TEMPERATURE, CATALYST = "<script>alert(1)</script>", "=1+1", "<a href='x'>\"$(id)</a>"
 CONVERSION, ACTIVITY = "<img src=x onerror=alert(1)>", "<b>activity</b>"
 LIMITS = {CONVERSION: ("80", "100"), ACTIVITY: ("55", "60")}
@@ -25,71 +27,12 @@ WORKBOOK = sheets_xlsx([Sheet("Runs", [TIME, TEMPERATURE, CATALYST, CONVERSION, 
 # What the hostile names would have made, had any been taken for markup.
 INJECTED = "main img, main script, main a[href=x], svg a, b:not(:empty), tspan[style*=bold]"
 
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not chromium_path():
-        unavailable("Chromium must be installed")
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def faults():
-    """Console errors, dialogs and outside requests. A test removes those that it expects."""
-    seen = []
-    yield seen
-    assert seen == []
-
-
-@pytest.fixture
-def page(browser, embedded, faults):
-    with browser.new_context(base_url=embedded.url) as context:
-        context.set_default_timeout(PATIENCE)
-        context.on("console", lambda line: line.type == "error" and faults.append(line.text))
-        context.on("weberror", lambda error: faults.append(error.error))
-        context.on(
-            "dialog", lambda box: box.accept() if box.type == "confirm" else faults.append(box.dismiss())
-        )
-        is_ours = re.compile(r"(blob:)?http://127\.0\.0\.1:|data:").match
-        context.on("request", lambda request: is_ours(request.url) or faults.append(request.url))
-        yield context.new_page()
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def drop(page, name, data):
-    page.goto("/")
-    transfer = page.evaluate_handle(
-        """([name, bytes]) => {
-          const transfer = new DataTransfer();
-          transfer.items.add(new File([new Uint8Array(bytes)], name));
-          return transfer;
-        }""",
-        [name, list(data)],
-    )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
-
 
 def set_limits(page):
     for name, (lower, upper) in LIMITS.items():
         row = page.get_by_role("group", name=name)
         row.get_by_label("Lower limit").fill(lower)
         row.get_by_label("Upper limit").fill(upper)
-
-
-def run(page, server):
-    """The analysis as the API gives it, once the page shows its answer."""
-    button(page, "Run").click()
-    ending = page.locator(".answer, .error:not(:empty)").first
-    assert ending.get_attribute("class") == "answer", ending.text_content()
-    analysis = server.client.get("/v1" + page.url.partition("#")[2]).json()
-    expect(page.locator(".answer")).to_have_text(analysis["result"]["summary"])
-    return analysis
 
 
 def assert_drawn_as_text(report):
@@ -135,7 +78,7 @@ def test_from_a_dropped_workbook_to_the_optimum_the_profiler_and_the_report(page
     assert json.loads(by_curl.stdout)["result"]["setting"] == result["setting"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def dataset(embedded):
     return embedded.upload(WORKBOOK)
 
@@ -149,7 +92,7 @@ def test_every_other_question_can_be_asked_of_a_dataset(page, embedded, dataset,
         page.get_by_role("group", name="Setting").locator("input").all(), (42, 90, 2.3), strict=False
     ):
         field.fill(str(value))
-    for field, value in zip(page.locator("td input").all(), (88, 57, 91, 58), strict=False):
+    for field, value in zip(page.locator("fieldset td input").all(), (88, 57, 91, 58), strict=False):
         field.fill(str(value))
     analysis = run(page, embedded)
     assert analysis["kind"] == kind
@@ -162,25 +105,14 @@ def test_options_beyond_the_main_ones_reach_the_request(page, embedded, dataset)
     set_limits(page)
     page.get_by_text("More options").click()
     page.get_by_role("group", name="Model", exact=True).get_by_label("Method").select_option("Polynomial")
-    constraints = page.get_by_role("group", name="Constraints")
-    button(constraints, "Add one").click()
-    constraints.get_by_label(TIME).fill("1")
-    constraints.get_by_label(re.compile("^Lower")).fill("44")
+    button(page, "Add a constraint between factors").click()
+    enter(group(page, "constraint"), {f"× {TIME}": 1, "At least": 44})
     analysis = run(page, embedded)
     assert analysis["request"]["model"]["method"] == "polynomial"
     assert analysis["result"]["setting"][TIME] == pytest.approx(44, abs=0.01)
 
     page.get_by_role("link", name="Change and run again").click()
     assert run(page, embedded)["result"]["setting"] == analysis["result"]["setting"]
-
-
-def test_the_profiler_starts_where_the_answer_is(page, embedded):
-    analysis = embedded.analyse("pareto", polymer_request(embedded, count=3))
-    result = analysis["result"]
-    page.goto(f"/#/analyses/pareto/{analysis['id']}")
-    expect(page.locator(".chance output")).to_have_text(
-        f"{result['points'][result['compromise']]['probability']:.1%}"
-    )
 
 
 @pytest.mark.parametrize("today", [{}, {"fixed": 2.3}])
@@ -227,9 +159,11 @@ def test_production_rows_are_checked_against_a_model_at_their_own_settings(page,
     model = embedded.analyse("fit", polymer_request(embedded))["result"]["model_id"]
     page.goto(f"/#/models/{model}?kind=confirm&setting={json.dumps(POINT)}")
     rows = "time;temperature;conversion;activity\n" + "42;91;88;57,5\n42,5;91;90;58\n" * 2
-    page.locator("[type=file]").set_input_files({"name": "line.csv", "mimeType": "", "buffer": rows.encode()})
+    group(page, "Parts to check").locator("[type=file]").set_input_files(
+        {"name": "line.csv", "mimeType": "", "buffer": rows.encode()}
+    )
     expect(page.get_by_text("Each row is a part")).to_be_visible()
-    page.get_by_role("group", name="Setting").get_by_label("catalyst").fill("2.3")
+    enter(group(page, "Setting"), {"catalyst": 2.3})
     analysis = run(page, embedded)
     assert analysis["request"]["setting"] == {"catalyst": 2.3}
     assert (analysis["result"]["parts"], analysis["result"]["model_agrees"]) == (4, True)
@@ -242,7 +176,7 @@ def test_added_rows_keep_the_roles_and_limits(page, tmp_path):
     (tmp_path / "more.csv").write_text(
         "time,temperature,catalyst,conversion,activity\n42,91,2.3,92,57.5\n43,90,2.3,90,58\n"
     )
-    page.locator("[type=file]").set_input_files(tmp_path / "more.csv")
+    page.locator("[type=file]").first.set_input_files(tmp_path / "more.csv")
     expect(page.get_by_text("22 rows", exact=True)).to_be_visible()
     expect(page.get_by_role("group", name="activity").get_by_label("Upper limit")).to_have_value("60")
 
@@ -262,28 +196,10 @@ def test_a_plan_gives_a_run_sheet_that_can_be_dropped_back(page, embedded):
     runs = run(page, embedded)["result"]["runs"]
     assert_drawn_as_text(page.frame_locator("iframe"))
     with page.expect_download() as download:
-        button(page, "Tables as XLSX").click()
+        button(page, "Run sheet as XLSX").click()
     drop(page, "runs.xlsx", download.value.path().read_bytes())
     expect(page.get_by_text(f"{len(runs)} rows", exact=True)).to_be_visible()
     expect(page.get_by_role("group", name="depth").get_by_label("Role")).to_have_value("Response")
-
-
-def test_a_mixture_can_be_planned(page, embedded):
-    page.goto("/#/plan")
-    button(page, "Add a factor").click()
-    for at, name in enumerate("abc"):
-        row = page.locator(".planned").nth(at)
-        row.get_by_label("Factor", exact=True).fill(name)
-        row.get_by_label("Kind").select_option("Part of a mixture")
-    page.get_by_label("Response", exact=True).fill("depth")
-    runs = run(page, embedded)["result"]["runs"]
-    assert [sum(each["setting"].values()) for each in runs] == pytest.approx([1] * len(runs))
-    assert_drawn_as_text(page.frame_locator("iframe"))
-    with page.expect_download() as download:
-        button(page, "Tables as XLSX").click()
-    drop(page, "runs.xlsx", download.value.path().read_bytes())
-    for name in "abc":
-        expect(page.get_by_role("group", name=name, exact=True).get_by_label("Role")).to_have_value("Factor")
 
 
 def test_an_unclear_file_is_refused_and_can_be_read_again(page, faults):
@@ -293,35 +209,6 @@ def test_an_unclear_file_is_refused_and_can_be_read_again(page, faults):
     page.get_by_label("Decimal mark").select_option("Comma: 1,5")
     button(page, "Read again").click()
     expect(page.get_by_role("cell", name="5.678")).to_be_visible()
-
-
-def test_with_a_key_a_result_is_made_followed_up_found_again_and_deleted(page, faults):
-    with live_server(quick_jobs=1, helpers=1) as server:
-        key = server.create_key("engineer")
-        server.client.headers["Authorization"] = f"Bearer {key}"
-        page.goto(server.url)
-        page.get_by_label("API key", exact=True).fill(key)
-        page.keyboard.press("Enter")
-        button(page, "Try the polymer example").press("Enter")
-        assert faults and all("401" in fault for fault in faults)
-        faults.clear()
-        best = run(page, server)["result"]
-
-        button(page, "Simulate production").click()
-        page.get_by_role("group", name="activity").get_by_label("Upper limit").fill("")
-        page.get_by_text("More options").click()
-        page.get_by_label("Labels").fill("line:3")
-        simulated = run(page, server)["result"]
-        assert simulated["setting"] == pytest.approx(best["setting"], abs=0.01)
-        assert simulated["trace"][1]["upper"] is None
-
-        page.get_by_role("link", name="History").click()
-        page.get_by_label("Label").fill("line:3")
-        button(page, "Search").click()
-        expect(page.locator(".entries a")).to_have_text(["Simulate production"])
-        button(page, "Delete").click()
-        expect(page.locator(".entries a")).to_have_count(0)
-        assert [each["kind"] for each in server.client.get("/v1/analyses").json()["items"]] == ["optimize"]
 
 
 def test_the_profiler_keeps_a_mixtures_total(page, embedded):

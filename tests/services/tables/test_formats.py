@@ -205,3 +205,23 @@ def test_secom_agrees_with_numpy(reference_data):
 def test_a_run_sheets_whole_plot_is_not_a_factor():
     assert is_bookkeeping("whole plot")
     assert not is_bookkeeping("plot size")
+
+
+@pytest.mark.parametrize("stepped", [0, 3, 7])
+def test_a_log_with_one_stepped_input_has_one_response(stepped):
+    rng = np.random.default_rng(stepped)
+    values = rng.normal(50, 5, (120, 9)).round(2)
+    values[:, stepped] = rng.choice([3, 7, 28], 120)
+    log = pd.DataFrame(values, columns=[*"abcdefgh", "strength"]).to_csv(index=False)
+    assert roles(read(log.encode()), "response") == ["strength"]
+
+
+def test_a_replicated_design_keeps_its_many_responses():
+    runs = pd.DataFrame([(a, b) for a in (1, 2, 3) for b in (10, 20)] * 8, columns=["a", "b"])
+    runs[[*"pqrst"]] = np.random.default_rng(0).normal(50, 5, (48, 5)).round(2)
+    assert roles(read(runs.to_csv(index=False).encode()), "response") == [*"pqrst"]
+
+
+def test_a_column_can_be_read_as_another_type():
+    table = read(b"cavity,depth\n1,2.5\n2,broken\n1,lost\n2,2.7\n", as_text=["cavity"], as_number=["depth"])
+    assert table.frame.rows() == [("1", 2.5), ("2", None), ("1", None), ("2", 2.7)]
