@@ -88,6 +88,7 @@ def test_a_read_only_key_reads_and_predicts_and_changes_nothing(server, keys):
     assert server.client.post(
         f"/v1/models/{model}/predict", json={"points": [POINT]}, headers=viewer
     ).is_success
+    problem(server.client.delete(f"/v1/models/{model}", headers=viewer), 403, "read_only_key")
     for method, path in every_operation(server):
         answer = server.client.request(method, path, headers=viewer)
         assert (answer.status_code == 403) == (

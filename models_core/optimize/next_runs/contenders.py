@@ -27,7 +27,7 @@ def conformance_utility(model: ProcessModel) -> Utility:
     predictive = model.predictive
 
     def utility(means: Floats, variances: Floats) -> Floats:
-        chance = np.ones(1)
+        chance = np.ones(means.shape[1:])
         for index, lower, upper in zip(
             predictive.limited, predictive.lower.ravel(), predictive.upper.ravel(), strict=True
         ):
