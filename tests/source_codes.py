@@ -131,10 +131,10 @@ def named_in(texts):
     named = set()
     for module in map(ast.parse, texts):
         nodes = list(ast.walk(module))
-        absent = [
+        absent = {
             each.left
             for each in nodes
             if isinstance(each, ast.Compare) and isinstance(each.ops[0], ast.NotIn)
-        ]
+        }
         named |= {each.value for each in nodes if _is_text(each) and each not in absent}
     return named

@@ -30,7 +30,9 @@ def test_every_code_is_named_by_a_test():
     codes = Source(texts_under(*PACKAGES)).codes()
     assert len(codes) > 250 and UNREACHABLE.keys() <= codes
     untested = codes - UNREACHABLE.keys() - named_in(texts_under("tests"))
-    assert sorted(untested) == [], "Write a test that provokes each of these, and that names it as a string."
+    assert not untested, (
+        f"Write a test that provokes each of these, and names it as a string: {sorted(untested)}"
+    )
 
 
 def test_codes_are_found_however_they_are_written():

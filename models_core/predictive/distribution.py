@@ -338,7 +338,7 @@ class Forecast:
             upper.clip(min=-1e100),
             self.predictive.df[self.predictive.limited],
             self.nodes,
-        )
+        ).clip(max=1e100)  # Where no part can miss, the search still needs a finite score.
 
     @lazy
     def log_odds(self) -> Floats:

@@ -1,15 +1,17 @@
 """However parts come, a line's state is that of one pass through those that count. The horizon is scaled down."""
 
 import random
+from datetime import UTC, datetime, timedelta
 from pkgutil import resolve_name
 
 import pytest
 from pydantic_core import from_json, to_json
 
+from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.progress import silent
 from setpoint.models_core.lines.line import Line
 from setpoint.models_core.lines.specs import LineSettings, Part
-from setpoint.services.lines import keeper, order, replay
+from setpoint.services.lines import keeper, order, replay, tasks
 from setpoint.services.settings import Settings
 from setpoint.services.store import line_parts, lines, models, prune
 from setpoint.services.store.audit import Caller
@@ -156,3 +158,36 @@ def test_pruning_spares_the_model_of_a_line(bench):
         for line in lines.summaries(connection):
             lines.remove(connection, CALLER, line.name)
         assert [each.id for each in prune.find_unused(connection, -60)] == ["polymer"]
+
+
+def test_a_part_that_comes_too_late_or_is_dated_ahead_is_named(bench):
+    first, *others = polymer_parts(2 * HORIZON + 1)
+    bench.put("late-and-ahead")
+    bench.post(others)
+    assert [each["code"] for each in bench.post([first])["notices"]] == ["beyond_horizon"]
+    ahead = first | {"id": "ahead", "time": (datetime.now(UTC) + timedelta(days=3)).isoformat()}
+    assert [each["code"] for each in bench.post([ahead])["notices"]] == ["time_ahead"]
+
+
+@pytest.mark.parametrize(
+    ("code", "work"),
+    [
+        (
+            "implausible_time",
+            lambda bench: bench.post([polymer_parts(1)[0] | {"time": "1850-01-01T00:00:00Z"}]),
+        ),
+        (
+            "not_a_covariate",
+            lambda bench: bench.keeper.recipe(bench.name, b'{"given": {"time": 45}}', bench.helper),
+        ),
+        (
+            "wrong_model",
+            lambda bench: tasks.make_parts(bench.alone, bench.alone.start().model_dump_json(), b"0", b""),
+        ),
+    ],
+)
+def test_a_line_refuses(bench, code, work):
+    bench.put("refusing")
+    with pytest.raises(InputError) as caught:
+        work(bench)
+    assert caught.value.code == code

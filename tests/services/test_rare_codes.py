@@ -11,6 +11,10 @@ from starlette.requests import ClientDisconnect
 import setpoint
 from setpoint.api.problems import problem_for
 from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.table import Table
+from setpoint.models_core.export import surfaces
+from setpoint.models_core.export.expression import Size
+from setpoint.models_core.export.program import Target, program_of
 from setpoint.services.children.pool import PoolClosed
 from setpoint.services.errors import Outage
 from setpoint.services.settings import Settings
@@ -19,6 +23,7 @@ from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import SQLITE_FILE
 from setpoint.services.store.upgrade import open_database
 from setpoint.workers.broker import CeleryBroker
+from tests.support import analyse
 
 CALLER = Caller("(test)")
 
@@ -87,3 +92,13 @@ def test_a_table_must_be_a_path_or_a_frame():
     with pytest.raises(InputError, match="not a list") as caught:
         setpoint.run("fit", [[1, 2]], factors=["x"], responses=["y"])
     assert caught.value.code == "invalid_table"
+
+
+def test_a_surface_without_an_exported_form_is_refused(monkeypatch):
+    table = Table.of({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
+    [model] = analyse("fit", table, factors=["x"], responses=["y"], model="linear").models.values()
+    # As for a surface that a user has added.
+    monkeypatch.delitem(surfaces.FORMS, "polynomial")
+    with pytest.raises(InputError, match="no exported form") as caught:
+        program_of(model, Target("a PLC", Size(400, 10**6, 10**6), ""))
+    assert caught.value.code == "export_inexact"

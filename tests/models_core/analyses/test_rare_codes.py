@@ -103,7 +103,7 @@ NOTICES = {
             {
                 "x": np.r_[CUBE[0], 0, 0, 0],
                 "z": np.r_[CUBE[1], 0, 0, 0],
-                "y": 5 * np.r_[CUBE[0], 0, 0, 0] + NOISE[:11],
+                "y": 5 * np.r_[CUBE[0], 0, 0, 0] + np.resize([0.3, -0.2, 0.1], 11),
             },
             factors=["x", "z"],
             model="linear",

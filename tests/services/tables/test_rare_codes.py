@@ -1,8 +1,10 @@
 """The notices and refusals in reading a file that other tests know only by their words."""
 
+from datetime import datetime
 from io import BytesIO
 
 import openpyxl
+import polars as pl
 import pytest
 
 from setpoint.models_core.domain.notices import InputError
@@ -35,9 +37,14 @@ def test_a_notice_is_given(code, words, text, options):
     assert words in message(read(text, **options), code)
 
 
-def added(text):
+def added(data):
     first = read("pressure,y\nbar,g\n1,2\n3,4\n")
-    return append_rows(first.frame, text.encode(), ReadOptions(), TableLimits(), first.columns)
+    return append_rows(first.frame, data, ReadOptions(), TableLimits(), first.columns)
+
+
+def dated_parquet():
+    pl.DataFrame({"pressure": [datetime(2024, 1, 2)], "y": [5.0]}).write_parquet(file := BytesIO())
+    return file.getvalue()
 
 
 def two_sheets():
@@ -54,8 +61,8 @@ def two_sheets():
     [
         ("ambiguous_decimal", "'1,234'", lambda: read("x;y\n1,234;1\n2,345;2\n")),
         ("ambiguous_sheet", "Spell it exactly", lambda: read(two_sheets(), sheet="Runs")),
-        ("column_type_differs", "'pressure'", lambda: added("pressure,y\n2024-01-02,2\n2024-01-03,5\n")),
-        ("unit_differs", "in MPa", lambda: added("pressure,y\nMPa,g\n5,6\n7,8\n")),
+        ("column_type_differs", "'pressure'", lambda: added(dated_parquet())),
+        ("unit_differs", "in MPa", lambda: added(b"pressure,y\nMPa,g\n5,6\n7,8\n")),
     ],
 )
 def test_a_file_is_refused(code, words, work):
