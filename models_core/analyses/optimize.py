@@ -240,7 +240,7 @@ def _goals_in_words(goals: Goals, objective: Objective, best: Candidate) -> str:
 
 
 def _summary(goals: Goals, objective: Objective, point: Floats, best: Candidate) -> str:
-    opening = "The search ended at" if is_no_guide(goals) else "The best setting is"
+    opening = "The search ended at" if is_no_guide(goals.model) else "The best setting is"
     setting = f"{opening} {setting_in_words(goals.model.space, point)}"
     if best.probability is None:
         return f"{setting}. There, expect {listing(_expected(goals, each) for each in best.responses)}."

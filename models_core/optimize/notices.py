@@ -29,7 +29,7 @@ _REGIONS = {"tested": "what the runs covered", "sphere": "the sphere that was se
 def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: Assessment) -> list[Notice]:
     notices = list(_shortfalls(goals, objective, found))
     # A slope that is only noise leads nowhere.
-    notices += () if is_no_guide(goals) else _edges(goals, objective, point)
+    notices += () if is_no_guide(goals.model) else _edges(goals, objective, point)
     setting_matters = any(
         each.code in ("unreachable_limit", "at_bound", "held_by_region") for each in notices
     )
@@ -42,10 +42,10 @@ def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: As
     return notices
 
 
-def is_no_guide(goals: Goals) -> bool:
-    """Whether no model behind the search can tell one setting from another."""
-    blind = {each.name for each in goals.model.quality if each.verdict == "no_guide"}
-    return all(each.spec.name in blind and not each.errors.spread for each in goals.model.every_response)
+def is_no_guide(model: ProcessModel) -> bool:
+    """Whether none of its responses can tell one setting from another."""
+    blind = {each.name for each in model.quality if each.verdict == "no_guide"}
+    return all(each.spec.name in blind and not each.errors.spread for each in model.every_response)
 
 
 def _shortfalls(goals: Goals, objective: Objective, found: Assessment) -> Iterator[Notice]:

@@ -13,6 +13,7 @@ from setpoint.models_core.domain.tested_region import TestedRegion
 from setpoint.models_core.optimize.next_runs.contenders import Beliefs
 from setpoint.models_core.optimize.next_runs.plan import outcomes
 from setpoint.models_core.optimize.next_runs.yardstick import Yardstick
+from setpoint.models_core.optimize.notices import is_no_guide
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.search import Score, polish
 from setpoint.models_core.predictive.process_model import ProcessModel
@@ -41,7 +42,7 @@ def steepest_ascent(
     """
     best, moving = yardstick.peaks[0], region.box.free & ~model.space.categorical
     none = np.empty((0, len(best)))
-    if yardstick.is_met or not _at_edge(region, best, moving):
+    if yardstick.is_met or is_no_guide(model) or not _at_edge(region, best, moving):
         return none
     low, high = _ranges(region)
     centre, per_half = (low + high) / 2, moving / np.where(moving, (high - low) / 2, 1)

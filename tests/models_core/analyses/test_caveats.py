@@ -27,9 +27,9 @@ def jargon_in(text):
 
 
 # Each of these has something that tempts two notices to disagree.
-@pytest.mark.parametrize("seed", [7, 16, 22, 31, 32, 33, 40, 45, 61, 69, 111])
+@pytest.mark.parametrize("seed", [7, 16, 22, 31, 32, 33, 40, 45, 61, 69, 111, 1044])
 def test_an_awkward_study_is_told_plainly_and_without_contradiction(seed):
-    found = list(outcomes(awkward_study(seed), thorough=seed == 33))
+    found = list(outcomes(awkward_study(seed), thorough=seed in (33, 1044)))
     assert {"fit", "optimize"} <= {kind for kind, _ in found}
     for kind, outcome in found:
         said = statements(outcome)
