@@ -36,7 +36,7 @@ OPPOSITES = [
     ("nothing is left to estimate the noise", r"chance of a good part there is|\(p [=<]|verdict: good"),
     ("are identical", "by more than repeat runs|spread of 'y' changes"),
     ("taken as a mixture", "no setting takes more than"),
-    ("not the setting, limits", "model improves|no setting searched reaches"),
+    ("not the setting, limits the yield:", "model improves|no setting searched reaches"),
     ("is modelled on the", "fitted better on another scale"),
     ("is read as a count", "whole grades|recorded in steps|is modelled on the"),
     ("changes with the settings.*; the figures allow", "takes it as even"),

@@ -17,6 +17,7 @@ from setpoint.models_core.surfaces.validation import is_long_history
 
 # Of the variation among runs that the model has not seen.
 GOOD, FAIR = 0.7, 0.4
+MOST_LEVERAGE = 0.95
 
 
 def judged_residuals(fitted: FittedResponse) -> tuple[Sample, Residuals]:
@@ -53,9 +54,13 @@ def quality_of(fitted: FittedResponse, codes: Collection[str]) -> ModelQuality:
     """`codes` are those of the response's notices, which the verdict must not contradict."""
     sample, residuals = judged_residuals(fitted)
     fit, validation = goodness(sample, residuals), fitted.validation
-    predicted = fit.predicted_r2
-    # Leaving out one row at the same tuning flatters a flexible surface, and any surface on drifting history.
-    if validation and (equation_of(fitted.model.surface) is None or is_long_history(fitted.sample)):
+    # The formula for leaving a run out divides by one minus its leverage, and says nothing where that is near 0.
+    telling = fitted.residuals.leverage.max() < MOST_LEVERAGE
+    predicted = fit.predicted_r2 if telling else None
+    # At the same tuning, it also flatters a flexible surface, and any surface on drifting history.
+    if validation and (
+        not telling or equation_of(fitted.model.surface) is None or is_long_history(fitted.sample)
+    ):
         own, plain = validation.rmse()
         predicted = finite(1 - (own / plain) ** 2) if plain else predicted
     return ModelQuality(
@@ -64,7 +69,7 @@ def quality_of(fitted: FittedResponse, codes: Collection[str]) -> ModelQuality:
         runs=len(sample),
         r2=fit.r2,
         predicted_r2=predicted,
-        prediction_error=fitted.cv_rmse or _left_out_error(fitted, sample, residuals),
+        prediction_error=fitted.cv_rmse or (_left_out_error(fitted, sample, residuals) if telling else None),
     )
 
 

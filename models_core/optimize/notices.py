@@ -30,10 +30,8 @@ def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: As
     notices = list(_shortfalls(goals, objective, found))
     # A slope that is only noise leads nowhere.
     notices += () if is_no_guide(goals.model) else _edges(goals, objective, point)
-    setting_matters = any(
-        each.code in ("unreachable_limit", "at_bound", "held_by_region") for each in notices
-    )
-    notices += _shared_error(goals.model, point, found, setting_matters)
+    at_edge = any(each.code in ("unreachable_limit", "at_bound", "held_by_region") for each in notices)
+    notices += _shared_error(goals.model, point, found, at_edge)
     notices += _optimism(goals.model, point, found)
     if found.extrapolated:
         notices.append(extrapolation_notice("The setting"))
@@ -134,9 +132,7 @@ def _is_plain_least_squares(response: ResponseModel) -> bool:
     )
 
 
-def _shared_error(
-    model: ProcessModel, point: Floats, found: Assessment, setting_matters: bool
-) -> Iterator[Notice]:
+def _shared_error(model: ProcessModel, point: Floats, found: Assessment, at_edge: bool) -> Iterator[Notice]:
     """Where most of the bad parts would go if lots and drift were held still, no setting is the remedy."""
     shared = [each for each in model.responses if each.spec.limited and each.errors.components]
     if not shared or found.probability is None or found.probability > GOOD_ENOUGH:
@@ -151,10 +147,11 @@ def _shared_error(
         causes = listing(
             dict.fromkeys(words.get(name, f"Variation from one '{name}' to the next") for name in largest)
         )
-        verb = " also limits" if setting_matters else ", not the setting, limits"
+        where = " within the region searched" * at_edge
         yield Notice(
             code="limited_by_shared_error",
-            message=f"{causes}{verb} the yield: without it the chance of a good part here would be "
+            message=f"{causes}, not the setting, limits the yield{where}: without it the chance of a good part "
+            "here would be "
             f"{percent(without)}. Reduce it, or adjust the setting as it changes.",
         )
 

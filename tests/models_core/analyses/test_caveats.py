@@ -134,3 +134,12 @@ def test_pass_or_fail_has_no_spread_to_compare():
         result.summary
         == "For the average of 'bad', new runs are predicted best by straight lines (`linear`)."
     )
+
+
+def test_a_design_with_no_run_to_spare_is_not_called_weak_by_the_quick_check():
+    study = awkward_study(60)
+    [quick], [refitted] = (
+        analyse(kind, study.table, **study.request).result.process.quality for kind in ("optimize", "fit")
+    )
+    assert (quick.verdict, quick.predicted_r2, quick.prediction_error) == ("untested", None, None)
+    assert refitted.predicted_r2 > 0.5
