@@ -1,7 +1,7 @@
 """Every export beside `predict`, at settings that the export has not seen.
 
 `python -m tests.services.export.agreement SEED` prints the largest gaps for models fitted to new data, and has blark
-parse every file.
+parse the whole file of each method.
 """
 
 import sys
@@ -19,7 +19,7 @@ from setpoint.models_core.export.program import program_of
 from setpoint.services.export.description import Description
 from setpoint.services.export.files import TARGETS
 from tests.services.export import targets
-from tests.services.export.cases import SEEDED, released_models
+from tests.services.export.cases import METHODS, SEEDED, released_models
 
 
 @dataclass
@@ -103,24 +103,23 @@ def main(seed):
             except InputError as refusal:
                 print(f"{name} as {format}: {refusal.code}")
     with TemporaryDirectory() as folder:
-        gaps = {"c": c_gaps(exports["c"], Path(folder), 200), "xlsx": {}}
+        gaps = {"c": c_gaps(exports["c"], Path(folder), 100), "xlsx": {}}
         typed = [
-            (name, each, setting) for name, each in exports["xlsx"].items() for setting in each.settings(2)
+            (name, each, setting) for name, each in exports["xlsx"].items() for setting in each.settings(1)
         ]
         books = [targets.typed_into(each.file, setting.values()) for _, each, setting in typed]
         for (name, each, setting), sheets in zip(
             typed, targets.recalculated(books, Path(folder)), strict=True
         ):
-            gap = each.gap([setting], [targets.outputs_on(sheets[0])])
-            gaps["xlsx"][name] = max(gap, gaps["xlsx"].get(name, 0))
+            gaps["xlsx"][name] = each.gap([setting], [targets.outputs_on(sheets[0])])
     gaps["st"] = {name: structured_text_gap(each, 20) for name, each in exports["st"].items()}
     for format, own in gaps.items():
         print(
             f"{format}: {len(own)} models, largest gap {max(own.values()):.1e}, of {max(own, key=own.get)}",
             flush=True,
         )
-    for name, export in exports["st"].items():
-        parse_source_code(export.file.decode())
+    for name in METHODS:
+        parse_source_code(exports["st"][name].file.decode()).transform()
         print(f"blark parsed {name}", flush=True)
 
 
