@@ -11,6 +11,7 @@ from scipy.special import erfcx, gammaln, ndtri_exp, stdtr
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.export.expression import (
+    LARGEST_EXPONENT,
     MOST_TERMS,
     TINY,
     Expression,
@@ -64,7 +65,9 @@ def poisson_cdf(count: int, log_mean: Expression) -> Expression:
     if count > MOST_TERMS // 10:
         raise TooLarge
     mean = exp(log_mean)
-    return add_all(exp(maximum(k * log_mean - mean - gammaln(k + 1), -690)) for k in range(count + 1))
+    return add_all(
+        exp(maximum(k * log_mean - mean - gammaln(k + 1), -LARGEST_EXPONENT)) for k in range(count + 1)
+    )
 
 
 def _elementary_normal_cdf(z: Expression) -> Expression:

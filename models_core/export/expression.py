@@ -19,6 +19,8 @@ from setpoint.models_core.domain.arrays import Floats, batches
 Value = Union["Expression", float]
 # Spreadsheets and some PLCs have no denormal numbers.
 TINY = 1e-300
+# Its exponential is nearly 1 / TINY.
+LARGEST_EXPONENT = 690
 # No target takes a matrix with more entries, or a tree with more nodes.
 MOST_NUMBERS, MOST_TERMS = 2_000_000, 100_000
 
@@ -197,7 +199,7 @@ def if_below(left: Value, right: Value, then: Value = 1.0, otherwise: Value = 0.
 
 def safe_exp(value: Expression) -> Expression:
     """For any argument: overflow stops some PLCs."""
-    return exp(clip(value, -690, 690))
+    return exp(clip(value, -LARGEST_EXPONENT, LARGEST_EXPONENT))
 
 
 def power(base: Expression, exponent: Value) -> Expression:

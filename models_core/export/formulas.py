@@ -6,6 +6,7 @@ from setpoint.models_core.domain.formula import parse_formula
 from setpoint.models_core.domain.space import Factor
 from setpoint.models_core.domain.spec import LARGEST_NUMBER
 from setpoint.models_core.export.expression import (
+    LARGEST_EXPONENT,
     TINY,
     Expression,
     apply,
@@ -16,7 +17,6 @@ from setpoint.models_core.export.expression import (
     minimum,
     multiply_all,
     number,
-    power,
     safe_exp,
     sqrt,
     weighted_sum,
@@ -68,7 +68,7 @@ def _guarded(function: str, *values: Expression) -> tuple[Expression, Expression
         case "log":
             return log(maximum(first, TINY)), if_below(0, first)
         case "exp":
-            return safe_exp(first), 1
+            return if_below(first, -LARGEST_EXPONENT, 0, safe_exp(first)), if_below(first, LARGEST_EXPONENT)
         case "divide":
             return first / if_below(0, abs(last), last, 1), if_below(0, abs(last))
         case "power" if (
@@ -78,6 +78,7 @@ def _guarded(function: str, *values: Expression) -> tuple[Expression, Expression
             return (whole, 1) if last.data >= 0 else _guarded("divide", number(1), whole)
         case "power":
             at_zero = if_below(0, abs(first), 0, if_below(0, last, 0, 1))
-            defined = if_below(0, first, 1, if_below(minimum(first, last), 0, 0, 1))
-            return power(first, last) + at_zero, defined
+            value, defined = _guarded("exp", last * log(maximum(first, TINY)))
+            defined_otherwise = if_below(minimum(first, last), 0, 0, 1)
+            return if_below(0, first, value, at_zero), if_below(0, first, defined, defined_otherwise)
     return apply(_ALWAYS_DEFINED.get(function, function), *values), 1

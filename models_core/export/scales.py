@@ -6,6 +6,7 @@ from scipy.special import gammaincinv, ndtr, ndtri, polygamma
 from setpoint.models_core.domain.spec import LARGEST_NUMBER
 from setpoint.models_core.export.distributions import normal_cdf, normal_quantile, poisson_cdf, t_cdf
 from setpoint.models_core.export.expression import (
+    LARGEST_EXPONENT,
     Expression,
     clip,
     column,
@@ -43,7 +44,7 @@ Limit = Expression | None
 def mean_and_variance(scale: AnyScale, centre: Expression, noise: Expression) -> Pair:
     """Of a measurement or a count, as `Scale.moments`."""
     if not isinstance(scale, Measurement):
-        mean = exp(clip(centre + noise / 2, -690, LARGEST_LOG_MEAN))
+        mean = exp(clip(centre + noise / 2, -LARGEST_EXPONENT, LARGEST_LOG_MEAN))
         return mean, mean + mean**2 * (exp(minimum(noise, LARGEST_LOG_MEAN)) - 1)
     if scale.transform:
         nodes, weights = MOMENT_NODES
@@ -99,7 +100,7 @@ def _measured(scale: Measurement, latent: Expression) -> Expression:
         case Logit():
             latent = transform.minimum + (transform.maximum - transform.minimum) * _expit(latent)
         case Power(power=0):
-            latent = exp(clip(latent, -690, _ceiling(transform)))
+            latent = exp(clip(latent, -LARGEST_EXPONENT, _ceiling(transform)))
         case Power():
             latent = power(
                 np.sign(transform.power) * minimum(latent, _ceiling(transform)), 1 / transform.power
@@ -126,6 +127,7 @@ def _count_deviate(count: float, centre: Expression, spread: Expression) -> Expr
     logs = np.log(gammaincinv(count + 1, ndtr(nodes).clip(1e-300, 1 - 1e-16)))
     wide = dot(weights, normal_cdf((column(logs) - centre) / spread))
     narrow = dot(
-        weights, poisson_cdf(int(count), clip(centre + spread * column(nodes), -690, LARGEST_LOG_MEAN))
+        weights,
+        poisson_cdf(int(count), clip(centre + spread * column(nodes), -LARGEST_EXPONENT, LARGEST_LOG_MEAN)),
     )
     return normal_quantile(if_below(spread**2, float(polygamma(1, count + 1)), narrow, wide))

@@ -2,6 +2,7 @@ import { blobUrl, download, get, post, send } from "./api.js";
 import { curlPanel } from "./curl.js";
 import { attempt, button, card, errorBox, fill, h, withCode } from "./dom.js";
 import { moment, words } from "./format.js";
+import { exportLinks } from "./export-links.js";
 import { datasetNames, learnDatasetNames, tags } from "./history-page.js";
 import { isUnfinished, loadKinds, question } from "./kinds.js";
 import { goOn, holdingCard, runSheetCard, tradeOffPicker } from "./next-steps.js";
@@ -86,6 +87,7 @@ async function profilerCard(model, start, { request, result }, kinds, study) {
     "section.card",
     h("div.heading", h("h2", "Profiler"), h("p.hint", "Drag a factor to see what the next part would measure."), button("Reset", reset, "quiet")),
     element,
+    exportLinks(model),
     h("div.actions.next", h("span.hint", "Ask next:"), steps, button("Run a line", () => (location.hash = `#/lines?model=${model.id}`))),
   );
   return [result.points && tradeOffPicker(result, model, moveTo), panel];

@@ -44,6 +44,11 @@ def test_each_operation_is_valid_wherever_it_has_a_value(shape):
     assert np.isfinite(values).all() and (valid == np.isfinite(expected)).all()
 
 
+def test_an_exponential_that_is_out_of_range_gives_no_wrong_value():
+    for text in ("log(exp(700 * a))", "log(2^(1010 * a))"):
+        assert not evaluate(expressions(text), np.array([[1.0, 0], [-1.0, 0]]))[:, 1].any()
+
+
 def test_a_long_formula_needs_no_deep_recursion():
     value = expressions("+".join(["a"] * 1999))[0]
     offsets = np.array([-1.0, 3.0])
