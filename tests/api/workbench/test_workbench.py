@@ -244,3 +244,14 @@ def test_the_profiler_keeps_a_mixtures_total(page, embedded):
     report = page.frame_locator("iframe")
     assert_drawn_as_text(report)
     expect(report.locator("svg").get_by_text(f"{TIME} 100").first).to_be_visible()
+
+
+def test_a_model_is_exported_from_its_result(page, embedded):
+    factors = [{"name": name, "sd": 0.01} for name in POINT]
+    fit = embedded.analyse("fit", polymer_request(embedded, factors=factors))
+    page.goto(f"/#/analyses/fit/{fit['id']}")
+    page.get_by_label("Without wander").check()
+    with page.expect_download() as download:
+        button(page, "Structured Text").click()
+    address = f"/v1/models/{fit['result']['model_id']}/export?format=st&wander=false"
+    assert download.value.path().read_bytes() == embedded.client.get(address).raise_for_status().content
