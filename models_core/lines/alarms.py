@@ -51,8 +51,10 @@ class Alarms:
             each for each in self._memory.alarms if (each.code, each.response) != (code, name)
         ]
 
-    def of_response(self, index: int, finding: Finding, scale: float, doubt: float) -> None:
-        """`scale` is its noise variance over the model's, and `doubt` the chance that the model no longer fits."""
+    def of_response(self, index: int, finding: Finding, scale: float, white: float, doubt: float) -> None:
+        """`scale` is the variance that each part adds, over the model's noise, and `white` the part of that which no
+        later part inherits. `doubt` is the chance that the model no longer fits.
+        """
         watch, spec = self._memory.watches[index], self._responses[index].spec
         name, allowed = spec.name, self._allowed_scales[index]
         if finding is Finding.SHIFT:
@@ -62,7 +64,7 @@ class Alarms:
                 "Look for a cause in the tool, the material or the gauge."
             )
             self._raise(SHIFT, name, message)
-        beyond = scale > allowed and watch.count >= STANDS
+        beyond = white > allowed and watch.count >= STANDS
         if beyond and not watch.scatter and not self.stands(SCATTER, name):
             # It did not rise from a calmer level, so it must fall well within the model to end.
             watch.calm_scale = max(allowed / (2 * CALM), 1.0)

@@ -45,8 +45,10 @@ MOTIONS = (
     _autoregression(0.03, 0.35, 0.9),
     _autoregression(0.03, 0.65, 0.9),
     _autoregression(0.03, 0.9, 0.9),
-    _autoregression(0.03, 0.85, 0.25),
+    _autoregression(0.03, 0.6, 0.4),
+    _autoregression(0.03, 0.88, 0.35),
 )
+STEADY = 0
 LEVEL, SWING, FIRST_LOT, LOTS_KEPT = 0, 1, 2, 3
 STATES = FIRST_LOT + LOTS_KEPT
 # The chance, at each part, that the line starts to move in another way.
@@ -60,8 +62,9 @@ MOST_PRIOR_DF, MOST_DF = 30.0, 400.0
 LEAST_SCALE = 0.02
 # Of a jump, this much is left to the filters. A larger variance would cost their covariances too many digits.
 LARGEST_DOUBT = 1e3
-# Alarms judge by the weights of about so many parts ago, or the bank would explain a step away before they saw it.
-LAG = 40
+# The bank would explain a step away before an alarm saw it. So once a line has run for so many parts, alarms judge
+# by a reference: the weights of about so many parts ago, with these odds added for a steady line.
+SETTLED, LAG, PRESUMPTION = 40, 30, 20.0
 LOT_VARIANCES = np.array([0.03, 0.15, 0.3, 0.5, 0.75, 1.1, 1.5, 2.1, 3, 4.5, 7, 12]) ** 2
 LOT_PRIOR = np.array([0.5, 0.08, 0.08, 0.08, 0.08, 0.07, 0.05, 0.03, 0.015, 0.005, 0.001, 0.0002])
 LOT_MEMORY = 0.98
@@ -95,6 +98,13 @@ class BankState:
     @property
     def lot(self) -> str | None:
         return self.lots[self.recent[-1]]
+
+    def reference_weights(self) -> Floats:
+        """Those that alarms judge by."""
+        weights = self.lagged_weights.copy()
+        if self.steps > SETTLED:
+            weights[:, 0, STEADY] *= PRESUMPTION
+        return weights / weights.sum(axis=(1, 2), keepdims=True)
 
     def copy(self) -> "BankState":
         return BankState(**{name: copy(value) for name, value in vars(self).items()})
@@ -175,7 +185,7 @@ class Bank:
         evidence = self._lot_evidence(state)
         logs = self.lot_log_prior + state.lot_evidence + evidence.sum(axis=2)
         chances = np.exp(logs - logs.max(axis=-1, keepdims=True))
-        variance = chances @ LOT_VARIANCES / chances.sum(axis=-1)
+        variance = (chances @ np.sqrt(LOT_VARIANCES) / chances.sum(axis=-1)) ** 2
         if lot is None:
             variance = np.broadcast_to(self.baseline.lot[:, :1], self.shape)
         place = state.recent.pop(0) if len(state.recent) == LOTS_KEPT else len(state.recent)
@@ -276,10 +286,12 @@ class Innovation:
         needed = ((value - self._means[response]) / sigmas) ** 2 - self._scaled[response]
         return max(float(needed.min()), 0.0)
 
-    def learn(self, values: Floats, precisions: Floats, df: Floats, learns_scale: Floats) -> None:
+    def learn(
+        self, values: Floats, precisions: Floats, df: Floats, learns_scale: Floats, calm: Floats
+    ) -> None:
         """In place, by response: `values` were seen with these `precisions`, beyond the noise; 0 if not at all.
 
-        Their errors are Student's t on `df`.
+        Their errors are Student's t on `df`. The reference learns only where `calm` is 1.
         """
         state, bank = self._state, self._bank
         outer = (precisions / (1 + precisions * self._wander))[:, None, None]
@@ -295,9 +307,8 @@ class Innovation:
         weights += SWITCH * worth * bank.prior + 1e-200
         totals = weights.sum(axis=2, keepdims=True)
         state.weights = weights / totals.sum(axis=1, keepdims=True)
-        state.lagged_weights += np.maximum(3 / (state.steps + 2), worth / LAG) * (
-            state.weights - state.lagged_weights
-        )
+        pace = worth * calm[:, None, None] / LAG if state.steps > SETTLED else 0.5
+        state.lagged_weights += pace * (state.weights - state.lagged_weights)
 
         pull = weights / totals * precision * state.scale
         state.error += ((pull * errors)[:, :, None] @ self._leaning)[:, :, 0]

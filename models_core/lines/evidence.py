@@ -16,7 +16,7 @@ from setpoint.models_core.model.likelihood import Events, Intervals, Likelihood
 from setpoint.models_core.model.scale import LARGEST_LOG_MEAN, AnyScale
 
 # The step that the alarm is tuned to, in sigmas. For events, it is at most this on the log or logit scale.
-STEP, LARGEST_EVENT_STEP = 2.0, 1.0
+STEP, LARGEST_EVENT_STEP = 1.25, 1.0
 # An error counts for a step as at most this many sigmas, so that no single part raises an alarm.
 CLIPPED = 3.0
 MOST_EVIDENCE = STEP * (CLIPPED - STEP / 2)
@@ -54,20 +54,26 @@ class _OneRow(Events):
 
 
 def weigh(
-    seen: Observation, scale: AnyScale, origin: float, unit: float, now: Moments, lagged: Moments, df: float
+    seen: Observation,
+    scale: AnyScale,
+    origin: float,
+    unit: float,
+    now: Moments,
+    reference: Moments,
+    df: float,
 ) -> Evidence:
-    """`origin` is the model's latent mean. A step is judged by the `lagged` forecast."""
+    """`origin` is the model's latent mean. A step is judged by the `reference` forecast."""
     if scale.type != "measurement":
-        return _of_events(seen, scale.type == "count", origin, unit, now, lagged)
+        return _of_events(seen, scale.type == "count", origin, unit, now, reference)
     lower = min(max((seen.lower - origin) / unit, -FARTHEST), FARTHEST)
     if seen.lower == seen.upper:
-        late = min(max(_as_normal(lower, lagged, df), -CLIPPED), CLIPPED)
+        late = min(max(_as_normal(lower, reference, df), -CLIPPED), CLIPPED)
         up, down = STEP * (late - STEP / 2), STEP * (-late - STEP / 2)
         error = _as_normal(lower, now, df)
-        return Evidence(lower, EXACT, error, lower - now.mean, up, down, STEP * sqrt(lagged.variance))
+        return Evidence(lower, EXACT, error, lower - now.mean, up, down, STEP * sqrt(reference.variance))
     upper = min(max((seen.upper - origin) / unit, -FARTHEST), FARTHEST)
     found = _tilted(
-        Intervals(np.array([lower]), np.array([upper]), 0), now, lagged, STEP * sqrt(lagged.variance)
+        Intervals(np.array([lower]), np.array([upper]), 0), now, reference, STEP * sqrt(reference.variance)
     )
     # Far outside the forecast, the tilted moments stop short of the interval.
     nearest = min(max(now.mean, lower), upper) - now.mean
@@ -82,9 +88,9 @@ def _as_normal(value: float, forecast: Moments, df: float) -> float:
     return copysign(sqrt(df * log1p(gap * gap / forecast.variance / df)) * (8 * df + 1) / (8 * df + 3), gap)
 
 
-def _tilted(likelihood: Likelihood, now: Moments, lagged: Moments, step: float) -> Evidence:
-    means = np.array([[now.mean], [lagged.mean], [lagged.mean + step], [lagged.mean - step]])
-    tilted = likelihood.tilted(means, np.array([[now.variance], *[[lagged.variance]] * 3]))
+def _tilted(likelihood: Likelihood, now: Moments, reference: Moments, step: float) -> Evidence:
+    means = np.array([[now.mean], [reference.mean], [reference.mean + step], [reference.mean - step]])
+    tilted = likelihood.tilted(means, np.array([[now.variance], *[[reference.variance]] * 3]))
     slope, curvature = float(tilted.slope[0, 0]), max(float(tilted.curvature[0, 0]), 1e-12 / now.variance)
     _, still, up, down = tilted.log_chance[:, 0].tolist()
     return Evidence(
@@ -99,14 +105,14 @@ def _tilted(likelihood: Likelihood, now: Moments, lagged: Moments, step: float) 
 
 
 def _of_events(
-    seen: Observation, counted: bool, origin: float, unit: float, now: Moments, lagged: Moments
+    seen: Observation, counted: bool, origin: float, unit: float, now: Moments, reference: Moments
 ) -> Evidence:
     """The error is that of Anscombe's root of a count, or of the arcsine of a share."""
-    now, lagged = (
+    now, reference = (
         Moments(
             min(max(origin + unit * each.mean, -LARGEST_LOG_MEAN), LARGEST_LOG_MEAN), unit**2 * each.variance
         )
-        for each in (now, lagged)
+        for each in (now, reference)
     )
     events, trials = seen.lower, seen.trials
     if counted:
@@ -117,9 +123,11 @@ def _of_events(
         information = trials * rate * (1 - rate)
         angles = [asin(sqrt((each + 3 / 8) / (trials + 3 / 4))) for each in (events, rate * trials)]
         distance = 2 * sqrt(trials + 0.5) * (angles[0] - angles[1])
-    step = min(STEP * sqrt(lagged.variance + (1 / information if information else inf)), LARGEST_EVENT_STEP)
+    step = min(
+        STEP * sqrt(reference.variance + (1 / information if information else inf)), LARGEST_EVENT_STEP
+    )
     row = _OneRow(np.array([events]), None if counted else np.array([trials]))
-    found = _tilted(row, now, lagged, step)
+    found = _tilted(row, now, reference, step)
     return found._replace(
         value=(found.value - origin) / unit,
         precision=found.precision * unit**2,

@@ -10,7 +10,7 @@ from scipy.special import expit, ndtr, stdtrit
 from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.spec import finite
 from setpoint.models_core.lines.alarms import Alarms
-from setpoint.models_core.lines.bank import MOST_DF, REFRESH, Bank, Innovation
+from setpoint.models_core.lines.bank import MOST_DF, REFRESH, STEADY, Bank, Innovation
 from setpoint.models_core.lines.baseline import Expected
 from setpoint.models_core.lines.evidence import EXACT, Evidence, Moments, weigh
 from setpoint.models_core.lines.parts import Observation, ReadParts
@@ -29,6 +29,8 @@ NEW_LOT_PARTS = 5
 RELEARNT_DF = 6.0
 # Wild parts are counted among about so many recent ones.
 WILD_PARTS_MEMORY = 2000
+# No filter is quite a moving line's own motion, so on such a line an alarm needs this much more evidence.
+UNSTEADY_EXTRA = 3.0
 NORMAL_DF = 1e6
 
 
@@ -82,14 +84,13 @@ class Tracker:
             Innovation, bank, state, expected.features[row], expected.noise[row], expected.wander[row]
         )
         innovation, origins, dfs = forecast(), expected.mean[row].tolist(), state.df.tolist()
-        nows, lagged = (
-            list(map(Moments, *innovation.forecast(weights)))
-            for weights in (state.weights, state.lagged_weights)
-        )
-        scales, doubts = (
-            (state.weights * state.scale).sum(axis=(1, 2)).tolist(),
-            state.weights[:, 1].sum(axis=1),
-        )
+        nows = list(map(Moments, *innovation.forecast(state.weights)))
+        weights = state.reference_weights()
+        references = list(map(Moments, *innovation.forecast(weights)))
+        thresholds = (self.alarms.threshold + UNSTEADY_EXTRA * (1 - weights[:, 0, STEADY])).tolist()
+        by_filter = (state.weights * state.scale).sum(axis=1)
+        scales, white = by_filter.sum(axis=1).tolist(), np.vecdot(by_filter, bank.white).tolist()
+        doubts = state.weights[:, 1].sum(axis=1).tolist()
         self.alarms.part = part.id
         points, lessons, errors, wild_part = [], [], [], False
         for index, seen in enumerate(observed):
@@ -100,8 +101,9 @@ class Tracker:
                 errors.append(None)
                 continue
             judge = partial(weigh, seen, response.scale, origins[index], self._units[index])
-            evidence, watch = judge(now, lagged[index], df), memory.watches[index]
-            finding = watch.see(evidence, self.alarms.threshold)
+            watch = memory.watches[index]
+            evidence = judge(now, watch.reference(references[index], scales[index]), df)
+            finding = watch.see(evidence, thresholds[index])
             points.append((*now, df, evidence.error, finding is Finding.WILD))
             errors.append(
                 evidence.error if evidence.precision == EXACT and abs(evidence.error) < WILD else None
@@ -120,8 +122,10 @@ class Tracker:
                 lessons.append((0.0, 0.0, df))
             else:
                 lessons.append(_lesson(innovation, index, evidence, df))
-            self.alarms.of_response(index, finding, scales[index], doubts[index])
-        innovation.learn(*np.array(lessons).T.copy(), self._learns_scale)
+            self.alarms.of_response(index, finding, scales[index], white[index], doubts[index])
+        values, precisions, tails = np.array(lessons).T.copy()
+        calm = np.array([not watch.suspects_shift for watch in memory.watches], dtype=float)
+        innovation.learn(values, precisions, tails, self._learns_scale, calm)
         self._learn_correlation(errors)
         fading = 1 - 1 / WILD_PARTS_MEMORY
         memory.wild_parts, memory.counted = (

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from math import log
 
-from setpoint.models_core.lines.evidence import EXACT, Evidence
+from setpoint.models_core.lines.evidence import EXACT, Evidence, Moments
 
 # In sigmas: an error that is set aside, and one on the next part that shows it to have been a step.
 WILD, CONFIRMING = 4.0, 2.5
 # The log-likelihood ratio that raises an alarm, on a line with one response.
 THRESHOLD = 9.0
+# From this ratio on a shift is suspected, and the reference that it is judged by stops learning.
+SUSPICION = 1.0
 # The scatter alarm is tuned to this ratio of variances. No squared error counts for more than the cap.
 SCATTER, SQUARE_CAP = 4.0, 11.0
 # Errors have heavier tails than a normal's, which the scatter's threshold allows for.
@@ -40,11 +42,22 @@ class Watch:
     jump: float = 0.0
     count: int = 0
     count_in_lot: int = 0
-    # The noise's scale before the scatter began to rise.
+    # The noise's scale before the scatter began to rise, and before a shift was suspected.
     calm_scale: float = 1.0
+    scale_before: float = 1.0
     # The count at the latest shift or scatter.
     shifted_at: int = 0
     scattered_at: int = 0
+
+    @property
+    def suspects_shift(self) -> bool:
+        return max(self.up, self.down) > SUSPICION
+
+    def reference(self, forecast: Moments, scale: float) -> Moments:
+        """Without what a suspected shift's own errors have added to the noise's `scale`."""
+        if not self.suspects_shift:
+            self.scale_before = scale
+        return Moments(forecast.mean, forecast.variance * min(self.scale_before / scale, 1.0))
 
     def see(self, evidence: Evidence, threshold: float) -> Finding:
         error, gap, held = evidence.error, evidence.gap, self.held

@@ -69,7 +69,7 @@ def test_each_filter_is_the_gaussian_process_that_it_stands_for(steady, index):
             bank, state, expected.features[row], expected.noise[row], expected.wander[row]
         )
         forecast = innovation.forecast(state.weights)
-        innovation.learn(y[row, None], np.array([1e15]), np.array([1e6]), np.zeros(1))
+        innovation.learn(y[row, None], np.array([1e15]), np.array([1e6]), np.zeros(1), np.ones(1))
 
     times, features = np.arange(count), expected.features[:, 0]
     swing = motion.sd**2 * motion.memory ** np.abs(times[:, None] - times)
