@@ -1,6 +1,5 @@
 """Simulated production lines whose truth is known, in units of the noise, and their control by `Line`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -147,11 +146,10 @@ class Production:
         measured = dict(zip(self.plant.responses, (means + self.noise[number]).tolist(), strict=True))
         return Part(id=str(number), setting=setting, measured=measured, lot=self.lots[number]), means
 
-    def controlled(self, each_part: Callable[[int], None] = lambda _: None) -> Run:
+    def controlled(self) -> Run:
         """With a recipe before every part."""
         state, rows, alarms = self.line.start(), [], []
         for number in range(self.count):
-            each_part(number)
             recipe = self.line.recipe(state, self.request(number))
             part, means = self.make(number, recipe.setting)
             state, raised, _ = self.line.advance(state, [part])

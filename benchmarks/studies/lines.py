@@ -1,6 +1,6 @@
 """A line's scrap beside the best EWMA's in hindsight, how true its quoted scrap is, and its alarms.
 
-`python -m benchmarks.studies.lines [scrap] [alarms] [speed] [--seeds N] [--first SEED]`
+`python -m benchmarks.studies.lines [scrap] [moves] [alarms] [speed] [--seeds N] [--first SEED]`
 """
 
 import argparse
@@ -147,6 +147,18 @@ def print_scrap(seeds: range) -> None:
     )
 
 
+def print_moves(seeds: range) -> None:
+    """A recipe must follow its covariate, so here that holds still."""
+    moved = []
+    for seed in seeds:
+        production = Production(COUPLED, Disturbance(), seed)
+        production.covariate[:] = 0.3
+        moved.append(production.controlled().moved[SETTLED:].mean())
+    print(
+        f"Two coupled responses on the steady line, with the covariate constant: {np.mean(moved):.1%} moves"
+    )
+
+
 def print_alarms(seeds: range) -> None:
     print_table(
         ["False alarms in 1,000 parts", *PLANTS],
@@ -178,11 +190,11 @@ def print_alarms(seeds: range) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["scrap", "alarms", "speed"])
+    parser.add_argument("tables", nargs="*", default=["scrap", "moves", "alarms", "speed"])
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first", type=int, default=1000)
     options = parser.parse_args()
     for table in options.tables:
-        {"scrap": print_scrap, "alarms": print_alarms, "speed": print_speed}[table](
+        {"scrap": print_scrap, "alarms": print_alarms, "speed": print_speed, "moves": print_moves}[table](
             range(options.first, options.first + options.seeds)
         )

@@ -44,7 +44,10 @@ class Line:
         ]
         self.model, self.settings = model.amended(lasting, settings.responses), settings
         self._adviser = Adviser(self.model, factors, settings)
-        self._reader, self._bank = PartReader(self.model), Bank(Baseline(self.model))
+        self._reader, self._bank = (
+            PartReader(self.model, self._adviser.region.box),
+            Bank(Baseline(self.model)),
+        )
 
     def start(self) -> LineState:
         bank, count = self._bank.start(), len(self.model.responses)

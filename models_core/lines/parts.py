@@ -19,10 +19,13 @@ from setpoint.models_core.model.latent import latent_intervals
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.model.scale import Measurement
 from setpoint.models_core.model.transform import Logit
+from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.predictive.process_model import ProcessModel
 
 # Beyond this a float cannot hold every whole number.
 LARGEST_COUNT = 1e15
+# In half-ranges of the data: a setting this far beyond both them and the line's ranges is astray.
+ASTRAY = 5.0
 
 
 class Observation(NamedTuple):
@@ -39,16 +42,21 @@ class Observation(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadParts:
-    """`x` is (parts, factors), coded, and `given` flags its known covariates. `observed` is by part and response."""
+    """`x` is (parts, factors), coded, and `given` flags its known covariates. `observed` is by part and response.
+
+    `astray` flags the parts whose setting is so far out of range that it must be a slip.
+    """
 
     x: Floats
     given: Flags
     observed: list[list[Observation | None]]
+    astray: Flags
 
 
 class PartReader:
-    def __init__(self, model: ProcessModel) -> None:
-        self._model = model
+    def __init__(self, model: ProcessModel, box: Box) -> None:
+        self._model, (low, high) = model, model.space.coded_ends
+        self._low, self._high = np.minimum(low, box.low) - ASTRAY, np.maximum(high, box.high) + ASTRAY
         self._cells = [_CellReader(response) for response in model.responses]
         out_of = [spec.out_of for spec in model.specs if spec.out_of]
         self._names = list(dict.fromkeys([*(spec.name for spec in model.specs), *out_of]))
@@ -73,9 +81,8 @@ class PartReader:
             for flags, part in zip(given, parts, strict=True):
                 flags[list(space.covariates_in(part.setting))] = True
         cells = (self._respelt(part.measured) for part in parts)
-        return ReadParts(
-            x, given & space.varying, [[each.read(own) for each in self._cells] for own in cells]
-        )
+        observed = [[each.read(own) for each in self._cells] for own in cells]
+        return ReadParts(x, given & space.varying, observed, ((x < self._low) | (x > self._high)).any(axis=1))
 
     def _respelt(self, measured: Mapping[str, Cell | None]) -> Mapping[str, Cell | None]:
         if measured.keys() <= self._known:

@@ -137,7 +137,7 @@ class ResponseReading(Record):
     upper: float | None = Field(description="Upper control limit, at three sigma.")
     error: float | None = Field(description="The value's distance from the forecast, in sigmas.")
     offset: float = Field(description="The forecast less the model's own.")
-    wild: bool = Field(description="So far from the forecast that it moved nothing.")
+    wild: bool = Field(description="It moved nothing: it, or its setting, was so far off as to be a slip.")
 
 
 class Reading(Record):

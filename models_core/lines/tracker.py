@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import erfc, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr, stdtrit
@@ -34,6 +35,16 @@ UNSTEADY_EXTRA = 3.0
 NORMAL_DF = 1e6
 
 
+class Point(NamedTuple):
+    """One response of one part: its forecast, as a departure from the model, and the standardised error."""
+
+    mean: float
+    variance: float
+    df: float
+    error: float = np.nan
+    wild: bool = False
+
+
 class Tracker:
     """Changes `memory` in place. `highest` gives the best conformance of any setting, which should reach `least`."""
 
@@ -56,58 +67,59 @@ class Tracker:
             x, given = (np.repeat(each[start : start + 1], BLOCK, axis=0) for each in (read.x, read.given))
             x[rows], given[rows] = read.x[own], read.given[own]
             expected, observed = self._baseline.at(x, given), read.observed[own]
-            points = [
-                self._take_one(part, seen, x[row], given[row], expected, row)
-                for row, (part, seen) in enumerate(zip(parts[own], observed, strict=True), first)
-            ]
+            points = []
+            for row, number in enumerate(range(start, own.stop), first):
+                self._begin(parts[number], x[row], given[row], expected.features[row])
+                seen = [None] * len(self._responses) if read.astray[number] else read.observed[number]
+                points.append(self._learn_from(seen, expected, row))
+                if self._least is not None and not read.astray[number]:
+                    chance = self._rough_chance(expected.mean[row].tolist(), points[-1])
+                    self.alarms.of_line(chance, self._least, self._highest)
             readings += self._readings(parts[own], observed, expected.mean[rows], np.array(points))
         return readings
 
-    def _take_one(
-        self,
-        part: Part,
-        observed: list[Observation | None],
-        x: Floats,
-        given: Flags,
-        expected: Expected,
-        row: int,
-    ) -> list[tuple[float, ...]]:
-        """By response: the forecast's mean, variance and df, the standardised error, and whether it was wild."""
-        bank, memory, state = self._bank, self._memory, self._memory.bank
-        if part.lot not in (None, *state.lots):
+    def _begin(self, part: Part, x: Floats, given: Flags, features: Floats) -> None:
+        memory, self.alarms.part = self._memory, part.id
+        if part.lot not in (None, *memory.bank.lots):
             for watch in memory.watches:
                 watch.count_in_lot = 0
-        bank.step(state, part.lot)
-        if state.steps % REFRESH == 1:
-            bank.refresh(state, expected.features[row])
+        self._bank.step(memory.bank, part.lot)
+        if memory.bank.steps % REFRESH == 1:
+            self._bank.refresh(memory.bank, features)
+        memory.setting, memory.given = x.tolist(), given.nonzero()[0].tolist()
+
+    def _learn_from(
+        self, observed: Sequence[Observation | None], expected: Expected, row: int
+    ) -> list[Point]:
+        bank, memory, state = self._bank, self._memory, self._memory.bank
         forecast = partial(
             Innovation, bank, state, expected.features[row], expected.noise[row], expected.wander[row]
         )
         innovation, origins, dfs = forecast(), expected.mean[row].tolist(), state.df.tolist()
-        nows = list(map(Moments, *innovation.forecast(state.weights)))
-        weights = state.reference_weights()
-        references = list(map(Moments, *innovation.forecast(weights)))
+        weights, by_filter = state.reference_weights(), (state.weights * state.scale).sum(axis=1)
+        nows, references = (
+            list(map(Moments, *innovation.forecast(each))) for each in (state.weights, weights)
+        )
         thresholds = (self.alarms.threshold + UNSTEADY_EXTRA * (1 - weights[:, 0, STEADY])).tolist()
-        by_filter = (state.weights * state.scale).sum(axis=1)
         scales, white = by_filter.sum(axis=1).tolist(), np.vecdot(by_filter, bank.white).tolist()
         doubts = state.weights[:, 1].sum(axis=1).tolist()
-        self.alarms.part = part.id
-        points, lessons, errors, wild_part = [], [], [], False
+        points = [Point(*now, df) for now, df in zip(nows, dfs, strict=True)]
+        lessons, errors, wild_part = [(0.0, 0.0, df) for df in dfs], dict[int, float](), False
         for index, seen in enumerate(observed):
-            response, now, df = self._responses[index], nows[index], dfs[index]
             if seen is None:
-                points.append((*now, df, np.nan, False))
-                lessons.append((0.0, 0.0, df))
-                errors.append(None)
                 continue
+            response, watch, df = self._responses[index], memory.watches[index], dfs[index]
             judge = partial(weigh, seen, response.scale, origins[index], self._units[index])
-            watch = memory.watches[index]
-            evidence = judge(now, watch.reference(references[index], scales[index]), df)
+            evidence = judge(nows[index], watch.reference(references[index], scales[index]), df)
             finding = watch.see(evidence, thresholds[index])
-            points.append((*now, df, evidence.error, finding is Finding.WILD))
-            errors.append(
-                evidence.error if evidence.precision == EXACT and abs(evidence.error) < WILD else None
-            )
+            self.alarms.of_response(index, finding, scales[index], white[index], doubts[index])
+            points[index] = Point(*nows[index], df, evidence.error, finding is Finding.WILD)
+            if finding is Finding.WILD:
+                least, most = response.spec.acceptable
+                wild_part |= not least <= seen.value <= most
+                continue
+            if evidence.precision == EXACT and abs(evidence.error) < WILD:
+                errors[index] = evidence.error
             if finding is Finding.SHIFT:
                 in_lot = state.lot is not None and watch.count_in_lot <= NEW_LOT_PARTS < watch.count
                 bank.release(state, index, watch.jump, in_lot)
@@ -116,37 +128,25 @@ class Tracker:
                 evidence = judge(released, released, df)
             elif finding in (Finding.SCATTER, Finding.QUIETER):
                 state.df[index] = min(df, RELEARNT_DF)
-            if finding is Finding.WILD:
-                least, most = response.spec.acceptable
-                wild_part |= not least <= seen.value <= most
-                lessons.append((0.0, 0.0, df))
-            else:
-                lessons.append(_lesson(innovation, index, evidence, df))
-            self.alarms.of_response(index, finding, scales[index], white[index], doubts[index])
+            lessons[index] = _lesson(innovation, index, evidence, df)
         values, precisions, tails = np.array(lessons).T.copy()
         calm = np.array([not watch.suspects_shift for watch in memory.watches], dtype=float)
         innovation.learn(values, precisions, tails, self._learns_scale, calm)
         self._learn_correlation(errors)
-        fading = 1 - 1 / WILD_PARTS_MEMORY
-        memory.wild_parts, memory.counted = (
-            fading * memory.wild_parts + wild_part,
-            fading * memory.counted + 1,
-        )
-        memory.setting, memory.given = x.tolist(), given.nonzero()[0].tolist()
-        if self._least is not None:
-            self.alarms.of_line(self._rough_chance(origins, nows), self._least, self._highest)
+        memory.wild_parts = (1 - 1 / WILD_PARTS_MEMORY) * memory.wild_parts + wild_part
+        memory.counted = (1 - 1 / WILD_PARTS_MEMORY) * memory.counted + 1
         return points
 
-    def _learn_correlation(self, errors: list[float | None]) -> None:
-        if len(errors) - errors.count(None) < 2:
+    def _learn_correlation(self, errors: dict[int, float]) -> None:
+        if len(errors) < 2:
             return
         memory = self._memory
-        seen, values = np.array([[each is not None for each in errors], [each or 0.0 for each in errors]])
+        seen, values = np.array([(at in errors, errors.get(at, 0.0)) for at in range(len(self._units))]).T
         both = seen[:, None] * seen
         memory.pairs = np.minimum(memory.pairs + both, MOST_DF)
         memory.products += both * (values[:, None] * values - memory.products) / memory.pairs
 
-    def _rough_chance(self, origins: list[float], forecasts: list[Moments]) -> float:
+    def _rough_chance(self, origins: list[float], forecasts: list[Point]) -> float:
         """Of a good part, on the low side. It only decides when to work out the real one."""
         scrap = 0.0
         for index, (lower, upper) in enumerate(self._limits):
@@ -162,7 +162,7 @@ class Tracker:
     def _readings(
         self, parts: Sequence[Part], observed: list[list[Observation | None]], origins: Floats, points: Floats
     ) -> list[Reading]:
-        """`origins` is (part, response), and `points` has a last axis of what `_take_one` gives."""
+        """`origins` is (part, response), and `points` has a last axis of the fields of `Point`."""
         columns = []
         for index, (response, unit) in enumerate(zip(self._responses, self._units, strict=True)):
             mean, variance, df, errors, wild = points[:, index].T
@@ -182,7 +182,7 @@ class Tracker:
                         "upper": finite(upper),
                         "error": finite(-error if response.spec.counts_passes else error),
                         "offset": offset,
-                        "wild": bool(is_wild),
+                        "wild": bool(is_wild or (each and np.isnan(error))),
                     }
                     for each, (forecast, lower, upper, error, offset, is_wild) in zip(seen, rows, strict=True)
                 ]

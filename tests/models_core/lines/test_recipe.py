@@ -220,7 +220,7 @@ def test_other_surfaces_and_wander_serve_too(method):
         ({"max_move": {"a": 0.1}, "factors": [{"name": "a", "step": 0.5}]}, "less than its step"),
         ({"max_move": {"a": 0.1}, "factors": [{"name": "a", "role": "covariate"}]}, "a covariate"),
         ({"constraints": [{"coefficients": {"a": 1}, "lower": 3}]}, "No setting"),
-        ({"responses": [{"name": "y", "lower": None, "upper": None}]}, "needs a `goal`"),
+        ({"responses": [{"name": "y", "lower": None, "upper": None}]}, "or a limit"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(model, settings, words):

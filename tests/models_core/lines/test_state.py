@@ -128,6 +128,15 @@ def test_the_state_recovers_from_garbage(steady, garbage):
     assert abs(status.mean) < 0.5 and 0.8 < status.sd < 1.4
 
 
+@pytest.mark.parametrize("slip", [30.0, 1e11])
+def test_a_setting_that_must_be_a_slip_teaches_nothing(steady, slip):
+    slipped, blank = (Bench(steady.line).make(60, CENTRE, level(0)) for _ in range(2))
+    recipe = slipped.make(1, CENTRE | {"x1": slip}, lambda *_: {"y1": 0.0}).recipe()
+    assert abs(recipe.setting["x1"]) <= 1 and slipped.readings[-1].responses[0].wild
+    blank.make(1, CENTRE, lambda *_: {})
+    assert slipped.make(9, CENTRE, level(0)).state == blank.make(9, CENTRE, level(0)).state
+
+
 def test_the_correlation_is_learnt_from_the_parts(coupled):
     def measure(_, rng):
         shared = rng.normal()
