@@ -78,7 +78,7 @@ def ppk_figures(responses: Sequence[ResponsePrediction]) -> list[Figure]:
 def quality_figure(label: str, quality: ModelQuality) -> Figure:
     note = ""
     if quality.predicted_r2 is not None and quality.verdict != "no_guide":
-        note = f"explains {min(max(quality.predicted_r2, 0), 0.99):.0%} of new runs"
+        note = f"explains {min(max(quality.predicted_r2, 0), 0.99):.0%} of variation in new runs"
     return Figure(label, quality.verdict.replace("_", " "), note, _VERDICTS[quality.verdict])
 
 

@@ -35,14 +35,18 @@ def view(request: DesignRequest, result: DesignResult, model: StoredModel | None
 def _power_figures(result: DesignResult) -> list[Figure]:
     powers = [term.power for term in result.terms if term.power is not None]
     return [
-        Figure("Left to estimate the noise", str(result.properties.error_df), "df"),
+        Figure("Left to estimate the noise", str(result.properties.error_df), "runs"),
         *([Figure("Lowest power", percent(min(powers)))] if powers else []),
     ]
 
 
 def _strata_figures(result: DesignResult) -> list[Figure]:
     powers = [
-        Figure(f"{each.name.capitalize()} power", percent(each.power), f"main effects, on {each.error_df} df")
+        Figure(
+            f"{each.name.capitalize()} power",
+            percent(each.power),
+            f"main effects; {each.error_df} left for the noise",
+        )
         for each in result.strata
         if each.power is not None
     ]
