@@ -50,7 +50,7 @@ Webhook = Annotated[
 PartCursor = Annotated[
     str | None,
     Query(
-        pattern=r"^-?[0-9]{1,16}(\.[0-9]{1,20})?(e[+-][0-9]{1,3})?_[0-9]{1,15}$",
+        pattern=r"^-?[0-9]{1,16}(\.[0-9]{1,20})?(e-?[0-9]{1,3})?_[0-9]{1,15}$",
         description="The `next` of the page before.",
     ),
 ]
@@ -102,7 +102,8 @@ async def list_parts(
     cursor: PartCursor = None,
 ) -> Response:
     """With each one's forecast and control limits."""
-    before = Place(*map(float, cursor.split("_"))) if cursor else None
+    time, _, arrival = (cursor or "").partition("_")
+    before = Place(float(time), int(arrival)) if cursor else None
 
     def read(connection: Connection) -> Payload:
         return line_parts.page(connection, lines.number_of(connection, name), limit, before)
@@ -139,7 +140,8 @@ async def make_line_dataset(
 @router.delete("/lines/{name}", status_code=204)
 async def delete_line(name: LineName, context: WithContext, caller: WithCaller) -> None:
     """With its parts and alarms. Its model, and datasets made of its parts, stay."""
-    await context.write(lines.remove, caller, name)
+    async with context.lanes.line_turns.taken_by(name):
+        await context.as_writer(partial(context.service.lines.remove, caller, name))
 
 
 @router.get("/simulated-line", response_model=SimulatedExperiment)

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from pydantic_core import from_json, to_json
@@ -50,6 +51,8 @@ from setpoint.services.store.database import Database, Now
 from setpoint.services.store.idempotency import Submission
 from setpoint.services.store.lines import Overtaken
 from setpoint.services.webhooks import require_listed
+
+_DELETED_AT_ONCE = 10_000
 
 Value = TypeVar("Value")
 Reading = Callable[[], AbstractContextManager[Connection]]
@@ -149,6 +152,18 @@ class Lines:
                 connection, caller, id, f"Parts of {name}", {"line": name}, details, table, **about
             ),
         )
+
+    def remove(self, caller: Caller, name: str) -> None:
+        """A long past goes in short transactions, which hold up no other writer. Until the last, the line works."""
+        for step in count():
+            with self.database.writing() as connection:
+                lines.lock(connection, name)
+                number = lines.number_of(connection, name)
+                if not line_parts.remove_oldest(connection, number, _DELETED_AT_ONCE, REPLAYED_PARTS):
+                    lines.remove(connection, caller, name)
+                    return
+                if step == 0:
+                    audit.record(connection, caller, "line.deleting", name)
 
     def _change(self, name: str, prepare: Callable[[Reading], Commit[Value]]) -> Value:
         # Two processes that make one line at once collide on its name.

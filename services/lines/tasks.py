@@ -14,7 +14,7 @@ from setpoint.models_core.lines.line import Line
 from setpoint.models_core.lines.simulated import SimulatedLine
 from setpoint.models_core.lines.specs import LineSettings, Part, RecipeRequest
 from setpoint.models_core.lines.state import LineState
-from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.predictive.process_model import ProcessModel, overlaid
 from setpoint.services.documents import parse
 from setpoint.services.lines.messages import LineRequest, PartsRequest, SimulatedExperiment, SimulationRequest
 from setpoint.services.lines.offers import Offers, content_of
@@ -169,7 +169,8 @@ def recipe(line: Line, state: bytes, about: bytes, request: bytes) -> list[bytes
 
 def describe(line: Line, state: bytes, about: bytes, settings: bytes) -> list[bytes]:
     status, model = line.status(_state(state)), line.model.describe()
-    own = {"standing_alarms": status.alarms, "factors": model.factors, "limits": model.responses}
+    factors = overlaid(model.factors, line.settings.factors, "factor")
+    own = {"standing_alarms": status.alarms, "factors": factors, "limits": model.responses}
     return [to_json(dict(status) | own | from_json(about) | {"settings": from_json(settings)})]
 
 

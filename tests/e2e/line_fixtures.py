@@ -98,11 +98,11 @@ class PlantSystem:
     def __init__(self, servers, line, parts):
         self._servers, self._line, self._parts = servers, line, parts
         self.receipts = []
-        self._chance, self._all_struck = random.Random(0), Event()
+        self._chance, self._going_on = random.Random(0), Event()
 
     @contextmanager
     def posting(self):
-        """The last third waits until the block has ended, so that parts follow every fault."""
+        """The last third waits for `go_on`, so that new parts are under way when a fault strikes."""
         starts = [*range(0, len(self._parts), 12)] * 2
         starts.sort(key=lambda start: start + self._chance.uniform(0, 100))
         with httpx.Client(timeout=120, trust_env=False) as self._client, ThreadPoolExecutor(4) as senders:
@@ -110,15 +110,18 @@ class PlantSystem:
             try:
                 yield
             finally:
-                self._all_struck.set()
+                self.go_on()
                 list(sent)
 
     def await_receipts(self, count):
         eventually(lambda: len(self.receipts) >= count)
 
+    def go_on(self):
+        self._going_on.set()
+
     def _send(self, start):
         if start > 2 * len(self._parts) / 3:
-            self._all_struck.wait()
+            self._going_on.wait()
         # Batches overlap, as those of a system that resends its last few parts do.
         body = {"parts": self._parts[start : start + 15]}
 

@@ -236,21 +236,20 @@ def test_no_part_is_lost_or_counted_twice_through_two_killed_api_processes(stack
         second.await_ready()
         plant = PlantSystem([first, second], line, polymer_parts(450, shift_from=330))
         with plant.posting():
-            plant.await_receipts(15)
+            plant.await_receipts(35)
             with psycopg.connect(stack.postgres.url) as blocker:
                 # A change then stops in mid-transaction, with its parts written.
                 blocker.execute("LOCK line_checkpoints IN EXCLUSIVE MODE")
+                plant.go_on()
                 stopped = (
                     "SELECT 1 FROM pg_locks WHERE relation = 'line_checkpoints'::regclass AND NOT granted"
                 )
                 eventually(lambda: blocker.execute(stopped).fetchone())
                 for server in (first, second):
                     server.kill()
-            for server in (first, second):
-                server.start()
-            for server in (first, second):
-                server.await_ready()
-        plant.assert_each_counted_once(second)
+            first.start()
+            first.await_ready()
+        plant.assert_each_counted_once(first)
     finally:
         second.stop()
 
@@ -268,8 +267,9 @@ def test_the_embedded_server_survives_kill_9(server, tmp_path):
     spinning = server.submit("trial-long", {"act": "spin", "journal": str(tmp_path / "journal")})
     computing_process(tmp_path / "journal")
     with plant.posting():
-        plant.await_receipts(15)
+        plant.await_receipts(35)
         processes = family(server)
+        plant.go_on()
         server.kill()
         eventually(lambda: all(map(gone, processes)), seconds=10)
         hold.unlink()

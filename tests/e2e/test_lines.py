@@ -24,7 +24,8 @@ def audited(server, name):
 
 
 def test_a_shift_raises_an_alarm_and_moves_the_recipe(embedded):
-    line, parts = new_line(embedded, "shifting", max_move={"catalyst": 0.1}), polymer_parts(80, shift_from=60)
+    line = new_line(embedded, "shifting", max_move={"catalyst": 0.1}, factors=[{"name": "time", "high": 47}])
+    parts = polymer_parts(80, shift_from=60)
     assert post_parts(embedded, line, parts[:60])["accepted"] == 60
     alarms = post_parts(embedded, line, parts[60:])["alarms"]
     shift = next(alarm for alarm in alarms if alarm["code"] == "shift")
@@ -37,7 +38,7 @@ def test_a_shift_raises_an_alarm_and_moves_the_recipe(embedded):
     assert recipe["changed"] and recipe["setting"]["catalyst"] == pytest.approx(POINT["catalyst"] - 0.1)
     assert (recipe["part_count"], recipe["model_id"]) == (80, before["model_id"])
     assert accepted(embedded.client.get(line)) == before and shift in before["alarms"]
-    assert before["responses"][1]["offset"] > 8
+    assert before["responses"][1]["offset"] > 8 and before["factors"][0]["high"] == 47
     assert_equals_a_replay(embedded, line, parts)
 
 

@@ -13,8 +13,9 @@ from setpoint.models_core.lines.line import Line
 from setpoint.models_core.lines.specs import LineSettings, Part
 from setpoint.services.lines import keeper, order, replay, tasks
 from setpoint.services.settings import Settings
-from setpoint.services.store import line_parts, lines, models, prune
+from setpoint.services.store import audit, line_parts, lines, models, prune
 from setpoint.services.store.audit import Caller
+from setpoint.services.store.resources import PageRequest
 from setpoint.services.store.upgrade import open_database
 from tests.e2e.fixtures import POLYMER
 from tests.e2e.line_fixtures import polymer_parts
@@ -149,6 +150,22 @@ def test_a_change_that_was_overtaken_is_worked_out_again(bench):
     receipt = bench.post(parts[:5] + parts[7:])
     assert (receipt["accepted"], receipt["repeated"]) == (5, 2)
     bench.assert_counted(parts, stored=9)
+
+
+def test_a_long_line_is_deleted_in_steps_that_touch_no_other(bench, monkeypatch):
+    monkeypatch.setattr(keeper, "_DELETED_AT_ONCE", 7)
+    parts = [part | {"time": None} for part in polymer_parts(40)]
+    for name in ("doomed", "spared"):
+        bench.put(name)
+        bench.post(parts)
+    with bench.database.reading() as connection:
+        number = lines.number_of(connection, "doomed")
+    bench.keeper.remove(CALLER, "doomed")
+    bench.assert_counted(parts, stored=40)
+    with bench.database.reading() as connection:
+        assert list(line_parts.after(connection, number, order.START)) == []
+        entries = audit.page(connection, PageRequest(10), "doomed").items
+    assert [entry.action for entry in entries] == ["line.deleted", "line.deleting", "line.created"]
 
 
 def test_pruning_spares_the_model_of_a_line(bench):

@@ -6,6 +6,7 @@ import { exportLinks } from "./export-links.js";
 import { datasetNames, learnDatasetNames, tags } from "./history-page.js";
 import { isUnfinished, loadKinds, question } from "./kinds.js";
 import { goOn, holdingCard, runSheetCard, tradeOffPicker } from "./next-steps.js";
+import { lineFormAddress } from "./line-form.js";
 import { profiler } from "./profiler.js";
 import { evidence, opening } from "./report-view.js";
 import { studyFrom } from "./study-request.js";
@@ -88,7 +89,7 @@ async function profilerCard(model, start, { request, result }, kinds, study) {
     h("div.heading", h("h2", "Profiler"), h("p.hint", "Drag a factor to see what the next part would measure."), button("Reset", reset, "quiet")),
     element,
     exportLinks(model),
-    h("div.actions.next", h("span.hint", "Ask next:"), steps, button("Run a line", () => (location.hash = `#/lines?model=${model.id}`))),
+    h("div.actions.next", h("span.hint", "Ask next:"), steps, button("Run a line", () => (location.hash = lineFormAddress(model, request)))),
   );
   return [result.points && tradeOffPicker(result, model, moveTo), panel];
 }

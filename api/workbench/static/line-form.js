@@ -1,12 +1,20 @@
-import { get, send } from "./api.js";
+import { get, put } from "./api.js";
+import { constraintEditor } from "./constraints.js";
 import { attempt, card, errorBox, fill, h, noticeList, table } from "./dom.js";
 import { labelled, numberInput, textInput } from "./fields.js";
 import { count, withUnit } from "./format.js";
 import { isCovariate } from "./line-page.js";
 
-export async function putLine(name, body) {
-  const options = { method: "PUT", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return (await send(`v1/lines/${encodeURIComponent(name)}`, options)).json();
+// What a request says about the search, as opposed to the fit.
+const CARRIED = ["name", "low", "high", "step", "levels", "fixed", "sd", "lower", "upper", "goal", "target", "weight", "shape"];
+
+const sameName = (one, other) => one.trim().toLowerCase() === other.trim().toLowerCase();
+
+/** A new line starts with the ranges, limits and constraints of the request that it is made from. */
+export function lineFormAddress(model, { factors, responses, constraints, region, objective }) {
+  const carried = (specs) => specs?.map((spec) => Object.fromEntries(Object.entries(spec).filter(([key]) => CARRIED.includes(key))));
+  const settings = JSON.stringify({ factors: carried(factors), responses: carried(responses), constraints, region, objective });
+  return `#/lines?${new URLSearchParams({ model: model.id, settings })}`;
 }
 
 export async function allLines(cursor) {
@@ -15,14 +23,14 @@ export async function allLines(cursor) {
 }
 
 /** Makes a line on this model. An existing line's name brings in its settings, and moves it. */
-export async function lineForm(modelId, name) {
+export async function lineForm(modelId, name, suggested) {
   const [model, lines] = await Promise.all([get(`v1/models/${encodeURIComponent(modelId)}`), allLines()]);
   const [chosen, fields, outcome, box, submit] = [{ name }, h("div"), h("div"), errorBox(), h("button.primary")];
   let [existing, settings] = [undefined, undefined];
   async function choose() {
     const found = lines.find((line) => line.name === chosen.name);
     if (settings && found === existing) return;
-    settings = editable(model, found ? (await get(`v1/lines/${found.name}`)).settings : {});
+    settings = editable(model, found ? (await get(`v1/lines/${found.name}`)).settings : suggested);
     existing = found;
     const moving = existing && existing.model_id !== model.id;
     fill(submit, moving ? "Move the line to this model" : existing ? "Save" : "Make the line");
@@ -31,7 +39,7 @@ export async function lineForm(modelId, name) {
   async function save() {
     // A name that was entered just now may be another line's, whose settings must be seen first.
     if (lines.find((line) => line.name === chosen.name) !== existing) return choose();
-    const line = await putLine(chosen.name, { ...stated(settings), model_id: model.id });
+    const line = await put(`v1/lines/${chosen.name}`, { ...stated(settings), model_id: model.id });
     const address = `#/lines/${line.name}`;
     if (line.notices.length) fill(outcome, noticeList("Saved, but note", line.notices), h("a.button", { href: address }, "Go to the line"));
     else location.hash = address;
@@ -51,12 +59,13 @@ export async function lineForm(modelId, name) {
 
 /** With an entry for each of the model's factors and responses, for the controls to edit. */
 function editable(model, settings) {
-  const entries = (specs, given = []) => specs.map(({ name }) => ({ ...given.find((each) => each.name === name), name }));
-  const moves = Object.entries(settings.max_move ?? {}).filter(([name]) => model.factors.some((factor) => factor.name === name));
+  const entries = (specs, given = []) => specs.map(({ name }) => ({ ...given.find((each) => sameName(each.name, name)), name }));
+  const moves = Object.entries(settings.max_move ?? {}).flatMap(([given, most]) => model.factors.filter(({ name }) => sameName(given, name)).map(({ name }) => [name, most]));
   return {
     ...settings,
     factors: entries(model.factors, settings.factors ?? []),
     responses: entries(model.responses, settings.responses ?? []),
+    constraints: structuredClone(settings.constraints ?? []),
     max_move: Object.fromEntries(moves),
   };
 }
@@ -75,11 +84,12 @@ function settingFields(model, settings) {
     return [[withUnit(factor), ...range, input(factor, settings.max_move, factor.name, "Largest move", "any")]];
   };
   const responseRow = (response, at) => [withUnit(response), input(response, settings.responses[at], "lower", "Lower limit"), input(response, settings.responses[at], "upper", "Upper limit")];
-  const others = ["constraints", "objective"].filter((key) => Object.keys(settings[key] ?? {}).length);
+  const fixed = settings.factors.filter((factor) => factor.fixed != null).map((factor) => `${factor.name} stays at ${factor.fixed}. `);
   return [
     table(["Factor", "Lowest", "Highest", "Step", "Largest move"], model.factors.flatMap(factorRow)),
+    constraintEditor(settings, model.factors.filter((factor) => !isCovariate(factor))),
     table(["Response", "Lower limit", "Upper limit"], model.responses.map(responseRow)),
-    h("div.line-name", labelled("Least chance of a good part", numberInput(settings, "min_probability", { min: 0, max: 1 }), "From 0 to 1. An alarm is raised when no setting reaches it.")),
-    others.length > 0 && h("p.hint", `The line keeps its ${others.join(" and ")}.`),
+    h("div.line-name", labelled("Least chance of a good part (%)", numberInput(settings, "min_probability", { scale: 100 }), "An alarm is raised when no setting reaches it.")),
+    h("p.hint", fixed, settings.objective && `The objective is ${settings.objective.type.replaceAll("_", " ")}.`),
   ];
 }

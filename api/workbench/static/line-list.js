@@ -1,12 +1,12 @@
-import { get, post } from "./api.js";
+import { get, post, put } from "./api.js";
 import { attempt, button, card, errorBox, h } from "./dom.js";
-import { allLines, lineForm, putLine } from "./line-form.js";
+import { allLines, lineForm } from "./line-form.js";
 import { alarmName, linePage, progress } from "./line-page.js";
 
 /** The list; with a name, that line; with a `model` in the query, the form. */
 export async function linesPage({ parts: [name], query, signal }) {
   if (name) return linePage(name, signal);
-  if (query.has("model")) return lineForm(query.get("model"), query.get("line") ?? undefined);
+  if (query.has("model")) return lineForm(query.get("model"), query.get("line") ?? undefined, JSON.parse(query.get("settings") ?? "{}"));
   const [lines, box] = [await allLines(), errorBox()];
   return [
     h("h1", "Lines"),
@@ -35,7 +35,7 @@ async function startSimulated() {
   const taken = new Set((await allLines()).map(({ name }) => name));
   let number = 1;
   while (taken.has(`moulder-${number}`)) number++;
-  const { name } = await putLine(`moulder-${number}`, { ...settings, model_id: fit.result.model_id, simulated: true });
+  const { name } = await put(`v1/lines/moulder-${number}`, { ...settings, model_id: fit.result.model_id, simulated: true });
   await post(`v1/lines/${name}/simulate`, { parts: 60 });
   location.hash = `#/lines/${name}`;
 }

@@ -82,6 +82,8 @@ function recipeCard(path, line) {
     const turn = (asked = Symbol());
     const given = line.factors.filter(isCovariate).map(({ name }) => [name, request.given[name] ?? last?.setting[name]]);
     // An earlier recipe must not stay beside conditions that it is not for.
+    const mistyped = form.querySelector("input:invalid");
+    if (mistyped) return fill(answer, h("p.error", mistyped.validationMessage));
     const content = await post(`${path}/recipe`, { ...request, given: Object.fromEntries(given) }).then(
       (recipe) => recipeAnswer(line, recipe),
       (error) => h("p.error", withCode(error.message)),

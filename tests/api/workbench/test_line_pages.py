@@ -4,10 +4,11 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.api.workbench.test_workbench import INJECTED, button
-from tests.api.workbench.test_workbench import browser as browser
-from tests.api.workbench.test_workbench import faults as faults
-from tests.api.workbench.test_workbench import page as page
+from tests.api.workbench.browsing import browser as browser
+from tests.api.workbench.browsing import button
+from tests.api.workbench.browsing import faults as faults
+from tests.api.workbench.browsing import page as page
+from tests.api.workbench.test_workbench import INJECTED
 from tests.e2e.fixtures import embedded as embedded
 from tests.e2e.fixtures import polymer_request
 from tests.e2e.line_fixtures import accepted, polymer_parts, post_parts
@@ -44,15 +45,21 @@ def test_a_simulated_line_runs_and_its_fault_raises_an_alarm(page, embedded):
 
 
 def test_a_line_is_made_from_a_result_follows_its_parts_and_is_deleted(page, embedded):
-    fit, line = embedded.analyse("fit", polymer_request(embedded)), "/v1/lines/from-result"
-    page.goto(f"/#/analyses/fit/{fit['id']}")
+    constraints, line = (
+        [{"coefficients": {"time": 1, "temperature": 1}, "upper": 132}],
+        "/v1/lines/from-result",
+    )
+    best = embedded.analyse("optimize", polymer_request(embedded, constraints=constraints))
+    page.goto(f"/#/analyses/optimize/{best['id']}")
     button(page, "Run a line").click()
     page.get_by_label("Name").fill("from-result")
     page.get_by_label("Largest move of time").fill("2")
+    page.get_by_label("Least chance").fill("40")
     button(page, "Make the line").click()
     expect(card(page, "Control charts")).to_contain_text("No parts yet")
     made = accepted(embedded.client.get(line))
-    assert (made["model_id"], made["settings"]["max_move"]) == (fit["result"]["model_id"], {"time": 2})
+    assert (made["model_id"], made["settings"]["max_move"]) == (best["result"]["model_id"], {"time": 2})
+    assert (made["settings"]["constraints"], made["settings"]["min_probability"]) == (constraints, 0.4)
 
     parts = [part | {"id": f"<img src=x>{part['id']}"} for part in polymer_parts(50, shift_from=35)]
     alarms = post_parts(embedded, line, parts)["alarms"]
