@@ -1,5 +1,7 @@
 """Kind `ctq`: the few measurements behind the failures in wide production data."""
 
+from functools import cache, partial
+
 from pydantic import Field
 
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
@@ -79,9 +81,11 @@ class CtqResult(Result):
 def run(inputs: Inputs, request: CtqRequest, progress: Progress) -> Outcome[CtqResult]:
     parts = read_parts(inputs.require_table(), request)
     progress(0.03)
-    validation, calibration = validate(parts, request, request.seed, stage(progress, 0.03, 0.92))
-    study = Study.of(parts, request, request.seed)
-    progress(0.97)
+    studied = cache(partial(Study.of, parts, request, request.seed))
+    validation, calibration = validate(
+        parts, request, request.seed, stage(progress, 0.03, 0.97), meanwhile=lambda: studied().scorer
+    )
+    study = studied()
     ranking, outcome = study.ranked_columns(), parts.outcome.describe()
     selected = [column.name for column in ranking if column.selected]
     result = CtqResult(

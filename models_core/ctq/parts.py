@@ -13,6 +13,7 @@ from setpoint.models_core.ctq.outcomes import PartOutcome
 from setpoint.models_core.ctq.patterns import Scaled
 from setpoint.models_core.ctq.results import DroppedColumn
 from setpoint.models_core.ctq.roles import Roles, check_size, is_within_size, read_roles
+from setpoint.models_core.ctq.scaling import column_map
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import level_indices
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
@@ -86,11 +87,15 @@ def _screen(
     table: Table, roles: Roles, options: CtqOptions
 ) -> tuple[list[Candidate], list[DroppedColumn], list[Notice]]:
     usable, decisive, reasons = [], [], dict.fromkeys(roles.excluded, "excluded")
-    for name in roles.candidates:
-        candidate = Candidate.read(table, name, roles.rows)
-        trusted = name in roles.kept
+
+    def examine(name: str) -> tuple[Candidate, str | None, bool, bool]:
+        candidate, trusted = Candidate.read(table, name, roles.rows), name in roles.kept
         fault = candidate.fault(roles.outcome, options, trusted)
         restates, decides = (False, False) if fault or trusted else candidate.resemblance(roles.outcome)
+        return candidate, fault, restates, decides
+
+    for candidate, fault, restates, decides in column_map(examine, roles.candidates, len(roles.rows)):
+        name = candidate.name
         if fault or restates:
             reasons[name] = fault or "restates_outcome"
         else:

@@ -13,7 +13,14 @@ import numpy as np
 
 from setpoint.models_core.ctq.lasso import Singles
 from setpoint.models_core.ctq.outcomes import PartOutcome
-from setpoint.models_core.ctq.scaling import LARGEST_SCORE, Scale, ScaleName, apply_scales, fit_scale
+from setpoint.models_core.ctq.scaling import (
+    LARGEST_SCORE,
+    Scale,
+    ScaleName,
+    apply_scales,
+    column_map,
+    fit_scale,
+)
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints, batches
 from setpoint.models_core.domain.spec import Stored
 
@@ -74,7 +81,7 @@ class Scaled:
         cls, x: Floats, is_reading: Flags, scale: ScaleName, learn_from: Flags | slice = slice(None)
     ) -> Self:
         """`is_reading` is (p,), and false for the level of a text column, which has no patterns."""
-        scales = [fit_scale(column[learn_from], scale) for column in x.T]
+        scales = column_map(lambda column: fit_scale(column[learn_from], scale), list(x.T), len(x))
         scores, missing = apply_scales(scales, x), np.isnan(x)
         shares = missing[learn_from].mean(axis=0)
         blanks = [

@@ -1,6 +1,6 @@
 """Puts every measurement on one scale, as learnt from the training rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
 
@@ -8,11 +8,14 @@ import numpy as np
 
 from setpoint.models_core.ctq.lasso import Singles
 from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats
+from setpoint.models_core.domain.parallel import Item, Value, parallel_map
 from setpoint.models_core.domain.spec import Stored
 
 ScaleName = Literal["ranks", "zscore"]
 
 KNOTS = 41
+# On fewer, a column's time goes to Python, and threads gain nothing.
+MANY_ROWS = 4000
 # A value that few rows share would otherwise score so high that one failure among them looks like a cause.
 LARGEST_SCORE = 3.5
 
@@ -30,6 +33,10 @@ class Scale(Stored):
         return float(np.interp(score, self.scores, self.values))
 
 
+def column_map(work: Callable[[Item], Value], columns: Sequence[Item], rows: int) -> list[Value]:
+    return parallel_map(work, columns) if rows >= MANY_ROWS else [*map(work, columns)]
+
+
 def fit_scale(column: Floats, name: ScaleName) -> Scale:
     ordered = np.sort(column[~np.isnan(column)])
     if len(ordered) == 0 or ordered[0] == ordered[-1]:
@@ -39,8 +46,11 @@ def fit_scale(column: Floats, name: ScaleName) -> Scale:
 
 def apply_scales(scales: Sequence[Scale], x: Floats) -> Singles:
     scores = np.empty(x.shape[::-1], dtype=np.float32)
-    for index, scale in enumerate(scales):
-        scores[index] = scale.apply(x[:, index])
+
+    def apply(index: int) -> None:
+        scores[index] = scales[index].apply(x[:, index])
+
+    column_map(apply, range(len(scales)), len(x))
     return np.ascontiguousarray(scores.T)
 
 

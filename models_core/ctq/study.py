@@ -1,6 +1,7 @@
 """What the search on all the parts gives: the ranking, the groups and the model to store."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from setpoint.models_core.ctq.ranking import Ranking, rank
 from setpoint.models_core.ctq.regression import with_intercept
 from setpoint.models_core.ctq.results import CorrelatedGroup, Direction, RankedColumn
 from setpoint.models_core.ctq.risk_model import PatternInput, RiskInput, RiskModel
+from setpoint.models_core.ctq.scorers import Scorer
 from setpoint.models_core.ctq.training import Training
 
 _PLAIN: list[Direction] = ["raises", "lowers"]
@@ -99,6 +101,10 @@ class Study:
             if len(names := self._names(members.tolist())) > 1
         ]
 
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.training.scorer(self.ranking.order[: self.options.max_features], self.options)
+
     def model(self, calibration: Calibration) -> RiskModel:
         training, columns = self.training, self.ranking.order[: self.options.max_features]
         used = self._measurements(columns.tolist())
@@ -125,7 +131,7 @@ class Study:
             inputs=inputs,
             patterns=patterns,
             scorer_columns=[place[column] for column in share_of],
-            scorer=training.scorer(columns, self.options),
+            scorer=self.scorer,
             calibration=calibration,
             usually_missing=unknown.mean(axis=0) @ shares,
         )

@@ -1,6 +1,10 @@
 """Repeats the whole search on training rows alone, and judges it on the rows held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -56,15 +60,16 @@ class Scored:
 
 
 def validate(
-    parts: Parts, options: CtqOptions, seed: int, progress: Progress
+    parts: Parts, options: CtqOptions, seed: int, progress: Progress, meanwhile: Callable[[], object]
 ) -> tuple[CtqValidation, Calibration]:
+    """`meanwhile` is other work, which shares the cores with the folds."""
     options = _thinned(options)
     chosen = Variant(options.method, options.blocks, min(options.max_features, len(parts.measurements)))
     comparisons = _comparisons(chosen, options)
     compared = list(dict.fromkeys([chosen, *(variant for row in comparisons.values() for variant in row)]))
     repeats = options.repeats or min(MOST_REPEATS, -(-SCORES_WANTED // most_folds(parts.outcome, parts.lots)))
     share = 1 if parts.times is None else repeats / (repeats + 0.5)
-    run = _CrossValidation(parts, options, repeats, seed, compared, stage(progress, 0, share))
+    run = _CrossValidation(parts, options, repeats, seed, compared, stage(progress, 0, share), meanwhile)
     scores = run.scores(chosen, repeats)
     validation = CtqValidation(
         **dict(run.performance(scores)),
@@ -115,6 +120,7 @@ class _CrossValidation:
         seed: int,
         variants: list[Variant],
         progress: Progress,
+        meanwhile: Callable[[], object],
     ) -> None:
         self.parts, self.options = parts, options
         self.keeps_lots = most_folds(parts.outcome, parts.lots) >= FEWEST_FOLDS
@@ -130,7 +136,8 @@ class _CrossValidation:
             for fold in range(self.fold_count):
                 own = self.folds[-1] == fold
                 trials.append(Trial(~own, own, wanted, int(random.integers(2**32))))
-        self.scored = parallel_map(lambda trial: _run(parts, parts.scaled, options, trial), trials, progress)
+        tasks: list[Callable[[], Any]] = [partial(_run, parts, parts.scaled, options, one) for one in trials]
+        self.scored: list[dict[Variant, Scored]] = parallel_map(call, [meanwhile, *tasks], progress)[1:]
 
     def scores(self, variant: Variant, repeats: int) -> Floats:
         scores = np.empty((repeats, len(self.parts.x)))
