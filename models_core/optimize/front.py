@@ -165,12 +165,9 @@ class FrontSearch:
         anchors = self._anchors(stage(progress, 0, share))
         extent, mixtures = self._extent(anchors), _mixtures(size, count)
         conflict = (np.ptp(self._costs_at(anchors), axis=1) > RESOLUTION * extent).any()
-        inner = (
-            self._between(anchors, np.array(mixtures), stage(progress, share, 1))
-            if conflict and mixtures
-            else []
-        )
-        x = np.vstack([anchors, *inner])
+        x = anchors
+        if conflict and mixtures:
+            x = np.vstack([anchors, self._between(anchors, np.array(mixtures), stage(progress, share, 1))])
         costs = self._costs_at(x).T
         costs = (costs - costs.min(axis=0)) / extent
         kept = _unbeaten(costs)

@@ -35,7 +35,7 @@ def assess(model: ProcessModel, forecast: Forecast) -> Assessment:
 
 def assess_each(model: ProcessModel, forecast: Forecast) -> list[Assessment]:
     predictive, outside = model.predictive, model.extrapolated(forecast.x)
-    weakest = predictive.limited[forecast.weakest] if predictive.has_probability else []
+    weakest = predictive.limited[forecast.weakest if predictive.has_probability else []]
     settings = zip(
         forecast.x,
         forecast.probabilities(),

@@ -1,6 +1,9 @@
 """The probability that a window truly holds at all its points at once, from draws of the joint posterior."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from setpoint.models_core.domain.arrays import Flags, Floats, batches
@@ -87,7 +90,7 @@ def _mean_errors(forecast: Forecast, rng: np.random.Generator) -> Floats:
 def _rough_bad_shares(forecast: Forecast, deviates: Floats, ratios: Floats) -> Floats:
     """(draws, settings): the responses' shares added up, with wander taken as more noise."""
     predictive, weights = forecast.predictive, forecast.nodes.offset_weights
-    total = np.zeros(deviates.shape[1:], dtype=np.float32)
+    total: NDArray[Any] = np.zeros(deviates.shape[1:], dtype=np.float32)
     for index, deviate, ratio in zip(predictive.limited.tolist(), deviates, ratios[..., None], strict=True):
         response, centre = predictive.responses[index], forecast.centre[index] @ weights
         wander = (forecast.centre[index] - centre[:, None]) ** 2 @ weights

@@ -5,8 +5,9 @@ import numpy as np
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.optimize.window.requirement import Requirement
 
-# Of a window's width in each factor: two windows whose edges are all this near grow alike.
-ALIKE = 0.2
+# Of a window's width in each factor: it grows like an earlier one whose edges are all this near, or like a larger
+# one that covers this much of it.
+NEAR, COVERED = 0.2, 0.7
 
 
 class Retraced(Exception):
@@ -20,7 +21,11 @@ class Trail:
         self._known, self._fresh = np.empty((0, 2, factors)), list[Floats]()
 
     def visit(self, edges: Floats) -> None:
-        if (np.abs(self._known - edges) < ALIKE * (edges[1] - edges[0])).all(axis=(1, 2)).any():
+        known, widths = self._known, edges[1] - edges[0]
+        near = (np.abs(known - edges) < NEAR * widths).all(axis=(1, 2))
+        shared = np.minimum(known[:, 1], edges[1]) - np.maximum(known[:, 0], edges[0])
+        larger = (known[:, 1] - known[:, 0]).prod(axis=1) >= widths.prod()
+        if widths.min() > 0 and (near | larger & (shared > COVERED * widths).all(axis=1)).any():
             raise Retraced
         self._fresh.append(edges)
 
