@@ -1,11 +1,15 @@
 """A model as an IEC 61131-3 function block, in standard functions only. Every loop has a fixed length."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from zlib import crc32
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.services.export.description import Description, comment
 from setpoint.services.export.infix import literal
 from setpoint.services.export.listing import INDENT, Language, Listing, indented, listed, routines_for
+
+# Blark's time grows with more than the square of an initialiser's length, so longer tables are assigned.
+LONGEST_INITIALISER = 16
 
 STRUCTURED_TEXT = Language(
     assignment="{0} := {1};",
@@ -55,12 +59,28 @@ def _array(size: int) -> str:
 
 
 def _body(listing: Listing) -> list[str]:
+    long = {name: values for name, values in listing.tables.items() if len(values) > LONGEST_INITIALISER}
+    short = {name: values for name, values in listing.tables.items() if name not in long}
+    arrays = listing.arrays | {name: len(values) for name, values in long.items()}
     variables = [
         *(f"{name} : LREAL;" for name in listing.scalars),
-        *(f"{name} : {_array(size)};" for name, size in listing.arrays.items()),
-        *(f"{counter} : DINT;" for counter in listing.counters),
+        *(f"{name} : {_array(size)};" for name, size in arrays.items()),
+        *(f"{name} : DINT;" for name in listing.counters + ["filled"] * bool(long)),
     ]
-    return [*_tables(listing.tables), *_section("VAR", variables), *listing.lines]
+    return [*_tables(short), *_section("VAR", variables), *(_filling(long) if long else ()), *listing.lines]
+
+
+def _filling(tables: Mapping[str, Floats]) -> Iterator[str]:
+    # An online change keeps a PLC's variables, so a plain flag would leave a new model with the old one's tables.
+    checksum = 1 + crc32(b"".join(values.tobytes() for values in tables.values())) // 4
+    yield from _comment("The first call fills the long tables.")
+    yield f"IF filled <> {checksum} THEN"
+    for name, values in tables.items():
+        if not values.all():
+            loop = STRUCTURED_TEXT.loop.format("i", len(values) - 1)
+            yield from indented([loop, f"{INDENT}{name}[i] := 0.0;", STRUCTURED_TEXT.end_loop])
+        yield from indented(f"{name}[{at}] := {literal(values[at])};" for at in values.nonzero()[0])
+    yield from (f"{INDENT}filled := {checksum};", "END_IF;")
 
 
 def _predict(about: Description) -> Iterator[str]:

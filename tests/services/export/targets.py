@@ -119,6 +119,7 @@ def _python(statements):
         (r"END_(FOR|IF);", ""),
         (r"\b(NOT|OR)\b", lambda word: word[0].lower()),
         (":=", "="),
+        ("<>", "!="),
     ):
         statements = re.sub(pattern, replacement, statements)
     return statements

@@ -11,6 +11,7 @@ from blark.parse import parse_source_code
 
 from setpoint.models_core.export.surfaces import FORMS
 from setpoint.models_core.surfaces.base import Surface
+from setpoint.services.export.structured_text import LONGEST_INITIALISER
 from tests.services.export import targets
 from tests.services.export.agreement import Export, c_gaps, structured_text_gap
 from tests.services.export.cases import CASES, HOSTILE, METHODS, released_models
@@ -83,7 +84,7 @@ def test_structured_text_agrees(name):
 
 
 def test_blark_parses_structured_text():
-    """Blark reads a few kilobytes a second, so it gets one of each kind of line, and all the comments."""
+    """Blark reads some 50 lines a second, so it gets one of each kind of line, and all the comments."""
     text = export("names", "st").file.decode()
     comments = "\n".join(line for line in text.splitlines() if line.lstrip().startswith("(*"))
     code = re.sub(r":= \[\n.*?\];", ":= [1.0E-5, -2.5];", export("formulas", "st").file.decode(), flags=re.S)
@@ -97,6 +98,18 @@ def test_blark_parses_structured_text():
     assert [str(unit.name) for unit in units] == [
         f"formulas_{each}" for each in ("normal_cdf", "predict", "self_test")
     ]
+
+
+def test_a_plc_that_keeps_its_variables_takes_a_new_models_tables():
+    refitted = Export.of(CASES["kriging"](seed=1), "st", "kriging")
+    old, new = (targets.plc(each.file)["kriging_predict"]() for each in (export("kriging", "st"), refitted))
+    setting = {"in_pressure": 101_340, "in_gap": 1e-4, "in_tool": 1}
+    expected = new(**setting).upper_y
+    new.filled = old(**setting).filled
+    for table in vars(new).values():
+        if isinstance(table, list) and len(table) > LONGEST_INITIALISER:
+            table[:] = [7.0] * len(table)
+    assert new(**setting).upper_y == expected
 
 
 def test_the_self_tests_catch_a_changed_number(tmp_path):
