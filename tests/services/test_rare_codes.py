@@ -17,6 +17,7 @@ from setpoint.models_core.export.expression import Size
 from setpoint.models_core.export.program import Target, program_of
 from setpoint.services.children.pool import PoolClosed
 from setpoint.services.errors import Outage
+from setpoint.services.reports.run_sheets import run_sheet_csv
 from setpoint.services.settings import Settings
 from setpoint.services.store import keys, models, schema
 from setpoint.services.store.audit import Caller
@@ -26,6 +27,7 @@ from setpoint.workers.broker import CeleryBroker
 from tests.support import analyse
 
 CALLER = Caller("(test)")
+LINE = Table.of({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
 
 
 def embedded_in(folder):
@@ -95,10 +97,15 @@ def test_a_table_must_be_a_path_or_a_frame():
 
 
 def test_a_surface_without_an_exported_form_is_refused(monkeypatch):
-    table = Table.of({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]})
-    [model] = analyse("fit", table, factors=["x"], responses=["y"], model="linear").models.values()
+    [model] = analyse("fit", LINE, factors=["x"], responses=["y"], model="linear").models.values()
     # As for a surface that a user has added.
     monkeypatch.delitem(surfaces.FORMS, "polynomial")
     with pytest.raises(InputError, match="no exported form") as caught:
         program_of(model, Target("a PLC", Size(400, 10**6, 10**6), ""))
     assert caught.value.code == "export_inexact"
+
+
+def test_a_fit_has_no_run_sheet():
+    with pytest.raises(InputError) as caught:
+        run_sheet_csv(analyse("fit", LINE, factors=["x"], responses=["y"], model="linear").result, None)
+    assert caught.value.code == "no_run_sheet"

@@ -9,6 +9,7 @@ import pytest
 
 from setpoint.models_core.domain.notices import InputError
 from setpoint.services.tables import ReadOptions, TableLimits, append_rows, read_table
+from setpoint.services.tables.plan_line import TITLE
 from tests.support import message
 
 
@@ -62,6 +63,7 @@ def two_sheets():
         ("ambiguous_decimal", "'1,234'", lambda: read("x;y\n1,234;1\n2,345;2\n")),
         ("ambiguous_sheet", "Spell it exactly", lambda: read(two_sheets(), sheet="Runs")),
         ("column_type_differs", "'pressure'", lambda: added(dated_parquet())),
+        ("damaged_run_sheet", "has been changed", lambda: read(f"{TITLE},plan_abcd\nx,y\n1,2\n")),
         ("unit_differs", "in MPa", lambda: added(b"pressure,y\nMPa,g\n5,6\n7,8\n")),
     ],
 )
@@ -69,3 +71,9 @@ def test_a_file_is_refused(code, words, work):
     with pytest.raises(InputError, match=words) as caught:
         work()
     assert caught.value.code == code
+
+
+def test_added_rows_without_a_block_are_a_new_one():
+    first = read("block,x,y\n1,1,2\n1,2,4\n2,1,3\n2,2,5\n")
+    whole = append_rows(first.frame, b"x,y\n1,7\n2,9\n", ReadOptions(), TableLimits(), first.columns)
+    assert "a new one: 3" in message(whole, "new_block")
