@@ -61,6 +61,10 @@ class Prior:
         return (weights @ gaps**2 + weight * gap**2) / 2, weights * gaps + weight * gap * shares, hessian
 
 
+# For narrow peaks: every factor counts, and a wiggle is shape until the runs show otherwise.
+SHARP = Prior(rate=Normal(1.0, 1.2), total_rate=Normal(2.0, 3.0), nugget=Normal(-4.0, 1.5))
+
+
 @dataclass(frozen=True)
 class Tuned:
     """`score` is the criterion plus the prior's penalty; `curvature` is its Hessian in the logs."""

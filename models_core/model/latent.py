@@ -18,7 +18,7 @@ from setpoint.models_core.model.scale import AnyScale, Count, Measurement, PassF
 from setpoint.models_core.model.shared_error import KRIGING_POINTS, SharedError, find_shared_error
 from setpoint.models_core.model.transform import LOG, Logit, Transform, TransformSpec, choose_power
 from setpoint.models_core.model.wild_values import wild_values
-from setpoint.models_core.surfaces.auto import KRIGING, POLYNOMIAL, can_show_other_shapes
+from setpoint.models_core.surfaces.auto import POLYNOMIAL, best_kriging, can_show_other_shapes
 from setpoint.models_core.surfaces.base import SurfaceSpec
 from setpoint.models_core.surfaces.polynomial import TermsSpec
 from setpoint.models_core.surfaces.validation import fit_once
@@ -369,18 +369,15 @@ def _better_transform(latent: Latent, scale: Measurement) -> Transform | None:
         and can_show_other_shapes(sample)
         and np.isfinite(moved := candidates[best].forward(sample.y)).all()
     ):
-        transformed = max(_left_out_score(each, sample.with_y(moved)) for each in (POLYNOMIAL, KRIGING))
-        if transformed + candidates[best].log_slope(sample.y).sum() < _left_out_score(KRIGING, sample):
+        gains = [_kriging_gain(each) for each in (sample, sample.with_y(moved))]
+        if scores[1 + best] + gains[1] <= scores[0] + gains[0] + TRANSFORM_ODDS:
             return None
     return candidates[best]
 
 
-def _left_out_score(spec: SurfaceSpec, sample: Sample) -> float:
-    """The log density of the rows, each left out, up to a constant."""
-    residuals = fit_once(spec, sample).residuals(sample)
-    shares = np.maximum(1 - residuals.leverage, 1e-9)
-    noise = np.mean((sample.y - residuals.fitted) ** 2 / shares) + 1e-300
-    return float(-0.5 * np.log(noise / shares).sum())
+def _kriging_gain(sample: Sample) -> float:
+    """In log evidence, over the polynomial."""
+    return max(best_kriging(sample)[2] - fit_once(POLYNOMIAL, sample).log_bayes_factor(sample), 0)
 
 
 def _evidence(measured: Measured, sample: Sample, scale: Measurement) -> float:

@@ -17,7 +17,7 @@ from setpoint.models_core.domain.layout import DRIFT, SET_UP
 from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.sample import KNOWN_DF, Sample
 from setpoint.models_core.domain.spec import Stored
-from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.linear.residuals import Residuals, goodness
 from setpoint.models_core.model.discrepancy import Discrepancy, fit_discrepancy
 from setpoint.models_core.model.latent import Latent, latent_sample
 from setpoint.models_core.model.scale import (
@@ -39,6 +39,7 @@ from setpoint.models_core.model.spread import (
     spread_test,
 )
 from setpoint.models_core.model.transform import NamedTransform
+from setpoint.models_core.surfaces.auto import AutoSpec, can_show_other_shapes
 from setpoint.models_core.surfaces.base import AnySurface, Surface, SurfaceSpec, Validation
 from setpoint.models_core.surfaces.methods import ModelSpec
 from setpoint.models_core.surfaces.polynomial import PolynomialSpec, equation_of
@@ -51,6 +52,8 @@ HISTORY_DF = 6.0
 LEAST_DF = 3.0
 # With fewer settings than this for each factor, a flexible surface can fit pure noise, so it is always validated.
 FEW_POINTS = 8
+# With this predicted R², `auto` beats the plain mean however much its tuning flatters it.
+CLEARLY_LEARNT = 0.7
 
 
 class ModelledResponse(ResponseSpec):
@@ -193,9 +196,9 @@ def fit_response(
     if (
         validation is None
         and latent.scale.type == "measurement"
-        and (validated or _needs_validation(surface, sample))
+        and (validated or _needs_validation(model, surface, sample, residuals))
     ):
-        validation = validate(model, sample)
+        validation = validate(model, sample, surface if isinstance(model, AutoSpec) else None)
     errors = _error_structure(latent, sample, surface, spread, discrepancy)
     if is_long_history(sample):
         errors, discrepancy = _widened(errors, discrepancy, validation, latent)
@@ -218,9 +221,15 @@ def _found(spec: ResponseSpec, latent: Latent) -> ResponseSpec:
     return spec.replace(type="count") if isinstance(latent.scale, Count) else spec
 
 
-def _needs_validation(surface: Surface, sample: Sample) -> bool:
-    flexible = equation_of(surface) is None and len(sample.points) < FEW_POINTS * len(sample.space)
-    return is_long_history(sample) or (flexible and surface.choice is None)
+def _needs_validation(model: SurfaceSpec, surface: Surface, sample: Sample, residuals: Residuals) -> bool:
+    flexible = equation_of(surface) is None
+    if is_long_history(sample):
+        return True
+    if not isinstance(model, AutoSpec):
+        return flexible and len(sample.points) < FEW_POINTS * len(sample.space) and surface.choice is None
+    if sample.shared:
+        return can_show_other_shapes(sample)
+    return flexible and (goodness(sample, residuals).predicted_r2 or 0) < CLEARLY_LEARNT
 
 
 def _spread_of_replicates(

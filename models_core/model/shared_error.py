@@ -144,7 +144,7 @@ def _with_kriging(
         shared = tuple(replace(effect, ratio=share * effect.ratio) for effect in effects)
         kriging = KRIGING.fit(replace(part, shared=shared).thinned(KRIGING_POINTS))
         evidence = _Evidence(part, kriging.features(part.x, MOST_FEATURES))
-        cost = TUNING_COST * np.sum(kriging.logs[:-1] > -4)
+        cost = TUNING_COST * kriging.active_count
         if max(evidence.at(each)[0] for each in (effects, shared)) - cost < at_best - FALL:
             continue
         rival = evidence.select(candidates)

@@ -1,18 +1,19 @@
-"""The default method: an averaged quadratic, or a stack of it and Kriging where that is clearly better."""
+"""The default method: an averaged quadratic, mixed with Kriging as far as the runs speak for that."""
 
 from typing import Literal
 
 import numpy as np
+from scipy.special import binom, expit
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.least_squares import column_count, linear_fit
 from setpoint.models_core.linear.support import is_two_level, level_counts
 from setpoint.models_core.linear.terms import terms_of_order
-from setpoint.models_core.surfaces.averaged import AveragedSpec
+from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
 from setpoint.models_core.surfaces.base import Surface, SurfaceSpec
-from setpoint.models_core.surfaces.blend import Trial, stacking_weights
-from setpoint.models_core.surfaces.kriging import KrigingSpec
+from setpoint.models_core.surfaces.blend import BlendSurface, Trial, members_of, stacking_weights
+from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface, SharpKrigingSpec
 from setpoint.models_core.surfaces.polynomial import QUICK_CELLS
 from setpoint.models_core.surfaces.validation import (
     MOST_VALIDATED,
@@ -26,19 +27,30 @@ from setpoint.models_core.surfaces.validation import (
 )
 
 POLYNOMIAL, KRIGING = MEMBERS = (AveragedSpec(), KrigingSpec())
+SHARP_KRIGING = SharpKrigingSpec()
 MANY_LEVELS = 8
 SPARE_POINTS = 10
 LEAST_POINTS = 12
 # With this many independent points a needless stack costs little accuracy, so half a standard error is gain enough.
 AMPLE_POINTS = 40
-# With no more points than this for each length scale, Kriging tunes itself to the noise and then understates it.
-POINTS_PER_FACTOR = 3
+# Up to this many settings, out-of-fold errors are too noisy to weigh the members by, and the evidence does it.
+MOST_BY_EVIDENCE = 300
+# With more settings or factors than these, the prior for narrow peaks adds nothing.
+MOST_SHARP_POINTS, MOST_SHARP_FACTORS = 120, 10
+# What each length scale that Kriging tunes costs it in log evidence, beside the choice of its factors.
+SCALE_COST = 1.5
+# Neither member is the truth, so the evidence counts for less than it claims.
+TEMPERATURE = 3.0
+# Kriging needs this share to spoil the equation, and these log odds against no effect at all.
+LEAST_SHARE, LEAST_LOG_ODDS = 0.25, 3.0
+# With less weight than this, the polynomial is not worth computing.
+NEGLIGIBLE = 0.01
 # Neighbouring rows of history err together, so its gain is judged over this many stretches.
 STRETCHES = 12
 
 
 class AutoSpec(SurfaceSpec):
-    """The quadratic, averaged over which factors are active; a stack with Kriging if that wins."""
+    """The quadratic, averaged over which factors are active; mixed with Kriging where that fits."""
 
     adaptive = generalised = True
 
@@ -55,33 +67,60 @@ class AutoSpec(SurfaceSpec):
             return polynomial.replace(
                 choice=f"{polynomial.choice} The design cannot tell whether another shape is better."
             )
-        part = sample.thinned(MOST_VALIDATED)
-        if not sample.shared and part is sample and not _kriging_has_a_chance(sample, polynomial):
-            return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
-        folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
-        trial = Trial.of(MEMBERS, part, folds)
-        alone, stacked = trial.errors[0], _stacked_errors(trial)
-        own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (alone, stacked))
-        scores = f"On runs left out, a blend with Kriging missed by {rival:.4g} against {own:.4g} for the polynomial"
-        surface: Surface
-        if _is_clear_gain(trial.validated, alone / own, stacked / own):
-            weights = stacking_weights(trial.point_errors)
-            surface, errors = (
-                trial.blend(weights, sample, f"A blend of surfaces. {scores}: a clear gain."),
-                stacked,
-            )
-            if len(sample.points) <= POINTS_PER_FACTOR * len(sample.space):
-                surface = surface.replace(
-                    noise_variance=max(surface.noise_variance, polynomial.noise_variance)
-                )
-        else:
-            weights, errors = np.eye(len(trial.specs))[0], alone
-            surface = polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.")
-        if (held := held_out(part, folds)).sum() > len(errors):
-            return surface
-        by_row = np.full((2, len(part)), np.nan)
-        by_row[:, held] = errors, weights @ trial.variances
-        return surface.replace(validation=OutOfFold(*by_row).validation(part, folds))
+        if len(sample.cells) <= MOST_BY_EVIDENCE and not is_long_history(sample):
+            return _by_evidence(sample, polynomial)
+        return _by_stacking(sample, polynomial)
+
+
+def best_kriging(sample: Sample) -> tuple[KrigingSpec, KrigingSurface, float]:
+    """Under the prior that suits the runs better, with about its log Bayes factor against no effect."""
+    factors = len(sample.space)
+    sharp = len(sample.points) <= MOST_SHARP_POINTS and factors <= MOST_SHARP_FACTORS
+
+    def weighed(spec: KrigingSpec) -> tuple[KrigingSpec, KrigingSurface, float]:
+        surface = fit_once(spec, sample)
+        cost = SCALE_COST * surface.active_count + np.log(binom(factors, surface.active_count))
+        return spec, surface, surface.log_likelihood_ratio() - cost
+
+    return max(map(weighed, (KRIGING, SHARP_KRIGING)[: 1 + sharp]), key=lambda each: each[2])
+
+
+def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
+    spec, kriging, log_odds = best_kriging(sample)
+    share = float(expit((log_odds - polynomial.log_bayes_factor(sample)) / TEMPERATURE))
+    if share < LEAST_SHARE or log_odds < LEAST_LOG_ODDS:
+        return polynomial.replace(choice=f"{polynomial.choice} The runs show no other shape.")
+    weights = np.array([1 - share, share] if share < 1 - NEGLIGIBLE else [0.0, 1.0])
+    left_out = np.nan_to_num([each.residuals(sample).left_out for each in (polynomial, kriging)])
+    return BlendSurface.of(
+        [each for each, weight in zip((polynomial, kriging), weights, strict=True) if weight],
+        weights[weights > 0],
+        members=members_of((POLYNOMIAL, spec), weights, sample, left_out),
+        choice=f"The runs bend in a way that a quadratic may miss, so Kriging has {weights[1]:.0%} of the weight.",
+    )
+
+
+def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
+    part = sample.thinned(MOST_VALIDATED)
+    if not sample.shared and part is sample and not _kriging_has_a_chance(sample, polynomial):
+        return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
+    folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
+    trial = Trial.of(MEMBERS, part, folds)
+    alone, stacked = trial.errors[0], _stacked_errors(trial)
+    own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (alone, stacked))
+    scores = f"Out of fold, stacking scored an RMSE of {rival:.4g} against {own:.4g} for the polynomial"
+    surface: Surface
+    if _is_clear_gain(trial.validated, alone / own, stacked / own):
+        weights, errors = stacking_weights(trial.point_errors), stacked
+        surface = trial.blend(weights, sample, f"A stack of surfaces. {scores}: a clear gain.")
+    else:
+        weights, errors = np.eye(len(trial.specs))[0], alone
+        surface = polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.")
+    if (held := held_out(part, folds)).sum() > len(errors):
+        return surface
+    by_row = np.full((2, len(part)), np.nan)
+    by_row[:, held] = errors, weights @ trial.variances
+    return surface.replace(validation=OutOfFold(*by_row).validation(part, folds))
 
 
 def can_show_other_shapes(sample: Sample) -> bool:

@@ -1,12 +1,15 @@
 """The quadratic averaged over which factors are active, as a surface: still one equation."""
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.active_factors import average_over_active_factors
 from setpoint.models_core.linear.least_squares import NOISE_FREE, check_size, least_squares
+from setpoint.models_core.linear.ridge import Centred
 from setpoint.models_core.linear.support import supported_terms
 from setpoint.models_core.linear.terms import Term, terms_of_order
 from setpoint.models_core.surfaces.base import SurfaceSpec
@@ -16,6 +19,8 @@ from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 CLEAR = 2.0
 # A factor this probable is named. Pure noise then names one in about one small design in twenty.
 ACTIVE = 0.78
+# Where rows take more than this share of some direction's precision with them, the posterior is far from normal.
+MOST_LOST = 0.8
 
 
 class AveragedSurface(PolynomialSurface):
@@ -30,6 +35,31 @@ class AveragedSurface(PolynomialSurface):
         """Each factor's probability of being active."""
         assert self.inclusion is not None
         return self.inclusion[1 : 1 + len(self.space)].tolist()
+
+    def log_bayes_factor(self, sample: Sample) -> float:
+        """Against no effect at all."""
+        nothing = Centred.of(sample, np.zeros((len(sample), 1)))
+        return self.log_evidence - float(np.logaddexp.reduce(nothing.evidence(*nothing.spectrum())[0]))
+
+    @cached_property
+    def _dispersion_root(self) -> Floats:
+        values, axes = np.linalg.eigh(self.dispersion)
+        return axes * np.sqrt(values.clip(min=0))
+
+    def without(self, sample: Sample, kept: Flags) -> "AveragedSurface":
+        """Divides the other rows' likelihood out of the posterior, whose covariance holds the choice of terms too."""
+        root, matrix = self._dispersion_root, self.basis(sample.x)
+        columns = np.column_stack([matrix @ root, sample.y - matrix @ self.coefficients])
+        whole, rest = sample.covariance.whiten(columns), sample.rows(kept).covariance.whiten(columns[kept])
+        lost = whole.T @ whole - rest.T @ rest
+        shares, axes = np.linalg.eigh(lost[:-1, :-1])
+        if shares[-1] > MOST_LOST:
+            return AveragedSpec().fit(sample.rows(kept))
+        axes /= np.sqrt(1 - shares)
+        wider = root @ axes
+        return self.replace(
+            coefficients=self.coefficients - wider @ (lost[-1, :-1] @ axes), dispersion=wider @ wider.T
+        )
 
     def strengths(self) -> dict[Term, float]:
         """Each term's largest coefficient in standard errors, the strongest first."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from setpoint.models_core.domain.arrays import Floats, StoredFloats
+from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats
 from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
@@ -102,6 +102,10 @@ class Surface(Stored):
     def mean(self, x: Floats) -> Floats:
         """Override where the mean alone is much cheaper."""
         return self.predict(x).mean
+
+    def without(self, sample: Sample, kept: Flags) -> "Surface | None":
+        """Nearly the fit to only these rows of its sample, where there is a quicker way there than fitting afresh."""
+        return None
 
     def tuning(self) -> Tuning:
         return Tuning()

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
 from scipy.special import stdtr
 
-from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints, StoredFloats
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
@@ -73,6 +73,17 @@ class Member(Record):
     )
 
 
+def members_of(
+    specs: Sequence[SurfaceSpec], weights: Floats, sample: Sample, errors: Floats
+) -> tuple[Member, ...]:
+    """From their left-out `errors`, by (member, row)."""
+    p_values, rmses = encompassing_p_values(by_point(sample, errors)), np.sqrt(np.mean(errors**2, axis=1))
+    return tuple(
+        Member(method=spec.label, weight=weight, cv_rmse=rmse, encompassing_p_value=p_value)
+        for spec, weight, rmse, p_value in zip(specs, weights, rmses, p_values, strict=True)
+    )
+
+
 class BlendSurface(Surface):
     """`surfaces` and `weights` are the members that count; `calibration` scales their variances."""
 
@@ -81,6 +92,26 @@ class BlendSurface(Surface):
     weights: StoredFloats
     calibration: float
     members: tuple[Member, ...]
+
+    @classmethod
+    def of(
+        cls,
+        surfaces: Sequence[Surface],
+        weights: Floats,
+        calibration: float = 1.0,
+        members: tuple[Member, ...] = (),
+        choice: str | None = None,
+    ) -> Self:
+        return cls(
+            space=surfaces[0].space,
+            surfaces=tuple(surfaces),
+            weights=weights,
+            calibration=calibration,
+            noise_variance=calibration * weights @ [surface.noise_variance for surface in surfaces],
+            df=weights @ [surface.df for surface in surfaces],
+            choice=choice,
+            members=members,
+        )
 
     def mean(self, x: Floats) -> Floats:
         return self.weights @ [surface.mean(x) for surface in self.surfaces]
@@ -96,6 +127,10 @@ class BlendSurface(Surface):
         gaps = np.array([surface.mean(x) for surface in self.surfaces]) - self.mean(x)
         within = np.tensordot(self.weights, [surface.covariance(x) for surface in self.surfaces], 1)
         return self.calibration * (within + (gaps.T * self.weights) @ gaps)
+
+    def without(self, sample: Sample, kept: Flags) -> Self | None:
+        surfaces = tuple(filter(None, (surface.without(sample, kept) for surface in self.surfaces)))
+        return self.replace(surfaces=surfaces) if len(surfaces) == len(self.surfaces) else None
 
     def residuals(self, sample: Sample) -> Residuals:
         parts = [surface.residuals(sample) for surface in self.surfaces]
@@ -146,27 +181,13 @@ class Trial:
         surfaces = [
             fit_once(spec, sample) for spec, weight in zip(self.specs, weights, strict=True) if weight
         ]
-        used = weights[weights > 0]
         errors = weights @ self.errors
         claimed = weights @ (self.variances + (self.errors - errors) ** 2)
         calibration = float(np.mean(errors**2 / (claimed + 1e-12 * claimed.mean() + 1e-300)))
         if sample.shared or sample.known_noise:
             # A few groups' luck must not narrow anything, and history is widened as a whole afterwards.
             calibration = 1.0 if is_long_history(sample) or sample.known_noise else max(calibration, 1)
-        return BlendSurface(
-            space=sample.space,
-            surfaces=tuple(surfaces),
-            weights=used,
-            calibration=calibration,
-            noise_variance=calibration * used @ [surface.noise_variance for surface in surfaces],
-            df=used @ [surface.df for surface in surfaces],
-            choice=choice,
-            members=self.members(weights),
-        )
+        return BlendSurface.of(surfaces, weights[weights > 0], calibration, self.members(weights), choice)
 
     def members(self, weights: Floats) -> tuple[Member, ...]:
-        p_values, rmses = encompassing_p_values(self.point_errors), np.sqrt(np.mean(self.errors**2, axis=1))
-        return tuple(
-            Member(method=spec.label, weight=weight, cv_rmse=rmse, encompassing_p_value=p_value)
-            for spec, weight, rmse, p_value in zip(self.specs, weights, rmses, p_values, strict=True)
-        )
+        return members_of(self.specs, weights, self.validated, self.errors)

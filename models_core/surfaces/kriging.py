@@ -1,13 +1,13 @@
 """Kriging: a Gaussian process with a length scale for each factor, and estimated noise."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
 from scipy.linalg import lapack
 
-from setpoint.models_core.domain.arrays import Floats, StoredFloats, batches
+from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats, batches
 from setpoint.models_core.domain.lazy import Lazy, lazy
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
@@ -17,7 +17,7 @@ from setpoint.models_core.gp.posterior import ExactPosterior, InducingPosterior,
 from setpoint.models_core.gp.process import GaussianProcess
 from setpoint.models_core.gp.runs import Runs
 from setpoint.models_core.gp.system import JITTER
-from setpoint.models_core.gp.tuning import CriterionName, Tuned, Tuner
+from setpoint.models_core.gp.tuning import SHARP, CriterionName, Prior, Tuned, Tuner
 from setpoint.models_core.linear.residuals import Residuals, conditional_residuals, row_residuals
 from setpoint.models_core.linear.terms import Basis, terms_of_order
 from setpoint.models_core.surfaces.base import Estimate, Parameter, Surface, SurfaceSpec, Tuning
@@ -32,6 +32,10 @@ MOST_TREND_COLUMNS = 500
 LEAST_DF = 3.0
 # Far outside the runs, the gap to a polynomial of high degree could not be squared.
 LARGEST_GAP = 1e140
+# A factor whose log θ is below this has been tuned away.
+IDLE = -4.0
+# A log nugget beside which the kernel counts for nothing.
+ALL_NOISE = 18.0
 
 
 class KrigingSurface(Surface):
@@ -51,6 +55,7 @@ class KrigingSurface(Surface):
     log_covariance: StoredFloats
     process_variance: float
     yardstick: "KrigingSurface | None" = None
+    sharp: bool = False
 
     @lazy
     def _basis(self) -> Basis:
@@ -108,6 +113,23 @@ class KrigingSurface(Surface):
         found = row_residuals(sample, self.runs.y_scale * residuals, residual_share)
         return replace(found, model_df=max(found.model_df - sample.covariance.leverage().sum(), 1))
 
+    def without(self, sample: Sample, kept: Flags) -> "KrigingSurface":
+        spec = (SharpKrigingSpec if self.sharp else KrigingSpec)(kernel=self.kernel, trend=self.trend)
+        return spec.tuned(self.space, Runs.of(sample.rows(kept)), start=self.logs)
+
+    @property
+    def active_count(self) -> int:
+        return int(np.sum(self.logs[:-1] > IDLE))
+
+    def log_likelihood_ratio(self) -> float:
+        """At its tuning, against the trend alone."""
+        trend = self._basis(self.runs.x) @ self.trend_axes
+        own, plain = (
+            GaussianProcess(self.runs, trend, self.kernel, logs).deviance()
+            for logs in (self.logs, np.r_[self.logs[:-1], ALL_NOISE])
+        )
+        return (plain - own) / 2
+
     def features(self, x: Floats, most: int) -> Floats:
         """(settings, at most `most`): columns whose cross-products are the kernel's, but for its finest detail."""
         u = (self.space.to_unit(x) - 0.5) * np.exp(self.logs[:-1] / 2)[self.runs.owners]
@@ -131,6 +153,7 @@ class KrigingSpec(SurfaceSpec):
     """A Gaussian process with a length scale for each factor, and estimated noise."""
 
     adaptive = generalised = True
+    sharp: ClassVar[bool] = False
 
     method: Literal["kriging"] = "kriging"
     kernel: ShapeName = Field(
@@ -159,17 +182,27 @@ class KrigingSpec(SurfaceSpec):
     def fit(self, sample: Sample) -> KrigingSurface:
         self.check(sample)
         runs = Runs.of(sample.thinned(MOST_SHARING_POINTS) if sample.shared else sample)
-        surface = self._tuned(sample.space, runs, "likelihood")
+        surface = self.tuned(sample.space, runs)
         if self.tuning == "likelihood":
             return surface
-        tuned = self._tuned(sample.space, runs, self.tuning)
+        tuned = self.tuned(sample.space, runs, self.tuning)
         return tuned.replace(yardstick=surface, noise_variance=surface.noise_variance, df=surface.df)
 
-    def _tuned(self, space: FactorSpace, runs: Runs, criterion: CriterionName) -> KrigingSurface:
+    def tuned(
+        self,
+        space: FactorSpace,
+        runs: Runs,
+        criterion: CriterionName = "likelihood",
+        start: Floats | None = None,
+    ) -> KrigingSurface:
+        if self.sharp and start is None:
+            start = np.r_[np.full(len(space), SHARP.rate.mean), SHARP.nugget.mean]
         tuned_on = _tuning_runs(runs)
         columns = _trend_basis(space, self.trend)(tuned_on.x)
         axes = _estimable_axes(columns)
-        tuned = Tuner(self.kernel, criterion).tune(tuned_on, columns @ axes)
+        tuned = Tuner(self.kernel, criterion, SHARP if self.sharp else Prior()).tune(
+            tuned_on, columns @ axes, start
+        )
         process, covariance = tuned.process, 2 * np.linalg.inv(tuned.curvature)
         noise = process.variance * (process.nugget + JITTER)
         return KrigingSurface(
@@ -183,6 +216,7 @@ class KrigingSpec(SurfaceSpec):
             logs=process.logs,
             log_covariance=covariance,
             process_variance=process.variance,
+            sharp=self.sharp,
         )
 
     def _require_spare_runs(self, sample: Sample) -> None:
@@ -194,6 +228,14 @@ class KrigingSpec(SurfaceSpec):
                 f"The {self.trend} trend of '{sample.name}' rests on a single run, which cannot be left out. "
                 "Use `tuning: likelihood` or a simpler trend.",
             )
+
+
+class SharpKrigingSpec(KrigingSpec):
+    """Reached through `auto`: Kriging that expects narrow peaks."""
+
+    sharp = True
+
+    method: Literal["sharp_kriging"] = "sharp_kriging"  # type: ignore[assignment]
 
 
 def _tuning_runs(runs: Runs) -> Runs:

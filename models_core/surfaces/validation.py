@@ -19,6 +19,7 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
 from setpoint.models_core.surfaces.base import Surface, SurfaceSpec, Validation
+from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface
 from setpoint.models_core.surfaces.yardstick import fit_surface
 
 # Larger surfaces hold matrices too big to keep by the hundred.
@@ -134,6 +135,8 @@ def _once(compute: Callable[[], Value], spec: SurfaceSpec, sample: Sample, task:
 @overload
 def fit_once(spec: AveragedSpec, sample: Sample) -> AveragedSurface: ...
 @overload
+def fit_once(spec: KrigingSpec, sample: Sample) -> KrigingSurface: ...
+@overload
 def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface: ...
 def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface:
     if len(sample) > MOST_REMEMBERED_ROWS and not isinstance(spec, AveragedSpec):
@@ -145,13 +148,13 @@ def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
     return _once(lambda: _out_of_fold(spec, sample, folds), spec, sample, folds.tobytes())
 
 
-def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
+def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints, whole: Surface | None = None) -> OutOfFold:
     errors, variance = np.full((2, len(sample)), np.nan)
 
     def predict(fold: int) -> None:
-        held = folds == fold
+        held, kept = folds == fold, _training(sample, folds, fold)
         try:
-            surface = fit_once(spec, sample.rows(_training(sample, folds, fold)))
+            surface = (whole and whole.without(sample, kept)) or fit_once(spec, sample.rows(kept))
         except InputError:
             return
         estimate = surface.predict(sample.x[held])
@@ -172,15 +175,19 @@ def by_point(sample: Sample, errors: Floats) -> Floats:
     )
 
 
-def validate(spec: SurfaceSpec, sample: Sample) -> Validation | None:
-    """None if a fold cannot be fitted.
+def validate(spec: SurfaceSpec, sample: Sample, whole: Surface | None = None) -> Validation | None:
+    """None if a fold cannot be fitted. Each fold may start from `whole`, the fit to all the rows.
 
     Centre points are held out one at a time: without them all, a composite design cannot carry its quadratic.
     """
-    sample = sample.thinned(MOST_VALIDATED)
+    if len(sample.cells) > MOST_VALIDATED or is_long_history(sample):
+        sample, whole = sample.thinned(MOST_VALIDATED), None
     folds, points = affordable_folds(sample), sample.points
     if _drift(sample) is None and independent_units(sample) is points.index:
         crowded = np.flatnonzero(points.counts[points.index] >= 3 * np.median(points.counts))
         folds[crowded] = folds.max() + 1 + np.arange(len(crowded)) % 10
         folds = np.unique(folds, return_inverse=True)[1]
-    return out_of_fold(spec, sample, folds).validation(sample, folds) if folds.any() else None
+    if not folds.any():
+        return None
+    found = _out_of_fold(spec, sample, folds, whole) if whole else out_of_fold(spec, sample, folds)
+    return found.validation(sample, folds)

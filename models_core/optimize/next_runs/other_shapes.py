@@ -11,15 +11,13 @@ from scipy.special import expit
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.sample import Sample, group_rows
-from setpoint.models_core.gp.tuning import Normal, Prior, Tuner
 from setpoint.models_core.linear.support import level_counts
 from setpoint.models_core.model.discrepancy import Discrepancy
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.model.scale import Measurement
 from setpoint.models_core.predictive.process_model import ProcessModel
-from setpoint.models_core.surfaces.auto import MANY_LEVELS, AutoSpec, can_show_other_shapes
+from setpoint.models_core.surfaces.auto import MANY_LEVELS, SHARP_KRIGING, AutoSpec, can_show_other_shapes
 from setpoint.models_core.surfaces.blend import BlendSurface
-from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface
 
 # On three levels every curve is a parabola.
 LEAST_LEVELS = 4
@@ -28,8 +26,6 @@ LEAST_POINTS = 8
 MOST_POINTS = 200
 # Of the noise variance, where no setting was run twice.
 MISFIT_SHARE = 0.8
-# Prediction calls a wiggle noise until shown otherwise. Here it is shape, since a run beside it will settle that.
-SHARP = Prior(rate=Normal(1.0, 1.2), total_rate=Normal(2.0, 3.0), nugget=Normal(-4.0, 1.5))
 # Kriging's odds are these at equal left-out errors, and go as this power of the ratio of their mean squares.
 EVEN_LOG_ODDS, POWER = 2.0, 4.0
 
@@ -52,19 +48,12 @@ def _with_kriging(model: ProcessModel, response: ResponseModel) -> ResponseModel
     sample = _sample(model, response)
     if errors.components or not own.noise_variance or not _shape_is_open(model, sample):
         return response
-    kriging = _sharp_kriging(sample)
+    # Here a wiggle counts as shape, since a run beside it will settle that.
+    kriging = SHARP_KRIGING.fit(sample)
     squares = [np.nanmean(sample.weights * each.residuals(sample).left_out ** 2) for each in (own, kriging)]
     share = _share(np.array(squares))
     weights = np.array([1 - share, share])
-    blend = BlendSurface(
-        space=model.space,
-        surfaces=(own, kriging),
-        weights=weights,
-        calibration=1,
-        noise_variance=weights @ [own.noise_variance, kriging.noise_variance],
-        df=own.df,
-        members=(),
-    )
+    blend = BlendSurface.of((own, kriging), weights).replace(df=own.df)
     errors = errors.replace(part_variance=weights @ [errors.part_variance, kriging.noise_variance])
     return response.replace(surface=blend, errors=errors, discrepancy=Discrepancy())
 
@@ -76,19 +65,6 @@ def _shape_is_open(model: ProcessModel, sample: Sample) -> bool:
         return False
     misfits = any(notice.code == "lack_of_fit" for notice in model.notices)
     return misfits or float(np.median(levels)) >= MANY_LEVELS or can_show_other_shapes(sample)
-
-
-def _sharp_kriging(sample: Sample) -> KrigingSurface:
-    usual = KrigingSpec().fit(sample)
-    start = np.r_[np.full(len(sample.space), SHARP.rate.mean), SHARP.nugget.mean]
-    tuned = Tuner(prior=SHARP).tune(usual.runs, np.ones((len(usual.runs), 1)), start)
-    process, runs = tuned.process, usual.runs
-    return usual.replace(
-        logs=process.logs,
-        log_covariance=2 * np.linalg.inv(tuned.curvature),
-        process_variance=process.variance,
-        noise_variance=process.variance * process.nugget * runs.y_scale**2 * runs.weight_unit,
-    )
 
 
 def _share(squares: Floats) -> float:
