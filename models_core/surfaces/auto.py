@@ -43,6 +43,8 @@ SCALE_COST = 1.5
 TEMPERATURE = 3.0
 # Kriging needs this share to spoil the equation, and these log odds against no effect at all.
 LEAST_SHARE, LEAST_LOG_ODDS = 0.25, 3.0
+# With one setting in each group, what a quadratic misses passes for the groups' error, which hides it from Kriging.
+HIDDEN_BY_GROUPS = 3.0
 # With less weight than this, the polynomial is not worth computing.
 NEGLIGIBLE = 0.01
 # Neighbouring rows of history err together, so its gain is judged over this many stretches.
@@ -87,8 +89,14 @@ def best_kriging(sample: Sample) -> tuple[KrigingSpec, KrigingSurface, float]:
 
 def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
     spec, kriging, log_odds = best_kriging(sample)
+    if any(each.times is None and each.level_count == len(sample.points) for each in sample.shared):
+        log_odds += HIDDEN_BY_GROUPS
     share = float(expit((log_odds - polynomial.log_bayes_factor(sample)) / TEMPERATURE))
-    if share < LEAST_SHARE or log_odds < LEAST_LOG_ODDS:
+    if (
+        share < LEAST_SHARE
+        or log_odds < LEAST_LOG_ODDS
+        or not _kriging_has_a_chance(sample, polynomial, kriging)
+    ):
         return polynomial.replace(choice=f"{polynomial.choice} The runs show no other shape.")
     weights = np.array([1 - share, share] if share < 1 - NEGLIGIBLE else [0.0, 1.0])
     left_out = np.nan_to_num([each.residuals(sample).left_out for each in (polynomial, kriging)])
@@ -102,7 +110,11 @@ def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
 
 def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
     part = sample.thinned(MOST_VALIDATED)
-    if not sample.shared and part is sample and not _kriging_has_a_chance(sample, polynomial):
+    if (
+        not sample.shared
+        and part is sample
+        and not _kriging_has_a_chance(sample, polynomial, fit_once(KRIGING, sample))
+    ):
         return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
     folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
     trial = Trial.of(MEMBERS, part, folds)
@@ -132,9 +144,11 @@ def can_show_other_shapes(sample: Sample) -> bool:
     return points >= terms + SPARE_POINTS or float(np.median(levels)) >= MANY_LEVELS
 
 
-def _kriging_has_a_chance(sample: Sample, polynomial: Surface) -> bool:
-    """Leaving out a row at fixed tuning flatters Kriging, so if it loses even then, the folds can be spared."""
-    rival, own = (each.residuals(sample).left_out for each in (fit_once(KRIGING, sample), polynomial))
+def _kriging_has_a_chance(sample: Sample, polynomial: Surface, kriging: Surface) -> bool:
+    """Leaving out a row at fixed tuning flatters Kriging, so it must win then. A row's own group would predict it."""
+    if sample.shared:
+        return True
+    rival, own = (each.residuals(sample).left_out for each in (kriging, polynomial))
     return bool(np.nanmean(sample.weights * (rival**2 - own**2)) < 0)
 
 

@@ -32,8 +32,8 @@ MOST_TREND_COLUMNS = 500
 LEAST_DF = 3.0
 # Far outside the runs, the gap to a polynomial of high degree could not be squared.
 LARGEST_GAP = 1e140
-# A factor whose log θ is below this has been tuned away.
-IDLE = -4.0
+# A factor has been tuned away if its log θ is below the first, and log(runs · θ / nugget) below the second.
+IDLE, UNSEEN = -4.0, 4.0
 # A log nugget beside which the kernel counts for nothing.
 ALL_NOISE = 18.0
 
@@ -119,7 +119,7 @@ class KrigingSurface(Surface):
 
     @property
     def active_count(self) -> int:
-        return int(np.sum(self.logs[:-1] > IDLE))
+        return int(np.sum(self.logs[:-1] > min(IDLE, UNSEEN + self.logs[-1] - np.log(len(self.runs)))))
 
     def log_likelihood_ratio(self) -> float:
         """At its tuning, against the trend alone."""

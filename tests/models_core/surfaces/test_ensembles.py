@@ -56,7 +56,7 @@ def test_replicates_share_a_fold():
 
 @pytest.mark.parametrize(
     ("name", "form", "words"),
-    [("quadratic", "averaged", "cannot tell"), ("ridge", "ensemble", "a clear gain")],
+    [("quadratic", "averaged", "cannot tell"), ("ridge", "ensemble", "Kriging has")],
 )
 def test_auto_says_what_it_took(name, form, words):
     rng = np.random.default_rng(0)
