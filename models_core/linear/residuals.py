@@ -88,7 +88,7 @@ def surface_influence(sample: Sample, residuals: Residuals) -> Influence:
     usable = leverage < 1 - 1e-9
     df = max(len(sample) - leverage.sum(), 0)
     variance = np.mean(errors[usable] ** 2 / (1 - leverage[usable])) if usable.any() else 0.0
-    return _influence(errors, leverage, float(variance * df), df, residuals.model_df)
+    return _influence(errors, leverage, float(variance * df), df, max(residuals.model_df, leverage.sum()))
 
 
 def _influence(errors: Floats, leverage: Floats, error_ss: float, df: float, model_df: float) -> Influence:

@@ -138,8 +138,10 @@ def _shared_error(model: ProcessModel, point: Floats, found: Assessment, at_edge
     if not shared or found.probability is None or found.probability > GOOD_ENOUGH:
         return
     steady = [each.replace(errors=each.errors.replace(components=())) for each in model.responses]
-    without = model.replace(responses=tuple(steady)).predictive.at(point[None]).probability[0]
-    if without - found.probability > max(NOTABLE_SHARE * (1 - found.probability), 0.005):
+    forecasts = (each.predictive.at(point[None]) for each in (model, model.replace(responses=tuple(steady))))
+    # Of the process as estimated: doubt about the surface would hide what the groups cost.
+    now, without = (each.supposing(each.centre, 0 * each.centre).probability[0] for each in forecasts)
+    if without - now > max(NOTABLE_SHARE * (1 - now), 0.005):
         largest = (
             max(each.errors.components, key=lambda component: component.variance).name for each in shared
         )

@@ -110,21 +110,20 @@ def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
 
 def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
     part = sample.thinned(MOST_VALIDATED)
-    if (
-        not sample.shared
-        and part is sample
-        and not _kriging_has_a_chance(sample, polynomial, fit_once(KRIGING, sample))
-    ):
+    quick = part is sample and not sample.shared
+    if quick and not _kriging_has_a_chance(sample, polynomial, fit_once(KRIGING, sample)):
         return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
     folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
     trial = Trial.of(MEMBERS, part, folds)
     alone, stacked = trial.errors[0], _stacked_errors(trial)
     own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (alone, stacked))
-    scores = f"Out of fold, stacking scored an RMSE of {rival:.4g} against {own:.4g} for the polynomial"
+    scores = (
+        f"On runs left out, a blend with Kriging missed by {rival:.4g} against {own:.4g} for the polynomial"
+    )
     surface: Surface
     if _is_clear_gain(trial.validated, alone / own, stacked / own):
         weights, errors = stacking_weights(trial.point_errors), stacked
-        surface = trial.blend(weights, sample, f"A stack of surfaces. {scores}: a clear gain.")
+        surface = trial.blend(weights, sample, f"A blend of surfaces. {scores}: a clear gain.")
     else:
         weights, errors = np.eye(len(trial.specs))[0], alone
         surface = polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.")
