@@ -160,7 +160,9 @@ def small_effects(sample: Sample, beside: Sequence[Term] = ()) -> Flags:
     return largest < allowed
 
 
-def _no_effect_notice(sample: Sample, departs: bool, spread_varies: bool) -> Notice:
+def _no_effect_notice(
+    averaged: AveragedSurface, sample: Sample, departs: bool, spread_varies: bool
+) -> Notice:
     """A factor that moves only the spread, or acts in a shape that the model lacks, has an effect all the same."""
     name = f"the average of '{sample.name}'" if spread_varies else f"'{sample.name}'"
     so = "" if spread_varies else ", so no setting is known to be better for it than another"
@@ -170,7 +172,7 @@ def _no_effect_notice(sample: Sample, departs: bool, spread_varies: bool) -> Not
             message=f"The settings differ in {name} by more than repeat runs do, but in no pattern that the model "
             f"can follow{so}. Add runs between those made, or look for a cause that was not recorded.",
         )
-    if small_effects(sample).all():
+    if max(averaged.activity) < 0.5 and small_effects(sample).all():
         return Notice(
             code="no_effect",
             message=f"No factor shows an effect on {name} beyond the noise{so}. Widen the ranges, or look for "
@@ -208,7 +210,7 @@ def _usefulness(fitted: FittedResponse, departs: bool, spread_varies: bool) -> I
             f"(a typical miss of {own:.3g} against {plain:.3g}). {advice}",
         )
     if nothing:
-        yield _no_effect_notice(sample, departs, spread_varies)
+        yield _no_effect_notice(averaged_polynomial(fitted), sample, departs, spread_varies)
 
 
 def _unestimable(fitted: FittedResponse) -> Iterator[Notice]:

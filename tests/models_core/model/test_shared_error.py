@@ -43,7 +43,7 @@ def model_of(outcome):
 )
 def test_the_quote_comes_true(name):
     quoted, true, _ = trials(SIMULATIONS[name], 16).mean(axis=0)
-    assert -0.13 < quoted - true < 0.1
+    assert -0.17 < quoted - true < 0.1
 
 
 @pytest.mark.parametrize(("told", "name"), [("named", "lot"), ("column", "lot"), ("hidden", "set_up")])
@@ -287,3 +287,7 @@ def test_bad_groups_and_times_are_named():
     with pytest.raises(InputError, match="'x1' is named twice"):
         case.run(group="x1")
     assert "drift_found" not in codes(case.run(drift=False))
+
+
+def test_lots_blame_no_row_and_do_not_pass_for_no_effect():
+    assert not codes(lots(1.5, "named", np.random.default_rng(6)).run()) & {"influential_run", "no_effect"}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -8,13 +10,16 @@ from scipy.optimize import LinearConstraint, minimize
 
 from benchmarks.processes import PROCESSES, dome, latin_hypercube, table_of
 from benchmarks.samples import sample_of
+from benchmarks.studies.next_runs_peer import SETPOINT, hartmann6
 from benchmarks.studies.surfaces import summarised, trials
 from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.surfaces.auto import AutoSpec
+from setpoint.models_core.surfaces.averaged import AveragedSpec
 from setpoint.models_core.surfaces.blend import encompassing_p_values, encompassing_weights, stacking_weights
 from setpoint.models_core.surfaces.comparison import Contest, ErrorSizes
 from setpoint.models_core.surfaces.ensemble import EnsembleSpec
-from setpoint.models_core.surfaces.validation import folds_of, out_of_fold, remembering_fits
+from setpoint.models_core.surfaces.validation import folds_of, out_of_fold, remembering_fits, validate
 from tests.support import analyse, codes, named
 
 BY_NAME = {process.name: process for process in PROCESSES}
@@ -127,3 +132,44 @@ def test_the_noise_study_scales_with_the_noise():
 def test_test_rows_must_exist():
     with pytest.raises(InputError, match="row 99, but the dataset has 32"):
         analyse("compare", replicated_dome(), **COMPARE | {"test_rows": [99]})
+
+
+def test_auto_finds_a_narrow_peak_that_later_runs_crowd_around():
+    rng = np.random.default_rng(0)
+    peak = np.array([0.2, 0.15, 0.48, 0.28, 0.31, 0.66])
+    shortfalls = []
+    for _ in range(4):
+        u = np.vstack([latin_hypercube(30, 6, rng), rng.normal(peak, 0.1, (12, 6)).clip(0, 1)])
+        setting = SETPOINT.pick(u, rng.normal(hartmann6(u), 0.1))
+        shortfalls.append(3.32 - hartmann6(setting)[0])
+    assert max(shortfalls) < 0.7
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_dividing_rows_out_of_a_normal_posterior_is_the_fit_without_them(grouped):
+    rng = np.random.default_rng(1)
+    u = latin_hypercube(60, 2, rng)
+    sample = sample_of(u, rng.normal(dome(u), 0.3))
+    if grouped:
+        sample = replace(sample, shared=(RandomEffect("lot", np.arange(60) // 4, ratio=2.0),))
+    averaged, kept = AveragedSpec().fit(sample), np.arange(60) >= 8
+
+    def ridge(rows):
+        whitened = rows.covariance.whiten(np.column_stack([averaged.basis(rows.x), rows.y]))
+        dispersion = np.linalg.inv(whitened[:, :-1].T @ whitened[:, :-1] + np.eye(len(averaged.basis)))
+        return {"coefficients": dispersion @ whitened[:, :-1].T @ whitened[:, -1], "dispersion": dispersion}
+
+    found = averaged.replace(**ridge(sample)).without(sample, kept)
+    for name, expected in ridge(sample.rows(kept)).items():
+        assert getattr(found, name) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["quadratic-30", "piston", "ridge"])
+def test_validation_from_the_whole_fit_agrees_with_fitting_each_fold_afresh(name):
+    rng = np.random.default_rng(2)
+    u = BY_NAME[name].design(rng)
+    sample = sample_of(u, BY_NAME[name].observe(u, rng))
+    quick, afresh = (
+        validate(AutoSpec(), sample, whole).rmse()[0] for whole in (AutoSpec().fit(sample), None)
+    )
+    assert quick == pytest.approx(afresh, rel=0.15)
