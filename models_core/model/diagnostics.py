@@ -155,8 +155,10 @@ def small_effects(sample: Sample, beside: Sequence[Term] = ()) -> Flags:
     # A mixture's last component has no slope of its own: each of the others' is against it.
     of_last = max((by_term[index,] for index in sample.space.components[:-1]), default=np.inf)
     largest = np.array([by_term.get((index,), of_last) for index in range(len(sample.space))])
+    # A drift may have taken up the effects themselves, so it is no yardstick for them.
+    scatter = noise * (1 + sum(each.ratio for each in sample.shared if each.times is None))
     # On a latent scale without noise of its own, half a unit is a rate 1.6 times as high.
-    allowed = 0.5 if sample.known_noise == 1 else SMALL_SLOPE * np.sqrt(noise * (1 + sample.shared_ratio))
+    allowed = 0.5 if sample.known_noise == 1 else SMALL_SLOPE * np.sqrt(scatter)
     return largest < allowed
 
 

@@ -16,8 +16,15 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.linear.active_factors import prior_root
 from setpoint.models_core.linear.ridge import Centred, normalised, one_t
-from setpoint.models_core.surfaces.auto import KRIGING, POLYNOMIAL, can_show_other_shapes
+from setpoint.models_core.surfaces.auto import (
+    KRIGING,
+    POLYNOMIAL,
+    SCALE_COST,
+    SHARP_KRIGING,
+    can_show_other_shapes,
+)
 from setpoint.models_core.surfaces.averaged import AveragedSurface
+from setpoint.models_core.surfaces.validation import LONG_HISTORY
 
 # The search takes stretches of this many rows in all. The variances are then refined on more.
 SEARCHED_ROWS, REFINED_ROWS, STRETCHES = 1200, 20_000, 24
@@ -139,18 +146,28 @@ def _with_kriging(
 
     `at_best` is the quadratic's log evidence at the effects of `best`.
     """
-    most, effects = best.found[-1].log_evidence, best.effects
-    for share in (1, 0.05):
+    most, effects = _held_to_its_odds(best), best.effects
+    rivals = [(KRIGING, 1.0), (KRIGING, 0.05)]
+    if len(part) < LONG_HISTORY and all(effect.times is not None for effect in effects):
+        # Later runs that crowd around a narrow peak look like a drift.
+        rivals.append((SHARP_KRIGING, 0.01))
+    for spec, share in rivals:
         shared = tuple(replace(effect, ratio=share * effect.ratio) for effect in effects)
-        kriging = KRIGING.fit(replace(part, shared=shared).thinned(KRIGING_POINTS))
+        kriging = spec.fit(replace(part, shared=shared).thinned(KRIGING_POINTS))
         evidence = _Evidence(part, kriging.features(part.x, MOST_FEATURES))
-        cost = TUNING_COST * kriging.active_count
+        cost = (SCALE_COST if spec.sharp else TUNING_COST) * kriging.active_count
         if max(evidence.at(each)[0] for each in (effects, shared)) - cost < at_best - FALL:
             continue
         rival = evidence.select(candidates)
-        if (score := (rival.found[-1].log_evidence if rival.found else evidence.at(())[0]) - cost) > most:
+        if (score := (_held_to_its_odds(rival) if rival.found else evidence.at(())[0]) - cost) > most:
             most, best, mean = score, rival, kriging.mean
     return best, mean
+
+
+def _held_to_its_odds(shared: SharedError) -> float:
+    """Its log evidence. A drift that was only guessed at must beat another surface by as much as it beat its own."""
+    drifts = [each.source for each in shared.found if each.effect.times is not None]
+    return shared.found[-1].log_evidence - sum(np.log(max(each.needed, 1)) for each in drifts)
 
 
 def _refined(
