@@ -106,7 +106,7 @@ class Placement:
         """
         from scipy.optimize import Bounds, minimize
 
-        units = np.maximum(edges[1] - edges[0], (0.1 if self.safest else 0.01) * self.need.ranges)
+        units = np.maximum(edges[1] - edges[0], (0.1 if self.safest else 0.05) * self.need.ranges)
 
         def placed(unknowns: Floats) -> Floats:
             return edges + unknowns[:-1].reshape(2, -1) * units
