@@ -9,7 +9,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 import scipy.special  # noqa: F401 (loads SciPy's own BLAS, which the thread limit would otherwise miss)
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from setpoint.analysis import Analysis
 from setpoint.model import Model
@@ -23,6 +23,9 @@ from setpoint.services import records
 from setpoint.services.documents import validated
 from setpoint.services.parquet import table_hash
 from setpoint.services.tables import ParsedTable, ReadOptions, TableLimits, read_table, to_table
+
+# Finding the loaded libraries takes as long as a small job's fit.
+_THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Job:
 
     def run(self, cores: int, progress: Progress) -> Analysis[Any, Any]:
         # The service's children have one BLAS thread, and the last digits depend on the number.
-        with threadpool_limits(1), using_cores(cores):
+        with _THREAD_POOLS.limit(limits=1), using_cores(cores):
             outcome = self.kind.run(self.inputs, self.request, progress)
         result, given = outcome.result, {self.model.id: self.model} if self.model else {}
         models = {id: Model(id, stored) for id, stored in outcome.models.items()} or given

@@ -195,7 +195,9 @@ def _usefulness(fitted: FittedResponse, departs: bool, spread_varies: bool) -> I
     sample, validation = fitted.sample, fitted.validation
     flexible = equation_of(fitted.model.surface) is None
     own, plain = validation.rmse() if validation else (_left_out_rmse(fitted), sample.y.std())
-    learnt = flexible and own < 0.85 * plain
+    # A polynomial that halves the error on so many independent runs leaves no doubt worth a second fit.
+    ample = not sample.shared and len(sample.points) >= 20
+    learnt = own < 0.85 * plain if flexible else ample and own < 0.5 * plain
     nothing = not learnt and shows_no_effect(averaged_polynomial(fitted))
     # On a small design, leaving a run out can ruin a polynomial that is sound.
     telling = flexible or len(sample.points) > 3 * fitted.residuals.model_df + 10
