@@ -1,5 +1,6 @@
 """The probability that a window truly holds at all its points at once, from draws of the joint posterior."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def window_confidence(need: Requirement, edges: Floats, least: float) -> float:
         return 1.0
     rng = np.random.default_rng(0)
     forecast = predictive.at(need.settings(_exposed_points(need, edges)), Effort.SEARCH)
-    deviates = _mean_errors(forecast, rng)
+    deviates = _mean_errors(forecast)
     ratios = noise_ratios(predictive, rng.permuted(np.tile(np.arange(DRAWS), (len(deviates), 1)), axis=1))
     allowed, rough = 1 - least / predictive.tame_share, _rough_bad_shares(forecast, deviates, ratios)
     # Correlated responses can fail together, so that their shares count as one.
@@ -75,10 +76,15 @@ def _exposed_points(need: Requirement, edges: Floats) -> Floats:
     return middle + places[chosen] * half
 
 
-def _mean_errors(forecast: Forecast, rng: np.random.Generator) -> Floats:
+@lru_cache(maxsize=2)
+def _normals(responses: int) -> NDArray[np.float32]:
+    return np.random.default_rng(1).standard_normal((responses, DRAWS // 2, MOST_POINTS), dtype=np.float32)
+
+
+def _mean_errors(forecast: Forecast) -> Floats:
     """(limited responses, draws, settings) standard normals, correlated between settings and between responses."""
     predictive, x = forecast.predictive, forecast.x
-    half = rng.standard_normal((len(predictive.limited), DRAWS // 2, len(x)), dtype=np.float32)
+    half = _normals(len(predictive.limited))
     errors = np.tensordot(predictive.limited_cholesky(x[:1])[:, :, 0, 0].astype(np.float32), half, axes=1)
     for own, response in zip(errors, predictive.limited_responses, strict=True):
         values, vectors = np.linalg.eigh(response.covariance(x, np.ones(len(x))))

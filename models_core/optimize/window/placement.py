@@ -1,7 +1,7 @@
 """Places a window's edges so that its watched points hold, by sequential quadratic programming."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -47,11 +47,18 @@ class Placement:
         (weights, bounds), axes = self.need.walls, np.eye(len(self.least_widths))
         return np.vstack([weights, np.hstack([axes, -axes])]), np.r_[bounds, -self.least_widths]
 
+    @cached_property
+    def _last(self) -> dict[bytes, tuple[Floats, Floats]]:
+        """The latest `_margins`, by its edges: the solver, its callback and the merit all ask for the same."""
+        return {}
+
     def _margins(self, edges: Floats) -> tuple[Floats, Floats]:
         """All must be positive: conformance at each spot, then the ellipsoid at each, then the linear ones.
 
         With their slopes by edge, which come from the same forecast.
         """
+        if known := self._last.get(edges.tobytes()):
+            return known
         points, factors, (weights, bounds) = self.watch.points(edges), edges.shape[1], self._linear
         nudges = NUDGE * self.need.ranges
         near = (points[:, None] + np.eye(factors + 1, factors, -1) * nudges).reshape(-1, factors)
@@ -59,24 +66,31 @@ class Placement:
         slopes = np.tile((heights[..., 1:] - heights[..., :1]) / nudges, 2) * self.watch.sides(edges)
         surplus, depth = heights[..., 0]
         margins = np.concatenate([surplus + self.watch.corrections, depth, bounds - weights @ edges.ravel()])
-        return margins, np.vstack([*slopes, -weights])
+        self._last.clear()
+        return self._last.setdefault(edges.tobytes(), (margins, np.vstack([*slopes, -weights])))
 
     def merits(self, windows: Floats) -> Floats:
         """Of edges (windows, 2, factors). Minus infinity for those that will not do."""
         points, (weights, bounds) = np.vstack([self.watch.points(edges) for edges in windows]), self._linear
-        surplus = (self.need.surplus(points).reshape(len(windows), -1) + self.watch.corrections).min(axis=1)
-        room = [
-            self.need.depth(points),
-            bounds - windows.reshape(len(windows), -1) @ weights.T,
-            np.minimum(windows - self.lowest, self.highest - windows),
-        ]
-        inside = np.hstack([each.reshape(len(windows), -1) for each in room]).min(axis=1) >= -REGION_TOLERANCE
+        surplus, depth = np.reshape(
+            [self.need.surplus(points), self.need.depth(points)], (2, len(windows), -1)
+        )
+        linear = bounds - windows.reshape(len(windows), -1) @ weights.T
+        return self._merits(windows, np.hstack([surplus + self.watch.corrections, depth, linear]))
+
+    def _merits(self, windows: Floats, margins: Floats) -> Floats:
+        surplus, room = margins[:, : len(self.watch.spots)].min(axis=1), margins[:, len(self.watch.spots) :]
+        within = np.minimum(windows - self.lowest, self.highest - windows).min(axis=(1, 2))
+        inside = np.minimum(room.min(axis=1), within) >= -REGION_TOLERANCE
         if self.safest:
             return np.where(inside, surplus, -np.inf)
         return np.where(inside & (surplus > -SAFETY / 10), [*map(self.log_volume, windows)], -np.inf)
 
     def merit(self, edges: Floats) -> float:
         return float(self.merits(edges[None])[0])
+
+    def _merit_for_solver(self, edges: Floats) -> float:
+        return float(self._merits(edges[None], self._margins(edges)[0][None])[0])
 
     def improved(self, edges: Floats, trail: Trail | None = None) -> tuple[float, Floats]:
         """The merit and the edges. Each solve is held within a reach, which shrinks when it leaps into trouble.
@@ -85,10 +99,12 @@ class Placement:
         an optimum.
         """
         edges = edges.clip(self.lowest, self.highest)
-        merit, reach = self.merit(edges), 4.0
+        if trail:
+            trail.visit(edges)
+        merit, reach = self._merit_for_solver(edges), 4.0
         for _ in range(MOST_SOLVES):
             moved, converged = self._solve(edges, reach, trail)
-            gained = (new := self.merit(moved)) > merit + NEGLIGIBLE
+            gained = (new := self._merit_for_solver(moved)) > merit + NEGLIGIBLE
             if new > -np.inf and new > merit - NEGLIGIBLE:
                 merit, edges = new, moved
                 if converged:
@@ -111,22 +127,19 @@ class Placement:
         def placed(unknowns: Floats) -> Floats:
             return edges + unknowns[:-1].reshape(2, -1) * units
 
-        @lru_cache(maxsize=1)
-        def margins_at(moves: bytes) -> tuple[Floats, Floats]:
-            return self._margins(edges + np.frombuffer(moves).reshape(2, -1) * units)
-
         def margins(unknowns: Floats) -> tuple[Floats, Floats]:
-            return margins_at(unknowns[:-1].tobytes())
+            return self._margins(placed(unknowns))
 
         start = margins(np.zeros(edges.size + 1))[0]
+        by_edge = np.tile(units, 2)
         is_surplus = (np.arange(len(start)) < len(self.watch.spots)).astype(float)
 
         def loss(unknowns: Floats) -> tuple[float, Floats]:
             if self.safest:
                 return -unknowns[-1], -np.eye(len(unknowns))[-1]
-            low, high = placed(unknowns)
+            low, high = moved = placed(unknowns)
             slopes = units / (np.maximum(high - low, 0) + self._pads)
-            return -self.log_volume(placed(unknowns)), np.concatenate([slopes, -slopes, [0]])
+            return -self.log_volume(moved), np.concatenate([slopes, -slopes, [0]])
 
         def after_step(unknowns: Floats) -> None:
             if trail:
@@ -149,9 +162,7 @@ class Placement:
             constraints={
                 "type": "ineq",
                 "fun": lambda unknowns: margins(unknowns)[0] - unknowns[-1] * is_surplus,
-                "jac": lambda unknowns: np.column_stack(
-                    [margins(unknowns)[1] * np.tile(units, 2), -is_surplus]
-                ),
+                "jac": lambda unknowns: np.column_stack([margins(unknowns)[1] * by_edge, -is_surplus]),
             },
             callback=after_step,
             options={"maxiter": 30, "ftol": NEGLIGIBLE if trail else 1e-6},

@@ -50,7 +50,7 @@ class Requirement:
         return self.region.box.step[self.moving]
 
     def settings(self, points: Floats) -> Floats:
-        x = np.tile(self.base, (len(points), 1))
+        x = self.base[None].repeat(len(points), axis=0)
         x[:, self.moving] = points
         return self.region.balanced(x)
 
