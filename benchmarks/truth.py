@@ -58,11 +58,20 @@ def trials(simulation: Simulation, repeats: int, first_seed: int = 0, cores: int
         return np.array(list(pool.map(partial(trial, simulation), seeds, chunksize=5)))
 
 
-def print_study(simulations: Mapping[str, Simulation], arguments: Sequence[str], repeats: int = 200) -> None:
-    """`arguments` are the repeats, the first seed, and words that pick rows by their names."""
+def study_arguments(arguments: Sequence[str], repeats: int) -> tuple[int, int, Callable[[Mapping], dict]]:
+    """The repeats and the first seed, and then words that pick simulations by their names."""
     numbers = [int(each) for each in arguments if each.isdecimal()]
     words = [each for each in arguments if not each.isdecimal()] or [""]
     repeats, first_seed = [*numbers, *(repeats, 10_000)[len(numbers) :]]
+
+    def picked(simulations: Mapping[str, Simulation]) -> dict[str, Simulation]:
+        return {name: each for name, each in simulations.items() if any(word in name for word in words)}
+
+    return repeats, first_seed, picked
+
+
+def print_study(simulations: Mapping[str, Simulation], arguments: Sequence[str], repeats: int = 200) -> None:
+    repeats, first_seed, picked = study_arguments(arguments, repeats)
 
     def row(name: str) -> list[str]:
         quoted, true, lower = trials(simulations[name], repeats, first_seed, cores=2).T
@@ -71,4 +80,4 @@ def print_study(simulations: Mapping[str, Simulation], arguments: Sequence[str],
         return [name, f"{quoted.mean():.3f}", f"{true.mean():.3f}", f"{np.mean(lower <= true):.0%}", failures]
 
     header = ["Data", "Quoted", "True", "Lower bound holds", "Quotes above 99.9% that are truly below 99%"]
-    print_table(header, (row(name) for name in simulations if any(word in name for word in words)))
+    print_table(header, map(row, picked(simulations)))

@@ -34,6 +34,8 @@ LEAST_DF = 3.0
 LARGEST_GAP = 1e140
 # A factor has been tuned away if its log θ is below the first, and log(runs · θ / nugget) below the second.
 IDLE, UNSEEN = -4.0, 4.0
+# Of a row's error variance: detail below this changes no evidence.
+FINEST_DETAIL = 0.01
 # A log nugget beside which the kernel counts for nothing.
 ALL_NOISE = 18.0
 
@@ -133,8 +135,9 @@ class KrigingSurface(Surface):
     def features(self, x: Floats, most: int) -> Floats:
         """(settings, at most `most`): columns whose cross-products are the kernel's, but for its finest detail."""
         u = (self.space.to_unit(x) - 0.5) * np.exp(self.logs[:-1] / 2)[self.runs.owners]
+        finest = max(FINEST_DETAIL * min(np.exp(self.logs[-1]), 1), 1e-6)
         factor, pivots, rank, _ = lapack.dpstrf(
-            SHAPES[self.kernel](squared_distances(u, u))[0], tol=1e-6, lower=True
+            SHAPES[self.kernel](squared_distances(u, u))[0], tol=finest, lower=True
         )
         return np.tril(factor)[np.argsort(pivots), : min(rank, most)]
 
