@@ -11,8 +11,8 @@ from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.stored import load_model
 from setpoint.services.records import Analysis
-from setpoint.services.reports import render_report, sheet_csv, sheets_xlsx
-from setpoint.services.reports.run_sheets import run_sheet_csv, run_sheet_xlsx
+from setpoint.services.reports import render_report, sheet_csv
+from setpoint.services.reports.run_sheets import result_xlsx, run_sheet_csv, run_sheet_xlsx
 
 
 def report_of(analysis: Analysis, dataset_name: str | None, models: Mapping[str, StoredModel]) -> str:
@@ -43,7 +43,8 @@ def tables_json(_: Progress, analysis: bytes) -> list[bytes]:
 
 
 def tables_xlsx(_: Progress, analysis: bytes) -> list[bytes]:
-    return [sheets_xlsx(result_of(Analysis.model_validate_json(analysis)).sheets())]
+    stored = Analysis.model_validate_json(analysis)
+    return [result_xlsx(result_of(stored), stored.id)]
 
 
 def planned_xlsx(_: Progress, analysis: bytes) -> list[bytes]:

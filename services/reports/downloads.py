@@ -33,8 +33,10 @@ def _field(cell: object, pinned: re.Pattern[str] | None) -> object:
     return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA_START, cell) else cell
 
 
-def sheets_xlsx(sheets: Sequence[Sheet], hidden_row: Sequence[str] = ()) -> bytes:
-    """`hidden_row` goes above each table."""
+def sheets_xlsx(
+    sheets: Sequence[Sheet], hidden_row: Sequence[str] = (), hidden_sheet: Sheet | None = None
+) -> bytes:
+    """`hidden_row` goes above each table. `hidden_sheet` comes last, and has only its heading."""
     from xlsxwriter import Workbook
 
     file, top = BytesIO(), int(bool(hidden_row))
@@ -50,6 +52,10 @@ def sheets_xlsx(sheets: Sequence[Sheet], hidden_row: Sequence[str] = ()) -> byte
             if hidden_row:
                 page.write_row(0, 0, hidden_row)
                 page.set_row(0, options={"hidden": True})
+        if hidden_sheet:
+            page = text_sheet(book, hidden_sheet.title)
+            page.write_row(0, 0, hidden_sheet.columns)
+            page.hide()
     return file.getvalue()
 
 

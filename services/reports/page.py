@@ -14,10 +14,10 @@ from pydantic_core import to_jsonable_python
 from setpoint.models_core.analyses.kind import ProcessResult, Request, Result, units_of
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import Notice
-from setpoint.services.reports.downloads import sheet_csv, sheets_xlsx
+from setpoint.services.reports.downloads import sheet_csv
 from setpoint.services.reports.opening import caveats
 from setpoint.services.reports.printed_tables import printed_for
-from setpoint.services.reports.run_sheets import run_sheet_csv
+from setpoint.services.reports.run_sheets import result_xlsx, run_sheet_csv
 from setpoint.services.reports.view import Chart, Json, View
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def render_report(
     model = models.get(getattr(result, "model_id", None) or request.sources()[1] or "")
     result = _described(result, model)
     view: View = import_module(f"{__package__}.views.{kind.replace('-', '_')}").view(request, result, model)
-    sheets = result.sheets()
+    sheets, id = result.sheets(), str(provenance.get("id") or "") or None
     return _template().render(
         kind=kind,
         view=view,
@@ -48,8 +48,8 @@ def render_report(
         opening_tables=[printed_for(result, sheet, _MOST_ROWS) for sheet in view.tables],
         # The first table may be a run sheet, which is printed whole.
         tables=[printed_for(result, sheet, 25 if at else _MOST_ROWS) for at, sheet in enumerate(sheets)],
-        workbook=sheets_xlsx(sheets),
-        run_sheet=view.run_sheet and run_sheet_csv(result, str(provenance.get("id") or "") or None),
+        workbook=result_xlsx(result, id),
+        run_sheet=view.run_sheet and run_sheet_csv(result, id),
         provenance=_readable(provenance),
         request=request.model_dump_json(indent=2, exclude_unset=True),
         scripts=_scripts(),

@@ -9,7 +9,7 @@ from setpoint.models_core.analyses.sheets import PlannedRuns
 from setpoint.models_core.domain.notices import InputError, name_key
 from setpoint.models_core.domain.units import with_unit
 from setpoint.services.reports.downloads import sheet_csv, sheets_xlsx
-from setpoint.services.tables.plan_line import SheetPlan, plan_line
+from setpoint.services.tables.plan_line import PLAN_SHEET, SheetPlan, plan_line
 
 # What a spreadsheet would take for a number, a date or a truth value, and write back otherwise.
 _ALTERED = re.compile(
@@ -26,6 +26,12 @@ def run_sheet_csv(result: Result, analysis_id: str | None) -> bytes:
 def run_sheet_xlsx(result: Result, analysis_id: str | None) -> bytes:
     sheet, line = _with_plan(result, analysis_id)
     return sheets_xlsx([sheet], line)
+
+
+def result_xlsx(result: Result, analysis_id: str | None) -> bytes:
+    """Every table of any result. Where the first is a run sheet, the workbook holds its plan too."""
+    line = _with_plan(result, analysis_id)[1] if isinstance(result, PlannedRuns) else []
+    return sheets_xlsx(result.sheets(), hidden_sheet=Sheet(PLAN_SHEET, line, []) if line else None)
 
 
 def _with_plan(result: Result, analysis_id: str | None) -> tuple[Sheet, list[str]]:

@@ -11,6 +11,8 @@ from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.spec import Record
 
 TITLE = "Setpoint run sheet - keep this line"
+# A workbook of all the tables has the line on a hidden sheet, so that its first sheet starts with the names.
+PLAN_SHEET = "Setpoint plan"
 _PREFIX = "plan_"
 # Below the 32,767 characters that a cell holds.
 _CELL_CHARACTERS = 30_000

@@ -44,8 +44,8 @@ def planned_charset(data: bytes, guessed: str) -> str:
 
 def planned_columns(columns: list[RawColumn], plan: SheetPlan) -> list[RawColumn]:
     """Under the plan's names and units. A heading that another encoding has garbled is known by its place."""
-    known = {_key(name): name for name in plan.columns.values()}
-    known |= {_key(heading): name for heading, name in plan.columns.items()}
+    known = {_key(heading): name for heading, name in plan.columns.items()}
+    known |= {_key(name): name for name in plan.columns.values() if _key(name) not in known}
     names = [known.get(_key(column.name)) for column in columns]
     for at, (column, (heading, name)) in enumerate(zip(columns, plan.columns.items(), strict=False)):
         if names[at] is None and name not in names and _is_garbled(column.name, heading):

@@ -22,7 +22,7 @@ from setpoint.models_core.domain.notices import InputError, Notice, find_name, l
 from setpoint.services.tables.heading import HEAD_ROWS, find_heading, planned_heading
 from setpoint.services.tables.options import ReadOptions, TableLimits
 from setpoint.services.tables.parsed import RawTable, Reading
-from setpoint.services.tables.plan_line import read_plan_line
+from setpoint.services.tables.plan_line import PLAN_SHEET, SheetPlan, read_plan_line
 from setpoint.services.tables.typed_cells import Percent, column_of, text_of
 from setpoint.services.tables.xlsx_parts import XlsxParts
 
@@ -36,6 +36,7 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
     try:
         book = _Book(data, replace(limits, cells=min(limits.cells, _MOST_CELLS)))
         sheet, grid = book.named(options.sheet) if options.sheet else book.first_table()
+        plan = book.plan() if book.has_plan and sheet == book.sheets[0] else None
     except PasswordError:
         raise InputError("bad_workbook", "The workbook has a password. Save a copy without one.") from None
     except _DAMAGE:
@@ -47,8 +48,8 @@ def read_workbook(data: bytes, options: ReadOptions, limits: TableLimits) -> Raw
     for row, column in book.merged_below[sheet]:
         if row < len(head):
             head[row][column] = ""
-    if plan := read_plan_line(" ".join(head[0]) if head else ""):
-        head[0] = [""] * len(head[0])
+    if above := read_plan_line(" ".join(head[0]) if head else ""):
+        plan, head[0] = above, [""] * len(head[0])
     heading = (planned_heading if plan else find_heading)(head, options.header_row)
     body = zip(*grid[heading.last_row :], strict=True)
     columns = list(map(column_of, body, heading.names, heading.units))
@@ -80,7 +81,8 @@ class _Book:
         self._parts = XlsxParts(data, limits)
         self._book = CalamineWorkbook.from_filelike(BytesIO(data))
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        self.sheets = [sheet.name for sheet in sheets]
+        self.sheets = [sheet.name for sheet in sheets if sheet.name != PLAN_SHEET] or [PLAN_SHEET]
+        self.has_plan = len(self.sheets) < len(sheets)
         # For each sheet read: the first rows' cells that repeat text merged from above, and formulas with no value.
         self.merged_below: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self.uncalculated: dict[str, list[str]] = defaultdict(list)
@@ -93,6 +95,9 @@ class _Book:
         else:
             name = numbered[name]
         return name, self._grid(name)
+
+    def plan(self) -> SheetPlan | None:
+        return read_plan_line(" ".join(text_of(cell) for row in self._grid(PLAN_SHEET)[:1] for cell in row))
 
     def first_table(self) -> tuple[str, Grid]:
         """The first visible sheet with rows of numbers, unlike a cover or notes; else the fullest."""

@@ -16,7 +16,7 @@ export async function analysisPage({ parts: [kind, id], signal }) {
   const path = `v1/analyses/${kind}/${id}`;
   const [analysis, holder] = await Promise.all([get(path), studyHolding({ analysis: id }), learnDatasetNames()]);
   // The model that a program asked may have been deleted, and the result is shown all the same.
-  const study = holder ?? (await studyFrom({ name: kind }, analysis.request).catch(() => newStudy()));
+  const study = holder ?? (await studyFrom(kind, analysis.request).catch(() => newStudy()));
   const [body, actions] = [h("div"), h("div.actions")];
   const showEnd = async (ended) => fill(body, await outcome(ended, study, path, actions, signal));
   if (isUnfinished(analysis)) fill(body, progressCard(analysis, path, signal, showEnd));
@@ -82,7 +82,8 @@ async function modelCards({ result, request, provenance }, study) {
 
 async function profilerCard(model, start, { request, result }, kinds, study) {
   const { element, setting, reset, moveTo } = await profiler(model, start, result.ranges, request.constraints);
-  const follow = (kind) => () => goOn(study, (definition) => askAt(definition, kind, setting()));
+  const box = errorBox();
+  const follow = (kind) => attempt(box, () => goOn(study, (definition) => askAt(definition, kind, setting())));
   const steps = kinds.filter((kind) => kind.takes.model_id).map(({ name }) => button(question(name), follow(name)));
   const panel = h(
     "section.card",
@@ -90,6 +91,7 @@ async function profilerCard(model, start, { request, result }, kinds, study) {
     element,
     exportLinks(model),
     h("div.actions.next", h("span.hint", "Ask next:"), steps, button("Run a line", () => (location.hash = lineFormAddress(model, request)))),
+    box,
   );
   return [result.points && tradeOffPicker(result, model, moveTo), panel];
 }

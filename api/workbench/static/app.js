@@ -29,6 +29,7 @@ async function show() {
   if (signal.aborted) return;
   fill(main, content).focus({ preventScroll: true });
   scrollTo(0, 0);
+  main.querySelector(".start-here")?.scrollIntoView();
   document.title = `${main.querySelector("h1").textContent} · Setpoint`;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
 }

@@ -5,7 +5,7 @@ import { numberInput, parsedInput } from "./fields.js";
 import { count, readNumber, withUnit } from "./format.js";
 import { factorValues, valueInput } from "./options.js";
 import { lacksColumn, usesProduction } from "./study-request.js";
-import { knownFactors, named, withoutNulls } from "./study.js";
+import { keep, knownFactors, named, withoutNulls } from "./study.js";
 import { fileTaker } from "./upload.js";
 
 /** Parts that were made later, which are checked but never fitted. */
@@ -13,6 +13,7 @@ export function productionEditor(study, kind, changed) {
   function use(dataset) {
     study.production = dataset && withoutNulls(dataset);
     study.definition.production = dataset?.id;
+    keep(study);
     changed();
   }
   const [file, rows] = [fileTaker(() => ({ taken: use })), study.production];

@@ -4,21 +4,25 @@ import { download } from "./api.js";
 import { attempt, button, card, errorBox, h, table } from "./dom.js";
 import { number, percent, tidy, withUnit } from "./format.js";
 import { intoStudy, open } from "./study-data.js";
-import { knownFactors, nameOf, save, withSources } from "./study.js";
+import { addressOf, knownFactors, loadStudy, nameOf, save, withSources } from "./study.js";
 import { dropZone, fileTaker } from "./upload.js";
 
 /** Goes to the study's page, once `change` has been made to its definition. That page says if it cannot be saved. */
-export async function goOn(study, change) {
+export async function goOn(shown, change) {
+  const study = await current(shown);
   change(study.definition);
   await save(study).catch(() => {});
-  open(study)();
+  location.hash = `${addressOf(study)}?ask`;
 }
+
+/** A result may stay open for days, while its study changes in another tab. */
+const current = (study) => (study.id ? loadStudy(study.id) : study);
 
 export function runSheetCard(path, study, signal) {
   const box = errorBox();
   const name = `${nameOf(study.definition).replace(/\.\w+$/, "").slice(0, 60)} runs`;
   const sheet = (label, format, style) => button(label, attempt(box, () => download(`${path}/run-sheet.${format}`, `${name}.${format}`)), style);
-  const filled = fileTaker(async () => intoStudy(await withSources(study), true, open(study)), signal);
+  const filled = fileTaker(async () => intoStudy(await withSources(await current(study)), true, open(study)), signal);
   return card(
     "Make these runs",
     h("div.actions", sheet("Run sheet as XLSX", "xlsx", "primary"), sheet("Run sheet as CSV", "csv"), h("span.hint", "The sheet carries the plan, so nothing needs typing again.")),
@@ -45,7 +49,7 @@ export function tradeOffPicker({ points, compromise }, model, picked) {
 export function holdingCard({ removable }, study) {
   const box = errorBox();
   const hold = attempt(box, async () => {
-    const known = knownFactors(await withSources(study));
+    const known = knownFactors(await withSources(await current(study)));
     await goOn(study, (definition) => {
       definition.question = "next-runs";
       for (const spec of definition.factors.filter(({ name, role }) => removable.includes(name) && !role)) spec.fixed ??= middle(known.find(({ name }) => name === spec.name));

@@ -14,6 +14,9 @@ const RESPONSE_FIELDS = ["name", "unit", "type", "goal", "lower", "target", "upp
 
 export const itemSchema = (kind, key) => resolve(resolve(kind.takes[key]).items);
 
+/** Options of a response that only one kind has, or that mean something else to it. The study keeps them by kind. */
+export const isKindsOwn = (kind, key) => key.startsWith("true_") || (key === "transform" && !kind.takes.model);
+
 const unitField = (spec) => h("label.field.unit", h("span", "Unit"), textInput(spec, "unit", { maxlength: 50 }));
 
 function clear(spec, keys) {
@@ -84,9 +87,12 @@ export function responseFields(study, kind, spec, changed, hidden = []) {
     const numeric = (label, key) => labelled(label, numberInput(spec, key));
     const hasLimits = !isVerdict() || ["goal", "lower", "target", "upper"].some((key) => key in spec);
     const limits = hasLimits && [labelled("Goal", select(spec, "goal", GOALS)), numeric("Lower limit", "lower"), numeric("Target", "target"), numeric("Upper limit", "upper")];
-    const isMore = (key) => !RESPONSE_FIELDS.includes(key) && !hidden.includes(key) && (isFormula ? ["weight", "shape"].includes(key) : key !== "transform" || kind.takes.model);
-    const isSet = setsAny(spec, (key) => isMore(key) && key in schema.properties);
-    fill(rest, isVerdict() && verdictFields(), limits, disclosure("More", () => optionFields(schema, spec, isMore), isSet));
+    const isMore = (key) => !RESPONSE_FIELDS.includes(key) && !hidden.includes(key) && (isFormula ? ["weight", "shape"].includes(key) : !isKindsOwn(kind, key));
+    const isOwn = (key) => isKindsOwn(kind, key);
+    const options = (study.definition.options[kind.name] ??= {});
+    const own = kind.takes.dataset ? ((options.responses ??= {})[`of ${spec.name}`] ??= {}) : {};
+    const isSet = setsAny(spec, (key) => isMore(key) && key in schema.properties) || setsAny(own, isOwn);
+    fill(rest, isVerdict() && verdictFields(), limits, disclosure("More", () => [optionFields(schema, spec, isMore), optionFields(schema, own, isOwn)], isSet));
   }
   show();
   const kinds = select(spec, "type", [[undefined, study.data ? "As found" : "Not stated"], ...RESPONSE_KINDS], retype, { disabled: hidden.includes("type") });

@@ -17,7 +17,7 @@ export function planEditor(study, kind, changed) {
     let name = spec.name;
     function onchange() {
       if (spec.name) renameFactor(definition, name, (name = spec.name));
-      changed();
+      if (definition.constraints.length) changed();
     }
     show();
     const role = select(spec, "role", FACTOR_ROLES, () => [show(), changed()]);
@@ -34,7 +34,7 @@ export function planEditor(study, kind, changed) {
 }
 
 function typedResponse(study, kind, spec, changed) {
-  const name = textInput(spec, "name", { required: "formula" in spec, onchange: changed });
+  const name = textInput(spec, "name", { required: "formula" in spec });
   return [labelled("Response", name), responseFields(study, kind, spec, changed)];
 }
 

@@ -32,7 +32,7 @@ export async function datasetPage(visit) {
 export async function modelPage(visit) {
   const { parts, query } = visit;
   const request = { model_id: decodeURIComponent(parts[0]), setting: JSON.parse(query.get("setting")) };
-  return shown(await studyFrom({ name: query.get("kind") ?? "optimize" }, request), visit);
+  return shown(await studyFrom(query.get("kind") ?? "optimize", request), visit);
 }
 
 async function shown(study, { query, signal }) {
@@ -53,12 +53,13 @@ async function shown(study, { query, signal }) {
     visit?.abort();
     visit = new AbortController();
     const within = AbortSignal.any([signal, visit.signal]);
-    const reload = () => withSources(study).then(draw);
+    const reload = () => withSources(study).then(draw).then(edited);
     fill(body, await dataCard(study, reload, within), requestForm(study, offered(kinds, study), within));
     fill(title, nameOf(study.definition));
   }
   await draw();
   if (earlier && study.id) fill(banner, changeNotice(study, earlierKind, earlier.request, () => withSources(study).then(draw).then(() => fill(banner))));
+  if (query.has("ask")) body.querySelector("#request").classList.add("start-here");
   settle();
 
   function changed() {
@@ -114,7 +115,7 @@ function autosave(study, state, signal) {
 function changeNotice(study, kind, request, restored) {
   const [keys, box] = [changedSince(study, kind, request), errorBox()];
   const goBack = attempt(box, () => {
-    restore(study.definition, request, keys);
+    restore(study.definition, kind, request, keys);
     return restored();
   });
   const what = keys.map((key) => labelOf(key).toLowerCase()).join(", ");

@@ -1,8 +1,9 @@
 // From a study to the whole request for one kind, and back.
 
 import { get } from "./api.js";
+import { loadKinds } from "./kinds.js";
 import { pruned } from "./options.js";
-import { itemSchema } from "./spec-fields.js";
+import { isKindsOwn, itemSchema } from "./spec-fields.js";
 import { asTyped } from "./study-data.js";
 import { named, newStudy, withoutNulls } from "./study.js";
 
@@ -28,9 +29,12 @@ export function requestOf(study, kind, modelId = study.definition.model_id) {
   const request = kept({ ...definition.options[kind.name], ...kept(definition, (key) => SHARED.includes(key)) }, (key) => key in takes);
   for (const key of ["factors", "responses"].filter((each) => each in takes)) {
     const { properties } = itemSchema(kind, key);
-    // A kind that fits no model has no use for a formula, and means something else by `transform`.
+    // A kind that fits no model has no use for a formula.
     const specs = definition[key].filter(({ formula }) => !formula || takes.model || !takes.dataset);
-    request[key] = specs.map((spec) => kept(spec, (option) => option in properties && (option !== "transform" || takes.model)));
+    request[key] = specs.map((spec) => ({
+      ...kept(spec, (option) => option in properties && !isKindsOwn(kind, option)),
+      ...definition.options[kind.name]?.[key]?.[`of ${spec.name}`],
+    }));
   }
   const names = named(definition.factors).map(({ name }) => name);
   for (const key of ["setting", "contain", "min_widths"]) request[key] &&= kept(request[key], (name) => names.includes(name));
@@ -54,7 +58,8 @@ function ofModel(request, model_id) {
 /** Returns to the question of an earlier request, with that kind's own options. */
 export function askAgain(definition, kind, request) {
   definition.question = kind.name;
-  definition.options[kind.name] = withoutNulls(kept(request, (key) => !SHARED.includes(key)));
+  const own = (request.responses ?? []).map((spec) => [`of ${spec.name}`, kept(spec, (key) => isKindsOwn(kind, key))]);
+  definition.options[kind.name] = withoutNulls({ ...kept(request, (key) => !SHARED.includes(key)), responses: Object.fromEntries(own) });
 }
 
 const isOfProduction = (request) => Boolean(request.model_id && request.dataset);
@@ -68,19 +73,18 @@ export function changedSince(study, kind, request) {
 }
 
 /** Sets these shared options as `request` had them. */
-export function restore(definition, request, keys) {
+export function restore(definition, kind, request, keys) {
   const earlier = withoutNulls(request);
   for (const key of keys) definition[key] = earlier[key] ?? (["factors", "responses", "constraints"].includes(key) ? [] : undefined);
   if (typeof definition.group === "string") definition.group = [definition.group];
-  if (!request.model_id && request.responses && keys.includes("responses")) {
-    definition.responses = earlier.responses.map((spec) => (typeof spec.transform === "string" ? kept(spec, (key) => key !== "transform") : spec));
-  }
+  if (keys.includes("responses")) definition.responses = definition.responses.map((spec) => kept(spec, (key) => !isKindsOwn(kind, key)));
 }
 
 /** A study of an analysis that a program asked for. A request to a model says only what differs from it. */
-export async function studyFrom(kind, request) {
+export async function studyFrom(kindName, request) {
+  const kind = (await loadKinds()).find(({ name }) => name === kindName);
   const { definition } = newStudy();
-  restore(definition, request, SHARED);
+  restore(definition, kind, request, SHARED);
   askAgain(definition, kind, request);
   if (!request.model_id) return newStudy(definition);
   const model = await get(`v1/models/${encodeURIComponent(request.model_id)}`);

@@ -126,7 +126,11 @@ const PERCENTAGES = ["confidence", "failure_change", "failure_rate", "false_alar
 export const isPercentage = (key) => PERCENTAGES.includes(key);
 export const labelOf = (key) => OPTIONS.get(key)?.[0] ?? words(key);
 export const choiceOf = (value) => (typeof value === "boolean" ? (value ? "Yes" : "No") : (CHOICES.get(value) ?? words(String(value))));
-export const hintOf = (key, { description = "" }) => plainly(OPTIONS.get(key)?.[1] ?? description);
+
+export function hintOf(key, { description = "", enum: choices = [] }) {
+  const hint = OPTIONS.get(key)?.[1] ?? description;
+  return plainly(hint.replace(/`(\w+)`/g, (code, value) => (choices.includes(value) ? `“${choiceOf(value)}”` : code)));
+}
 
 /** What the API writes between backticks, as a form calls it. Null for a formula or other code. */
 export function termOf(code) {

@@ -309,6 +309,18 @@ def test_errors_and_numbers_are_in_an_engineers_words(page, study, faults):
         )
 
 
+def test_a_kinds_own_response_options_stay_with_that_kind(page, embedded, study):
+    activity = page.get_by_role("group", name="activity")
+    page.get_by_label("Check process capability").check()
+    activity.get_by_text("More", exact=True).click()
+    enter(activity, {"Scale": "Log"})
+    assert run(page, embedded)["request"]["responses"][1]["transform"] == "log"
+    assert (
+        embedded.client.get(f"/v1/studies/{study['id']}").json()["definition"]["responses"]
+        == study["definition"]["responses"]
+    )
+
+
 def test_a_category_can_be_fixed_and_a_pass_fail_count_described(page, embedded):
     rng = np.random.default_rng(4)
     runs = [(heat, die) for heat in (180, 200, 220) for die in (1, 2, 3)] * 2

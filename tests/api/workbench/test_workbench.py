@@ -196,9 +196,10 @@ def test_a_plan_gives_a_run_sheet_that_can_be_dropped_back(page, embedded):
     runs = run(page, embedded)["result"]["runs"]
     assert_drawn_as_text(page.frame_locator("iframe"))
     with page.expect_download() as download:
-        button(page, "Run sheet as XLSX").click()
+        button(page, "Tables as XLSX").click()
     drop(page, "runs.xlsx", download.value.path().read_bytes())
     expect(page.get_by_text(f"{len(runs)} rows", exact=True)).to_be_visible()
+    expect(page.get_by_role("group", name=TIME).get_by_label("High")).to_have_value("50")
     expect(page.get_by_role("group", name="depth").get_by_label("Role")).to_have_value("Response")
 
 

@@ -17,7 +17,7 @@ from setpoint.models_core.analyses.kind import Inputs
 from setpoint.models_core.domain.notices import InputError, name_key
 from setpoint.models_core.domain.progress import silent
 from setpoint.services.reports import sheet_csv
-from setpoint.services.reports.run_sheets import run_sheet_csv, run_sheet_xlsx
+from setpoint.services.reports.run_sheets import result_xlsx, run_sheet_csv, run_sheet_xlsx
 from setpoint.services.tables import ReadOptions, TableLimits, append_rows, read_table, to_table
 from setpoint.services.tables.spellings import tidy
 from tests.support import unavailable
@@ -123,6 +123,8 @@ def test_any_plan_comes_back_from_libreoffice_as_it_was(tmp_path):
         files.append(tmp_path / f"{format}{at}.{format}")
         files[-1].write_bytes(write(plan[1], None))
         expected.append(plan)
+    for plan in plans:
+        assert_same_plan(read(result_xlsx(plan[1], None)), *plan)
     again = [saved_again(tmp_path, files, format) for format in WRITERS]
     for plan, file, *copies in zip(expected, files, *again, strict=True):
         for data in (file.read_bytes(), *copies):
