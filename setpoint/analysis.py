@@ -48,11 +48,14 @@ class Analysis(Generic[ResultT, ModelT]):
 
     def save_tables(self, path: FilePath) -> None:
         """Every table to an .xlsx file, or the first to a .csv file."""
-        from setpoint.services.reports import sheet_csv, sheets_xlsx
+        from setpoint.services.reports import sheet_csv
+        from setpoint.services.reports.run_sheets import result_xlsx
 
-        path, sheets = Path(path), self.result.sheets()
+        path, result = Path(path), self.result
         check_tables_path(path)
-        path.write_bytes(sheet_csv(sheets[0]) if path.suffix.lower() == ".csv" else sheets_xlsx(sheets))
+        path.write_bytes(
+            sheet_csv(result.sheets()[0]) if path.suffix.lower() == ".csv" else result_xlsx(result, None)
+        )
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, *(each.labelled for each in self.notices)])

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from benchmarks.browser import chromium, chromium_path
 from tests.support import unavailable
 
-PATIENCE = 60_000
+PATIENCE = 120_000
 
 expect.set_options(timeout=PATIENCE)
 

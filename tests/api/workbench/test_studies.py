@@ -321,6 +321,16 @@ def test_a_kinds_own_response_options_stay_with_that_kind(page, embedded, study)
     )
 
 
+def test_production_rows_are_held_to_the_studys_model_and_limits(page, embedded, study):
+    page.get_by_label("Check confirmation runs").check()
+    rows = b"time,temperature,catalyst,conversion,activity\n42,91,2.3,88,57.5\n42.5,91,2.3,90,58\n"
+    file = {"name": "line.csv", "mimeType": "", "buffer": rows}
+    group(page, "Parts to check").locator("[type=file]").set_input_files(file)
+    expect(page.get_by_text("line.csv: 2 rows")).to_be_visible()
+    checked = run(page, embedded)
+    assert (checked["result"]["good_parts"], checked["request"]["responses"][1]["upper"]) == (2, 60)
+
+
 def test_a_category_can_be_fixed_and_a_pass_fail_count_described(page, embedded):
     rng = np.random.default_rng(4)
     runs = [(heat, die) for heat in (180, 200, 220) for die in (1, 2, 3)] * 2

@@ -163,7 +163,7 @@ def test_production_rows_are_checked_against_a_model_at_their_own_settings(page,
         {"name": "line.csv", "mimeType": "", "buffer": rows.encode()}
     )
     expect(page.get_by_text("Each row is a part")).to_be_visible()
-    enter(group(page, "Setting"), {"catalyst": 2.3})
+    enter(group(page, "Setting"), {"catalyst (%)": 2.3})
     analysis = run(page, embedded)
     assert analysis["request"]["setting"] == {"catalyst": 2.3}
     assert (analysis["result"]["parts"], analysis["result"]["model_agrees"]) == (4, True)

@@ -135,6 +135,10 @@ def test_a_cause_with_a_window_is_found_and_one_with_a_tail_is_not_called_so(ctq
     assert outcome.result.validation.auc > 0.9
 
 
+def test_rows_can_be_left_out(ctq, line):
+    assert ctq(line, exclude_rows=[*range(1, 51)]).result.outcome.rows == 250
+
+
 def test_a_measured_outcome_with_a_peak(ctq, line):
     best = ctq(line | {"fail": 90 - line["s0"] ** 2 + np.cos(np.arange(300))}).result.ranking[0]
     assert (best.name, best.selected, best.direction) == ("s0", True, "lowers_both_ways")

@@ -24,6 +24,7 @@ from setpoint.services.store import (
     models,
     prune,
     schema,
+    studies,
     webhooks,
 )
 from setpoint.services.store.audit import Caller
@@ -232,8 +233,10 @@ def test_pruning_spares_what_comes_into_use_while_it_runs(database, monkeypatch)
 
 def test_pruning_spares_what_is_in_use_and_all_that_it_came_from(database):
     with database.writing() as connection:
-        for name in ("stale", "predicting", "parent", "announced"):
+        for name in ("stale", "predicting", "parent", "announced", "studied"):
             study(connection, name)
+        studies.add(connection, Caller("test"), "study", studies.StudyDefinition())
+        studies.add_analysis(connection, "study", "studied job")
         study(connection, "named", source="parent model")
         make_old(connection)
         study(connection, "recent")
