@@ -55,7 +55,7 @@ def _with_plan(result: Result, analysis_id: str | None) -> tuple[Sheet, list[str
         levels={
             name: [row[at] for row in sheet.rows]
             for at, name in enumerate(sheet.columns)
-            if isinstance(sheet.rows[0][at], str)
+            if all(isinstance(row[at], str) for row in sheet.rows)
         },
     )
     return replace(sheet, columns=headings, units={}), plan_line(plan)

@@ -148,9 +148,7 @@ def with_sheet_filled_in(
     results = plan.definition.response_columns
     if not {RUN, *settings, *results} <= set(whole.columns):
         return None
-    keys, values = _rows(whole, [RUN, *settings]), _rows(whole, results)
-    places = {key: row for row, key in enumerate(keys[:earlier])}
-    twins = {places.pop(keys[row]): row for row in range(earlier, whole.height) if keys[row] in places}
+    twins, values = _twins(_rows(whole, [RUN, *settings]), earlier), _rows(whole, results)
     pairs = [
         (old, before != after)
         for old, new in twins.items()
@@ -173,6 +171,28 @@ def with_sheet_filled_in(
         message += f" A result changed in row {listing(dict.fromkeys(corrected))}."
     message += " If the runs were made a second time, give `copies` as 'keep'."
     return pl.DataFrame(merged), [Notice(code="rows_already_there", message=message)]
+
+
+def _twins(keys: list[tuple[str | None, ...]], earlier: int) -> dict[int, int]:
+    """By earlier row, the new one of the same run. Each key is a run's number and then its setting.
+
+    Most runs that share a number must share their setting too. The others then had theirs corrected.
+    """
+    places = {key: row for row, key in enumerate(keys[:earlier])}
+    twins = {places.pop(keys[row]): row for row in range(earlier, len(keys)) if keys[row] in places}
+    if not twins:
+        return {}
+    matched, middle = set(twins.values()), (min(twins) + max(twins)) / 2
+    # Rows further off than the sheet is long are another sheet's, which numbers its runs from 1 too.
+    near = [row for row in places.values() if abs(row - middle) < len(keys) - earlier]
+    nearest_last = sorted(near, key=lambda row: -abs(row - middle))
+    by_number = {keys[row][0]: row for row in nearest_last if keys[row][0] is not None}
+    others = {
+        by_number.pop(keys[row][0]): row
+        for row in range(earlier, len(keys))
+        if row not in matched and keys[row][0] in by_number
+    }
+    return twins | others if len(others) < len(twins) else {}
 
 
 def with_own_blocks(whole: pl.DataFrame, earlier: int, plan: SheetPlan) -> pl.DataFrame:

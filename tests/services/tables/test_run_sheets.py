@@ -214,6 +214,14 @@ def test_a_sheet_that_comes_again_fuller_or_corrected_replaces_its_rows(sheet):
     assert "A result changed in row 4." in corrected.notices[-1].message
 
 
+def test_a_corrected_setting_replaces_its_row_too(sheet):
+    lines = filled(sheet).split(b"\n")
+    cells = lines[5].split(b",")
+    lines[5] = b",".join([*cells[:3], b"12.5", *cells[4:]])
+    corrected = added(read(filled(sheet)), b"\n".join(lines)).frame
+    assert (corrected.height, corrected["a"][3]) == (18, 12.5)
+
+
 def test_a_plan_that_is_run_again_adds_new_blocks(sheet):
     twice = added(read(filled(sheet)), filled(sheet, seed=1)).frame
     assert twice["block"].value_counts().sort("block").rows() == [(1, 9), (2, 9), (3, 9), (4, 9)]
