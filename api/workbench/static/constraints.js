@@ -3,12 +3,12 @@
 import { button, fill, h } from "./dom.js";
 import { labelled, numberInput } from "./fields.js";
 import { number } from "./format.js";
-import { knownFactors } from "./study.js";
 
-export function constraintEditor(study) {
-  const [{ constraints }, list] = [study.definition, h("div")];
+/** `factorsNow` gives the factors, which may have been named since the editor was made. */
+export function constraintEditor({ constraints }, factorsNow) {
+  const list = h("div");
   function row(constraint) {
-    const numeric = knownFactors(study).filter(({ type }) => type !== "categorical").map(({ name }) => name);
+    const numeric = factorsNow().filter(({ type }) => type !== "categorical").map(({ name }) => name);
     const coefficients = (constraint.coefficients ??= {});
     const drop = () => [constraints.splice(constraints.indexOf(constraint), 1), show()];
     // A weight stays in view even when its column is no longer a factor.

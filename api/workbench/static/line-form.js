@@ -87,7 +87,7 @@ function settingFields(model, settings) {
   const fixed = settings.factors.filter((factor) => factor.fixed != null).map((factor) => `${factor.name} stays at ${factor.fixed}. `);
   return [
     table(["Factor", "Lowest", "Highest", "Step", "Largest move"], model.factors.flatMap(factorRow)),
-    constraintEditor(settings, model.factors.filter((factor) => !isCovariate(factor))),
+    constraintEditor(settings, () => model.factors.filter((factor) => !isCovariate(factor))),
     table(["Response", "Lower limit", "Upper limit"], model.responses.map(responseRow)),
     h("div.line-name", labelled("Least chance of a good part (%)", numberInput(settings, "min_probability", { scale: 100 }), "An alarm is raised when no setting reaches it.")),
     h("p.hint", fixed, settings.objective && `The objective is ${settings.objective.type.replaceAll("_", " ")}.`),

@@ -34,7 +34,7 @@ export function requestForm(study, kinds, signal) {
     const anySet = plan?.setsMore || setsAny(options, isMore) || setsAny(definition, (key) => isShared(key) || key === "labels") || definition.group?.length === 0;
     fill(
       particulars,
-      takes.constraints && constraintEditor(study),
+      takes.constraints && constraintEditor(definition, () => knownFactors(study)),
       takesProduction(kind) && productionEditor(study, kind, showParticulars),
       takes.setting && settingEditor(study, kind),
       takes.observations && !usesProduction(study, kind) && observationsEditor(study, options),
