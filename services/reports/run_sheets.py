@@ -30,7 +30,7 @@ def run_sheet_xlsx(result: Result, analysis_id: str | None) -> bytes:
 
 def result_xlsx(result: Result, analysis_id: str | None) -> bytes:
     """Every table of any result. Where the first is a run sheet, the workbook holds its plan too."""
-    line = _with_plan(result, analysis_id)[1] if isinstance(result, PlannedRuns) else []
+    line: list[str] = _with_plan(result, analysis_id)[1] if isinstance(result, PlannedRuns) else []
     return sheets_xlsx(result.sheets(), hidden_sheet=Sheet(PLAN_SHEET, line, []) if line else None)
 
 
