@@ -133,6 +133,12 @@ class Production:
         self.covariate = Disturbance(swing=0.4, memory=0.9).offsets(count, 1, rng)[:, 0].clip(-1, 1)
         self.lots = [f"L{number // disturbance.lot_size}" for number in range(count)]
 
+    @property
+    def reach(self) -> float:
+        """The farthest coded setting that undoes the offsets by the shortest move. Above 1 it is out of range."""
+        controls = len(self.plant.factors) - self.plant.covariate
+        return float(np.abs(self.offsets @ np.linalg.pinv(np.array(self.plant.slopes)[:, :controls]).T).max())
+
     def request(self, number: int) -> RecipeRequest:
         given = {self.plant.factors[-1]: float(self.covariate[number])} if self.plant.covariate else {}
         return RecipeRequest(given=given, lot=self.lots[number])

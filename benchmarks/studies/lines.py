@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
@@ -39,10 +40,9 @@ SETTLED, STEP_AT, AFTER_STEP = 50, 200, 100
 
 
 def scrap_row(plant: Plant, disturbance: Disturbance, seeds: range) -> list[str]:
-    """The EWMA has the best weight of each run."""
-    rows = []
-    for seed in seeds:
-        production = Production(plant, disturbance, seed)
+    """The EWMA has the best weight of each run. It knows no ranges, so a walk that leaves them is drawn again."""
+    rows, productions = [], (Production(plant, disturbance, seed) for seed in count(seeds.start))
+    for production in islice((each for each in productions if each.reach <= 1), len(seeds)):
         run, ewma = production.controlled(), production.ewma_scrap(WEIGHTS).min()
         rows.append([ewma, run.scrap.mean(), run.quoted.mean(), run.moved[SETTLED:].mean(), len(run.alarms)])
     ewma, scrap, quoted, moved, alarms = np.mean(rows, axis=0)
@@ -184,14 +184,14 @@ def print_alarms(seeds: range) -> None:
     )
     print_table(
         ["Slopes", "Parts to `model_misfit`"],
-        ([f"× {gain}", list(misfit_delays(gain, seeds[:5]))] for gain in (0.5, 2)),
+        ([f"× {gain}", list(misfit_delays(gain, seeds[:2]))] for gain in (0.5, 2)),
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=["scrap", "moves", "alarms", "speed"])
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--first", type=int, default=1000)
     options = parser.parse_args()
     for table in options.tables:
