@@ -45,7 +45,8 @@ class Memory:
 
     def copy(self) -> "Memory":
         own = {name: copy(value) for name, value in vars(self).items()}
-        return Memory(**own | {"bank": self.bank.copy(), "watches": list(map(copy, self.watches))})
+        own.update(bank=self.bank.copy(), watches=list(map(copy, self.watches)))
+        return Memory(**own)
 
 
 class LineState(Stored):

@@ -64,7 +64,7 @@ class Tracker:
             first = self._memory.bank.steps % BLOCK
             own = slice(start, min(start + BLOCK - first, len(parts)))
             rows = slice(first, first + own.stop - start)
-            x, given = (np.repeat(each[start : start + 1], BLOCK, axis=0) for each in (read.x, read.given))
+            x, given = read.x[[start] * BLOCK], read.given[[start] * BLOCK]
             x[rows], given[rows] = read.x[own], read.given[own]
             expected, observed = self._baseline.at(x, given), read.observed[own]
             points = []
