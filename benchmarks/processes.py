@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 from scipy.stats import qmc
 
 from setpoint.models_core.domain.arrays import Floats
@@ -66,6 +67,12 @@ def step(u: Floats) -> Floats:
 
 def ridge(u: Floats) -> Floats:
     return 4 * np.exp(-(((u[:, 0] - u[:, 1]) / 0.3) ** 2)) + u[:, 0] + u[:, 2]
+
+
+def weld_strength(x: Floats) -> Floats:
+    """In coded units. It rises with the heat, until metal is expelled."""
+    heat = 1.2 * x[:, 0] + 0.6 * x[:, 1] - 0.4 * x[:, 2]
+    return 4 + 3 * expit(4 * heat + 1) - 2.5 * expit(6 * (heat - 1.2))
 
 
 def dome(u: Floats) -> Floats:

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 from scipy.stats import binom, gamma, poisson
 from scipy.stats import t as student
 
@@ -44,10 +44,10 @@ def reactor_yield(x: Floats) -> Floats:
     return 100 * first / (first - second) * (np.exp(-second * time) - np.exp(-first * time))
 
 
-def weld_strength(x: Floats) -> Floats:
-    """It rises with the heat, until metal is expelled."""
-    heat = 1.2 * x[:, 0] + 0.6 * x[:, 1] - 0.4 * x[:, 2]
-    return 4 + 3 * expit(4 * heat + 1) - 2.5 * expit(6 * (heat - 1.2))
+def seal_strength(x: Floats) -> Floats:
+    """Heat sealing: it grows with temperature and dwell, until the film burns. Pressure helps less and less."""
+    melt = 1 - np.exp(-np.exp(0.6 + 1.1 * x[:, 0] + 0.7 * x[:, 1]))
+    return 7 * melt - 3 * np.maximum(x[:, 0] - 0.4, 0) ** 1.5 + 0.5 * np.log(1.3 + x[:, 2])
 
 
 def film_thickness(x: Floats) -> Floats:
@@ -70,12 +70,12 @@ def days(rng: np.random.Generator) -> Case:
     return Case(x, {"y": y, "day": day}, limits, normal_conformance(shrinkage, np.hypot(0.5, 0.3), limits))
 
 
-def coils(rng: np.random.Generator) -> Case:
-    """Each of 35 coils is run at one setting, and no column names it."""
-    coil, limits = np.repeat(np.arange(35), rng.integers(4, 9, 35)), {"lower": 6}
-    x = scattered(35, 3, rng)[coil]
-    y = rng.normal(weld_strength(x) + rng.normal(0, 0.4, 35)[coil], 0.3)
-    return Case(x, {"y": y}, limits, normal_conformance(weld_strength, 0.5, limits))
+def reels(rng: np.random.Generator) -> Case:
+    """Each of 40 reels is run at one setting, and no column names it."""
+    reel, limits = np.repeat(np.arange(40), rng.integers(3, 7, 40)), {"lower": 6.2}
+    x = scattered(40, 3, rng)[reel]
+    y = rng.normal(seal_strength(x) + rng.normal(0, 0.3, 40)[reel], 0.4)
+    return Case(x, {"y": y}, limits, normal_conformance(seal_strength, 0.5, limits))
 
 
 def split_plot(rng: np.random.Generator) -> Case:
@@ -99,7 +99,7 @@ def leak_test(rng: np.random.Generator) -> Case:
     """Failures out of 40 at each of 16 runs."""
 
     def passing(x: Floats) -> Floats:
-        return ndtr(weld_strength(x) - 5.2)
+        return ndtr(seal_strength(x) - 5.4)
 
     x = face_centred(3, 2)
     columns = {"y": binom(40, 1 - passing(x)).rvs(random_state=rng), "parts": np.full(len(x), 40)}
@@ -167,18 +167,18 @@ SIMULATIONS = {
     "Reactor, 40 scattered runs": partial(
         measured, partial(scattered, 40, 4), reactor_yield, 2.5, {"lower": 75}
     ),
-    "Weld, 3³": partial(measured, partial(fixed, grid(3, 3)), weld_strength, 0.3, {"lower": 6.3}),
-    "Weld, 50 runs, 8 factors": partial(
-        measured, partial(scattered, 50, 8), weld_strength, 0.3, {"lower": 6.3}
+    "Seal, 3³": partial(measured, partial(fixed, grid(3, 3)), seal_strength, 0.3, {"lower": 6.6}),
+    "Seal, 45 runs, 7 factors": partial(
+        measured, partial(scattered, 45, 7), seal_strength, 0.3, {"lower": 6.6}
     ),
     "Film, 2³ twice": partial(
         measured, partial(fixed, np.tile(grid(2, 3), (2, 1))), film_thickness, 2, {"lower": 95, "upper": 105}
     ),
     "Shrinkage over 8 days": days,
-    "Weld, 35 unnamed coils": coils,
+    "Seal, 40 unnamed reels": reels,
     "Shrinkage, split plot": split_plot,
     "Film, 200 rows of a drifting bath": bath_history,
-    "Weld, leaks out of 40": leak_test,
+    "Seal, leaks out of 40": leak_test,
     "Particle counts in 12 lots": particles,
     "Gamma residue, censored": residue,
     "Shrinkage, heavy tails": heavy_tails,

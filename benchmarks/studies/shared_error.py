@@ -11,6 +11,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
+from benchmarks.processes import latin_hypercube, weld_strength
 from benchmarks.sparse_processes import face_centred
 from benchmarks.truth import Case, normal_conformance, print_study
 from setpoint.models_core.domain.arrays import Floats
@@ -66,6 +67,14 @@ def lots(sd: float, told: str, rng: np.random.Generator, mean: Mean = quadratic)
     )
 
 
+def coils(rng: np.random.Generator) -> Case:
+    """Each of 35 coils is run at one setting, and no column names it."""
+    coil, limits = np.repeat(np.arange(35), rng.integers(4, 9, 35)), {"lower": 6}
+    x = (2 * latin_hypercube(35, 3, rng) - 1)[coil]
+    y = rng.normal(weld_strength(x) + rng.normal(0, 0.4, 35)[coil], 0.3)
+    return Case(x, {"y": y}, limits, normal_conformance(weld_strength, 0.5, limits))
+
+
 def drift(mean: Mean, sd: float, rng: np.random.Generator) -> Case:
     """The settings drift too."""
     count, lag_one = rng.integers(300, 501), rng.uniform(0.97, 0.98)
@@ -101,6 +110,7 @@ SIMULATIONS = {
     "Drift, with effects": partial(drift, quadratic, 1.5),
     "Curved: 6 blocks, column": partial(blocks, 6, 1.5, "column", mean=curved),
     **{f"Curved: 25 lots, {told}": partial(lots, 1.5, told, mean=curved) for told in ("named", "hidden")},
+    "Curved: 35 coils, hidden": coils,
     "Curved: drift": partial(drift, curved, 1.5),
     "Four machines": machines,
 }

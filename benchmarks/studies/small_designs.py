@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.processes import central_composite, latin_hypercube
+from benchmarks.processes import central_composite, latin_hypercube, weld_strength
 from benchmarks.sparse_processes import DESIGNS, few_active, with_heredity
 from benchmarks.truth import Case, normal_conformance, print_study
 
@@ -34,6 +34,14 @@ def many_factors(count: int, known: bool, rng: np.random.Generator) -> Case:
     return replace(case, x=x[:, process.active], conformance=lambda own: case.conformance(own @ whole))
 
 
+def plateau(rng: np.random.Generator) -> Case:
+    """Three of eight factors are active, on 50 runs."""
+    x, limits = 2 * latin_hypercube(50, 8, rng) - 1, {"lower": 6.3}
+    return Case(
+        x, {"y": rng.normal(weld_strength(x), 0.3)}, limits, normal_conformance(weld_strength, 0.3, limits)
+    )
+
+
 def one_slope(slope: float, rng: np.random.Generator) -> Case:
     """In noise sd for each coded unit of a composite design. The limit is the mean at the best corner of its cube."""
     x = 1.682 * (2 * central_composite() - 1)
@@ -51,6 +59,7 @@ SIMULATIONS = {
         for count in (10, 20, 30)
         for known in (False, True)
     },
+    "A plateau in 8 factors": plateau,
     "No effect": partial(one_slope, 0),
     **{f"One slope of {slope}σ": partial(one_slope, slope) for slope in (0.5, 1, 3)},
 }

@@ -37,6 +37,8 @@ SHORTEST_SPAN = 1.5
 FALL, CROWDED = 4.5, 0.55
 # What each length scale that Kriging tunes costs it in log evidence.
 TUNING_COST = 2.2
+# And what it costs to take most of the groups' error for shape: if that is wrong, the quote is far too high.
+ROUGH_COST = 3.0
 ENOUGH_GROUPS = 10
 # The least share of the prior variance that a term has while a shared error's size is judged.
 OPEN_SHARE = 0.15
@@ -148,7 +150,8 @@ def _with_kriging(
     """
     most, effects = _held_to_its_odds(best), best.effects
     rivals = [(KRIGING, 1.0), (KRIGING, 0.05)]
-    if len(part) < LONG_HISTORY and all(effect.times is not None for effect in effects):
+    groups = [each for each in best.found if each.effect.times is None]
+    if len(part) < LONG_HISTORY and not groups:
         # Later runs that crowd around a narrow peak look like a drift.
         rivals.append((SHARP_KRIGING, 0.01))
     for spec, share in rivals:
@@ -156,9 +159,15 @@ def _with_kriging(
         kriging = spec.fit(replace(part, shared=shared).thinned(KRIGING_POINTS))
         evidence = _Evidence(part, kriging.features(part.x, MOST_FEATURES))
         cost = (SCALE_COST if spec.sharp else TUNING_COST) * kriging.active_count
+        cost += ROUGH_COST if groups and share < 1 else 0
         if max(evidence.at(each)[0] for each in (effects, shared)) - cost < at_best - FALL:
             continue
         rival = evidence.select(candidates)
+        # A rough surface and the groups' luck look alike, so the groups stay in, at what size the rival leaves them.
+        if dropped := [
+            each for each in groups if each.effect.name not in [own.name for own in rival.effects]
+        ]:
+            rival = replace(rival, found=evidence.settle([*rival.found, *dropped]))
         if (score := (_held_to_its_odds(rival) if rival.found else evidence.at(())[0]) - cost) > most:
             most, best, mean = score, rival, kriging.mean
     return best, mean

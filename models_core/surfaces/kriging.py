@@ -266,8 +266,6 @@ def _estimable_axes(columns: Floats) -> Floats:
 
 
 def _satterthwaite_df(tuned: Tuned, covariance: Floats) -> float:
-    """From how well the runs fix the variance of a new part: its scale, and the part of it that is noise."""
-    process = tuned.process
-    leverage = (1 - process.system.diagonal * process.system.precision_diagonal).sum()
-    slopes = (1 - leverage / (len(process.runs) + process.runs.pure_error_df)) * process.noise_slopes()
+    """From how well the runs fix the noise. A search ends near a lucky run, where the noise is most of the doubt."""
+    process, slopes = tuned.process, tuned.process.noise_slopes()
     return min(max(2 / (2 / process.df + slopes @ covariance @ slopes), LEAST_DF), process.df)
