@@ -152,11 +152,12 @@ def rows(title: str, simulations: Mapping[str, Simulation], seeds: range) -> Ite
     figures = np.vstack(every)
     yield [f"**{title}: all**", *cells(figures)]
     quoted, true = figures[:, [0, 3, 5]].T, figures[:, [1, 4, 6]].T
-    own, *peers = (
-        f"{np.mean(truth[quote > 0.9] < 0.8):.1%} of {np.sum(quote > 0.9)}"
-        for quote, truth in zip(quoted, true, strict=True)
-    )
-    yield [f"**{title}: quotes above 0.9 that are truly below 0.8**", own, "", *peers]
+    for said, was in ((0.9, 0.8), (0.999, 0.99)):
+        own, *peers = (
+            f"{np.sum(truth[quote > said] < was)} of {np.sum(quote > said)}"
+            for quote, truth in zip(quoted, true, strict=True)
+        )
+        yield [f"**{title}: quotes above {said} that are truly below {was}**", own, "", *peers]
 
 
 if __name__ == "__main__":
