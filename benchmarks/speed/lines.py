@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from statistics import median
 from typing import Any
@@ -53,17 +54,18 @@ def fitted_model(server: Server) -> str:
 
 
 class Feed:
-    """A line whose parts drift off centre, each at a setting of its own, so that a recipe must search."""
+    """Each part has a setting of its own. `offset` sigmas off centre, a recipe must search, and so must the alarms."""
 
-    def __init__(self, server: Server, name: str, model: str) -> None:
+    def __init__(self, server: Server, name: str, model: str, offset: float = 2) -> None:
         self._client, self._path = server.client, f"/v1/lines/{name}"
+        self._offset = offset
         self._numbers, self._rng = count(), np.random.default_rng(2)
         self._client.put(self._path, json={"model_id": model}).raise_for_status()
         self.posting(BATCH)()
 
     def posting(self, size: int) -> Callable[[], Any]:
         x = self._rng.normal(0, 0.05, (size, 5)).round(3)
-        y = (measured(x, self._rng) + 2).round(3)
+        y = (measured(x, self._rng) + self._offset).round(3)
         parts = [
             {
                 "id": f"part-{number}",
@@ -126,9 +128,12 @@ def measure(server: Server, mode: str, roots: list[int]) -> Iterator[Row]:
     yield _pair(f"The recipe after a million parts, {mode}", few, many)
     few, many = costs(lambda: short.posting(1), lambda: long.posting(1), rounds=5, calls=20)
     yield _pair(f"Post one part after a million, {mode}", few, many)
-    few, many = costs(lambda: short.posting(BATCH), lambda: long.posting(BATCH), rounds=5)
+    feeds = short, long, Feed(server, "centred", model, offset=0)
+    few, many, centred = costs(*(partial(feed.posting, BATCH) for feed in feeds), rounds=5)
     rates = f"{BATCH / many[0]:,.0f} and {BATCH / few[0]:,.0f} parts a second; "
     yield _pair(f"Post {BATCH:,} parts after a million, {mode}", few, many, rates)
+    note = f"{BATCH / centred[0]:,.0f} parts a second; CPU time {duration(centred[1])}"
+    yield Row(f"Post {BATCH:,} parts that are on target, {mode}", centred[0], "Off target", few[0], note)
 
 
 def _pair(job: str, few: tuple[float, float], many: tuple[float, float], note: str = "") -> Row:
