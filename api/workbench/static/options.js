@@ -57,7 +57,7 @@ function repeatedFields(item, holder, key, factors) {
 
 /** One factor's value: a level, or a number. */
 export function valueInput(holder, key, { type, levels }, attributes) {
-  if (levels?.length) return select(holder, key, [[undefined, ""], ...levels.map((level) => [level, level])], null, attributes);
+  if (levels?.length) return select(holder, key, [[undefined, attributes.placeholder || ""], ...levels.map((level) => [level, level])], null, attributes);
   return (type === "categorical" ? textInput : numberInput)(holder, key, attributes);
 }
 

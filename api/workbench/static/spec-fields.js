@@ -51,14 +51,14 @@ export function factorFields(study, kind, spec, changed) {
   }
   function choiceFields() {
     const hold = h("div.range");
-    const showHold = () => fill(hold, labelled(spec.role === "covariate" ? "Value now" : "Hold at", valueInput(spec, "fixed", { type: "categorical", levels: spec.levels ?? seen().levels })));
+    const showHold = () => fill(hold, labelled(spec.role === "covariate" ? "Value now" : "Hold at", valueInput(spec, "fixed", { type: "categorical", levels: spec.levels ?? seen().levels }, { placeholder: spec.role === "covariate" ? "varies" : "free" })));
     const levels = listInput(spec, "levels", String, { placeholder: seen().levels?.join(", ") || "A, B, C" });
     levels.addEventListener("input", showHold);
     showHold();
     return [h("label.field.levels", h("span", "Levels"), levels), hold];
   }
   function show() {
-    const hard = isPlan && checkbox(spec, "hard_to_change", "Hard to change", changed);
+    const hard = isPlan && (spec.role !== "covariate" || spec.hard_to_change) && checkbox(spec, "hard_to_change", "Hard to change", changed);
     fill(range, chosen.type === "categorical" ? choiceFields() : numberFields(), hard);
   }
   show();
@@ -81,7 +81,7 @@ export function responseFields(study, kind, spec, changed, hidden = []) {
     if (hidden.includes("fail")) return h("p.hint", "A part is good if it passes.");
     const others = study.data?.columns.filter(({ name, type }) => type === "number" && name !== spec.name) ?? [];
     const outOf = select(spec, "out_of", [[undefined, "One part"], ...others.map(({ name }) => [name, name])], changed);
-    return [labelled("Failing value", valueInput(spec, "fail", { type: "categorical", levels: column?.levels })), study.data && labelled("Out of", outOf)];
+    return [labelled("Failing value", valueInput(spec, "fail", { type: "categorical", levels: column?.levels }, { placeholder: "as found" })), study.data && labelled("Out of", outOf)];
   }
   function show() {
     const numeric = (label, key) => labelled(label, numberInput(spec, key));

@@ -7,7 +7,7 @@ import { factorFields, responseFields, specRow } from "./spec-fields.js";
 import { FITTING } from "./study-request.js";
 import { renameFactor } from "./study.js";
 
-export const FACTOR_ROLES = [[undefined, "Factor"], ["mixture", "Part of a mixture"], ["covariate", "Covariate (not set)"]];
+export const FACTOR_ROLES = [[undefined, "Factor"], ["mixture", "Part of a mixture"], ["covariate", "Covariate"]];
 
 export function planEditor(study, kind, changed) {
   const { definition } = study;

@@ -34,6 +34,7 @@ export function adopt(definition, dataset) {
   suggestOutcome(definition, columns);
   const onlyVerdicts = measured.every(({ type }) => type === "text") && dataset.row_count >= SHORTEST_LOG;
   const isLog = !dataset.plan && factors.length > 0 && (factors.length > WIDEST_EXPERIMENT || onlyVerdicts);
+  if (isLog) definition.time ??= columns.find(({ type, missing }) => type === "time" && !missing)?.name;
   if (!definition.question || definition.question === "design") definition.question = isLog ? "ctq" : "optimize";
 }
 
