@@ -13,7 +13,6 @@ from setpoint.models_core.optimize.search import maximise
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
-from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
 
 def goal_of(spec: ResponseSpec) -> Goal | None:
@@ -52,7 +51,7 @@ class Goals:
         check_goals(model.specs)
         self.model, self.region, self.seed, self.specs = model, region, seed, model.specs
         self.goals = [goal_of(spec) for spec in self.specs]
-        self.rugged = not all(isinstance(each.surface, PolynomialSurface) for each in model.every_response)
+        self.rugged = any(each.surface.rugged for each in model.every_response)
         # A response with limits alone is a constraint, and has no weight among the goals.
         self.weights = np.array([spec.weight * states_goal(spec) for spec in self.specs], dtype=float)
         self._extremes: dict[tuple[int, int], float] = {}

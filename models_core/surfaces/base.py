@@ -115,6 +115,11 @@ class Surface(Stored):
         return sample.y - self.mean(sample.x) if sample.shared else self.residuals(sample).left_out
 
     @property
+    def rugged(self) -> bool:
+        """Whether it may have many more peaks than a quadratic, so that a search must look for longer."""
+        return True
+
+    @property
     def shape(self) -> "Surface":
         """The surface that gives the mean, where another gives its errors."""
         return self

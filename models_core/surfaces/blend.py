@@ -128,6 +128,10 @@ class BlendSurface(Surface):
         within = np.tensordot(self.weights, [surface.covariance(x) for surface in self.surfaces], 1)
         return self.calibration * (within + (gaps.T * self.weights) @ gaps)
 
+    @property
+    def rugged(self) -> bool:
+        return any(surface.rugged for surface in self.surfaces)
+
     def without(self, sample: Sample, kept: Flags) -> Self | None:
         surfaces = tuple(filter(None, (surface.without(sample, kept) for surface in self.surfaces)))
         return self.replace(surfaces=surfaces) if len(surfaces) == len(self.surfaces) else None

@@ -36,6 +36,8 @@ LARGEST_GAP = 1e140
 IDLE, UNSEEN = -4.0, 4.0
 # Of a row's error variance: detail below this changes no evidence.
 FINEST_DETAIL = 0.01
+# Up to this Σθ, no length scale is under half a factor's range.
+SMOOTH_TOTAL_RATE = 4.0
 # A log nugget beside which the kernel counts for nothing.
 ALL_NOISE = 18.0
 
@@ -118,6 +120,10 @@ class KrigingSurface(Surface):
     def without(self, sample: Sample, kept: Flags) -> "KrigingSurface":
         spec = (SharpKrigingSpec if self.sharp else KrigingSpec)(kernel=self.kernel, trend=self.trend)
         return spec.tuned(self.space, Runs.of(sample.rows(kept)), start=self.logs)
+
+    @property
+    def rugged(self) -> bool:
+        return bool(np.exp(self.logs[:-1]).sum() > SMOOTH_TOTAL_RATE)
 
     @property
     def active_count(self) -> int:

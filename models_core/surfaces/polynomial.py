@@ -75,6 +75,10 @@ class PolynomialSurface(Surface):
     def covariance(self, x: Floats) -> Floats:
         return self.basis(x) @ self.coefficient_covariance @ self.basis(x).T
 
+    @property
+    def rugged(self) -> bool:
+        return False
+
     def errors(self, sample: Sample) -> Floats:
         return sample.y - self.mean(sample.x)
 
