@@ -79,13 +79,19 @@ def delays(plant: Plant, step: float, spread: float, seeds: range) -> Iterator[i
         )
 
 
-def misfit_delays(gain: float, seeds: range) -> Iterator[int | None]:
-    """Under control on the slow walk, when every slope is multiplied by `gain` from the start."""
+def misfit_row(gain: float, seeds: range) -> list[str]:
+    """300 parts under control, with lots and the slow walk, when the controls' slopes are `gain` times the model's."""
+    runs = []
     for seed in seeds:
-        production = Production(COUPLED, Disturbance(walk=0.1), seed, 300)
-        production.plant = replace(COUPLED, slopes=tuple(map(tuple, gain * np.array(COUPLED.slopes))))
-        alarms = production.controlled().alarms
-        yield next((number + 1 for number, each in alarms if each.code == "model_misfit"), None)
+        production = Production(COUPLED, LINES["Lots and the slow walk"], seed, 300)
+        slopes = np.array(COUPLED.slopes) * [gain, gain, gain, 1]
+        production.plant = replace(COUPLED, slopes=tuple(map(tuple, slopes)))
+        runs.append(production.controlled())
+    found = [
+        next((str(at + 1) for at, each in run.alarms if each.code == "model_misfit"), "none") for run in runs
+    ]
+    scrap, quoted = np.mean([[run.scrap, run.quoted] for run in runs], axis=(0, 2))
+    return [f"× {gain}", ", ".join(found), f"{scrap:.1%}", f"{quoted / scrap:.2f}"]
 
 
 def cpu_time(work: Callable[[], object], repeats: int) -> float:
@@ -183,8 +189,8 @@ def print_alarms(seeds: range) -> None:
         ),
     )
     print_table(
-        ["Slopes", "Parts to `model_misfit`"],
-        ([f"× {gain}", list(misfit_delays(gain, seeds[:2]))] for gain in (0.5, 2)),
+        ["Slopes", "Parts to `model_misfit`", "Scrap", "Quoted ÷ true"],
+        (misfit_row(gain, seeds[:2]) for gain in (0.5, 2, -1)),
     )
 
 
