@@ -23,7 +23,7 @@ from setpoint.services.store.analyses import NewAnalysis
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database
 from setpoint.services.store.idempotency import Submission
-from setpoint.services.store.sources import read_sources
+from setpoint.services.store.sources import Sources, read_sources
 from setpoint.services.webhooks import require_listed
 
 # Far beyond any designed experiment: with more, even a quick kind may take minutes.
@@ -122,9 +122,7 @@ class Intake:
         return id
 
 
-def _passes_in_time(
-    helper: Helper, order: Order, model_id: str | None, sources: tuple[Payload, Payload]
-) -> bool:
+def _passes_in_time(helper: Helper, order: Order, model_id: str | None, sources: Sources) -> bool:
     about = to_json({"kind": order.kind.name, "model_id": model_id})
     seconds = _LARGE_CHECK_SECONDS if order.is_large else _CHECK_SECONDS
     try:

@@ -2,12 +2,14 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from setpoint.models_core.analyses.catalogue import load_kind
-from setpoint.models_core.analyses.kind import Inputs
+from setpoint.models_core.analyses.file_units import with_file_units
+from setpoint.models_core.analyses.kind import Inputs, Kind, Request
 from setpoint.models_core.domain.parallel import using_cores
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.stored import load_model
@@ -27,13 +29,6 @@ from setpoint.services.tables import (
 _COLUMNS = TypeAdapter(list[Column])
 
 
-def load_inputs(table: bytes, model: bytes, model_id: str | None) -> Inputs:
-    """An empty byte string stands for no table, or no model."""
-    return Inputs(
-        to_table(from_blocks(table)) if table else None, load_model(model) if model else None, model_id
-    )
-
-
 def read_upload(_: Progress, data: bytes, options: bytes, limits: bytes) -> list[bytes]:
     return stored_table(read_table(data, parse(ReadOptions, options), TableLimits(**from_json(limits))))
 
@@ -42,8 +37,11 @@ def append_upload(
     _: Progress, data: bytes, options: bytes, limits: bytes, table: bytes, details: bytes
 ) -> list[bytes]:
     reading = (data, parse(ReadOptions, options), TableLimits(**from_json(limits)))
-    columns = _COLUMNS.validate_python(from_json(details)["columns"])
-    return stored_table(append_rows(from_blocks(table), *reading, columns))
+    return stored_table(append_rows(from_blocks(table), *reading, _columns(details)))
+
+
+def _columns(details: bytes) -> list[Column]:
+    return _COLUMNS.validate_python(from_json(details)["columns"])
 
 
 def stored_table(parsed: ParsedTable) -> list[bytes]:
@@ -92,18 +90,29 @@ def read_request(_: Progress, kind: bytes, body: bytes, webhook: bytes) -> list[
     return [to_json(about), stored.encode(), json.dumps(content, sort_keys=True).encode()]
 
 
-def check_analysis(_: Progress, job: bytes, request: bytes, table: bytes, model: bytes) -> list[bytes]:
-    about = from_json(job)
+def _opened(
+    about: dict[str, Any], request: bytes, details: bytes, table: bytes, model: bytes
+) -> tuple[Kind[Any, Any], Inputs, Request]:
+    """An empty byte string stands for no dataset, or no model."""
     kind = load_kind(about["kind"])
-    kind.check(load_inputs(table, model, about["model_id"]), parse(kind.request, request))
+    inputs = Inputs(
+        to_table(from_blocks(table), _columns(details)) if table else None,
+        load_model(model) if model else None,
+        about["model_id"],
+    )
+    return kind, inputs, with_file_units(parse(kind.request, request), inputs)
+
+
+def check_analysis(_: Progress, job: bytes, request: bytes, *sources: bytes) -> list[bytes]:
+    kind, inputs, parsed = _opened(from_json(job), request, *sources)
+    kind.check(inputs, parsed)
     return []
 
 
-def run_analysis(progress: Progress, job: bytes, request: bytes, table: bytes, model: bytes) -> list[bytes]:
+def run_analysis(progress: Progress, job: bytes, request: bytes, *sources: bytes) -> list[bytes]:
     """The summary, the result with its notices, the new models' types by id, and then each of those models."""
     about = from_json(job)
-    kind = load_kind(about["kind"])
-    inputs, parsed = load_inputs(table, model, about["model_id"]), parse(kind.request, request)
+    kind, inputs, parsed = _opened(about, request, *sources)
     with using_cores(about["cores"]):
         if not about["checked"]:
             kind.check(inputs, parsed)

@@ -21,7 +21,7 @@ def for_requests(progress: Progress) -> list[bytes]:
     """Helpers read uploads and check requests."""
     all_kinds()
     build_validators()
-    return check_analysis(progress, _JOB, example_request(), _table(progress), b"")
+    return check_analysis(progress, _JOB, example_request(), *_dataset(progress), b"")
 
 
 def for_predictions(progress: Progress) -> list[bytes]:
@@ -49,11 +49,11 @@ def _for_jobs(progress: Progress, long_too: bool) -> list[bytes]:
 
 
 def _run_example(progress: Progress) -> list[bytes]:
-    return run_analysis(progress, _JOB, example_request(), _table(progress), b"")
+    return run_analysis(progress, _JOB, example_request(), *_dataset(progress), b"")
 
 
-def _table(progress: Progress) -> bytes:
-    return read_upload(progress, example_table(), b"{}", to_json(asdict(TableLimits())))[-1]
+def _dataset(progress: Progress) -> list[bytes]:
+    return read_upload(progress, example_table(), b"{}", to_json(asdict(TableLimits())))[1:]
 
 
 def build_validators(base: type[BaseModel] = Frozen) -> None:

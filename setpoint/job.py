@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from setpoint.analysis import Analysis
 from setpoint.model import Model
 from setpoint.models_core.analyses.catalogue import KIND_NAMES, load_kind
+from setpoint.models_core.analyses.file_units import with_file_units
 from setpoint.models_core.analyses.kind import Inputs, Kind, Request
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, ranked
 from setpoint.models_core.domain.parallel import using_cores
@@ -51,17 +52,17 @@ class Job:
         request = _request(kind, content, None if table is None else _name_of(table), model)
         parsed = None if table is None else _read(table, reading)
         inputs = Inputs(
-            to_table(parsed.frame) if parsed else None,
+            to_table(parsed.frame, parsed.columns) if parsed else None,
             model.stored if model else None,
             model.id if model else None,
         )
-        kind.check(inputs, request)
+        kind.check(inputs, with_file_units(request, inputs))
         return cls(kind, request, inputs, parsed, model)
 
     def run(self, cores: int, progress: Progress) -> Analysis[Any, Any]:
         # The service's children have one BLAS thread, and the last digits depend on the number.
         with _THREAD_POOLS.limit(limits=1), using_cores(cores):
-            outcome = self.kind.run(self.inputs, self.request, progress)
+            outcome = self.kind.run(self.inputs, with_file_units(self.request, self.inputs), progress)
         result, given = outcome.result, {self.model.id: self.model} if self.model else {}
         models = {id: Model(id, stored) for id, stored in outcome.models.items()} or given
         sole = next(iter(models.values())) if len(models) == 1 else None

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from setpoint.models_core.domain.spec import Name, NamedSpec, Number
+from setpoint.models_core.domain.units import LONGEST_UNIT
 
 FactorType = Literal["continuous", "integer", "categorical"]
 MAX_FACTORS = 100
@@ -34,7 +35,12 @@ class FactorSpec(NamedSpec):
     fixed: Number | Name | None = Field(None, description="Hold the factor at this value or level.")
     sd: Number | None = Field(None, ge=0, description="Standard deviation of its wander in production.")
     hard_to_change: bool = Field(False, description="In a plan: set only once for each whole plot.")
-    unit: str | None = Field(None, max_length=50, description="Shown beside its values.", examples=["°C"])
+    unit: str | None = Field(
+        None,
+        max_length=LONGEST_UNIT,
+        description="Shown beside its values. Default: the file's.",
+        examples=["°C"],
+    )
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

@@ -10,6 +10,7 @@ from setpoint.models_core.domain.formula import LONGEST_FORMULA, parse_formula
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.spec import Name, NamedSpec, Number
 from setpoint.models_core.domain.table import label_of
+from setpoint.models_core.domain.units import LONGEST_UNIT
 
 Goal = Literal["maximize", "minimize", "target"]
 ResponseType = Literal["measurement", "pass_fail", "count"]
@@ -58,7 +59,12 @@ class ResponseSpec(Limits):
         le=100,
         description="Above 1, only values near the ideal count as good; below 1, any progress does.",
     )
-    unit: str | None = Field(None, max_length=50, description="Shown beside its values.", examples=["%"])
+    unit: str | None = Field(
+        None,
+        max_length=LONGEST_UNIT,
+        description="Shown beside its values. Default: the file's.",
+        examples=["%"],
+    )
     fail: Annotated[Name, BeforeValidator(label_of)] | None = Field(
         None, description="For pass or fail: the failing label. Default: found.", examples=["NG"]
     )

@@ -34,13 +34,14 @@ class Table:
     A number column may have bounds, such as <0.05. Its `values` then hold the limits, and `signs` holds
     an array of '<', '≤', '>' or '≥' at those cells and None at the others.
 
-    Messages count rows from 1, without the header.
+    `units` are those that the file states. Messages count rows from 1, without the header.
     """
 
     types: Mapping[str, ColumnType]
     values: Mapping[str, NDArray[Any]]
     row_count: int
     signs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> Self:
@@ -68,7 +69,7 @@ class Table:
         """The table of these rows, with their bounds."""
         values = {name: self.values[name][rows] for name in self.names}
         signs = {name: cells[rows] for name, cells in self.signs.items()}
-        return type(self)(self.types, values, len(np.arange(self.row_count)[rows]), signs)
+        return type(self)(self.types, values, len(np.arange(self.row_count)[rows]), signs, self.units)
 
     @cached_property
     def names(self) -> list[str]:

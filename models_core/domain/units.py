@@ -2,6 +2,8 @@
 
 import re
 
+LONGEST_UNIT = 50
+
 
 def unit_beside(name: str, unit: str | None) -> str | None:
     """The unit, unless the name ends in it. "mass" does not end in seconds."""

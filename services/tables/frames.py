@@ -1,6 +1,6 @@
 """A stored frame as the core's table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from setpoint.models_core.domain.table import ColumnType, Table
 from setpoint.services.tables.bounds import has_bounds, without_signs
+from setpoint.services.tables.parsed import Column
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:
@@ -40,7 +41,8 @@ class _Arrays(Mapping[str, NDArray[Any]]):
         return len(self._arrays)
 
 
-def to_table(frame: pl.DataFrame) -> Table:
+def to_table(frame: pl.DataFrame, columns: Iterable[Column] = ()) -> Table:
     types = {name: type_of(dtype) for name, dtype in frame.schema.items()}
     signs = {cells.name: cells.struct.field("sign").to_numpy() for cells in frame if has_bounds(cells)}
-    return Table(types, _Arrays(frame), frame.height, signs)
+    units = {column.name: column.unit for column in columns if column.unit}
+    return Table(types, _Arrays(frame), frame.height, signs, units)

@@ -43,6 +43,23 @@ def test_the_numbers_are_the_services(embedded, best):
     assert best.model.predict(POINT).model_dump()["predictions"] == answer.json()["predictions"]
 
 
+def test_a_files_units_reach_the_result_unless_the_request_gives_its_own(embedded, tmp_path):
+    names, *rows = TABLE.read_text().splitlines()
+    (path := tmp_path / "units.csv").write_text("\n".join([names, "min,°C,g,%,-", *rows]), encoding="utf-8")
+    request = {
+        "factors": ["Time", {"name": "temperature", "unit": "deg C"}, {"name": "catalyst", "unit": ""}],
+        "responses": [{"name": "conversion", "lower": 80}],
+        "model": {"method": "polynomial"},
+    }
+    local = setpoint.run("optimize", path, **request)
+    assert local.result.units == {"Time": "min", "temperature": "deg C", "conversion": "%"}
+    assert " min, " in local.summary and local.model.responses[0].unit == "%"
+    served = embedded.analyse("optimize", request | {"dataset": embedded.upload(path.read_bytes())})
+    assert served["result"] | {"model_id": None} == numbers(local.result) | {"model_id": None}
+    assert served["request"]["responses"] == local.record.request["responses"] == request["responses"]
+    assert "conversion (%)" in setpoint.run("capability", path, responses=request["responses"]).report()
+
+
 @pytest.mark.parametrize(
     "read", [str, pd.read_csv, pl.read_csv, lambda path: pd.read_csv(path).convert_dtypes()]
 )

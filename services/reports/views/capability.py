@@ -9,7 +9,6 @@ from setpoint.models_core.analyses.capability import (
 )
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.responses import measured_only
-from setpoint.models_core.domain.units import with_unit
 from setpoint.services.reports.charts import GREY, INK, RED, axis, chart, dots, line, rules, trace
 from setpoint.services.reports.opening import (
     ppk_figure,
@@ -23,7 +22,7 @@ _TRACKS = {"individuals": ("value", "moving range"), "xbar_r": ("mean", "range")
 def view(request: CapabilityRequest, result: CapabilityResult, model: StoredModel | None) -> View:
     figures, histograms, tracks = [], [], []
     for spec, found in zip(measured_only(request.responses), result.responses, strict=True):
-        name, control = with_unit(spec.name, spec.unit), found.control_chart
+        name, control = result.titled(spec.name), found.control_chart
         if found.ppk is not None:
             interval = f"{found.ppk_lower:.2f} to {found.ppk_upper:.2f}"
             figures.append(ppk_figure(f"Ppk of {spec.name}", found.ppk, interval))
