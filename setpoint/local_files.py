@@ -26,8 +26,8 @@ def read_request(path: Path) -> dict[str, Any]:
     return content
 
 
-def stored_model(reference: str, data_dir: Path | None) -> Model:
-    """From the service's database, by id or name."""
+def stored_model(reference: str, data_dir: Path | None, or_else: str) -> Model:
+    """From the service's database, by id or name. `or_else` says how this command takes a saved model."""
     from setpoint.services.store import models
     from setpoint.services.store.database import SQLITE_FILE
     from setpoint.services.store.upgrade import open_database
@@ -37,7 +37,7 @@ def stored_model(reference: str, data_dir: Path | None) -> Model:
             raise InputError(
                 "model_not_found",
                 f"There is no database in {settings.data_dir} to hold the model '{reference}'. "
-                "Give --data-dir, or a saved model with --model.",
+                f"Give --data-dir, or {or_else}.",
             )
         with (database := open_database(settings)).reading() as connection:
             id = models.resolve(connection, reference)

@@ -54,7 +54,9 @@ class LocalRun:
     def _model(self, content: dict[str, Any]) -> Model | None:
         if self.model:
             return Model.read(self.model)
-        return stored_model(str(content["model_id"]), self.data_dir) if content.get("model_id") else None
+        if not content.get("model_id"):
+            return None
+        return stored_model(str(content["model_id"]), self.data_dir, "a saved model with --model")
 
     def _analyse(self, job: Job) -> int:
         try:

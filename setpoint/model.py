@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -15,7 +15,7 @@ from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.stored import load_model
 from setpoint.python_values import FilePath, Frame, as_json, as_polars
 from setpoint.services.documents import validated
-from setpoint.services.export.options import ExportOptions
+from setpoint.services.export.options import ExportOptions, Format
 
 Point = Mapping[str, Any]
 
@@ -56,7 +56,13 @@ class Model:
         """As a workbook, Structured Text or C99. `options` are as in the HTTP call; `format` defaults to the suffix."""
         from setpoint.services.export.files import export_file
 
-        wanted = validated(ExportOptions, {"format": Path(path).suffix[1:].lower()} | options)
+        suffix = Path(path).suffix[1:].lower()
+        if "format" not in options and suffix not in get_args(Format):
+            raise InputError(
+                "bad_option",
+                f"{Path(path).name} does not say what to write. End it in .xlsx, .st or .c, or give the format.",
+            )
+        wanted = validated(ExportOptions, {"format": suffix} | options)
         with threadpool_limits(1):
             Path(path).write_bytes(export_file(self.stored, self.id, wanted))
 

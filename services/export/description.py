@@ -9,6 +9,7 @@ from functools import cached_property
 from importlib.metadata import version
 
 from setpoint.models_core.domain.space import Factor
+from setpoint.models_core.domain.units import unit_beside
 from setpoint.models_core.export.program import AGREEMENT, Omission, Output, Program
 from setpoint.models_core.export.scales import OPEN
 from setpoint.models_core.model.scale import PassFail
@@ -16,6 +17,8 @@ from setpoint.models_core.model.transform import Power
 
 # With its prefix and a number, a name then stays within the 32 characters that the strictest PLCs tell apart.
 LONGEST_WORD = 20
+# Letters that are not a plain one with an accent.
+_LATIN = str.maketrans({"μ": "u", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 # Each field's prefix in code, and its words. No language reserves a word that starts with one of these prefixes.
 FIELDS = {
     "mean": ("mean", "mean"),
@@ -55,7 +58,7 @@ class Description:
         ]
 
     def about_input(self, factor: Factor) -> str:
-        return f'"{factor.name}"{f" in {factor.unit}" if factor.unit else ""}: {self.tested(factor)}'
+        return f"{_titled(factor.name, factor.unit)}: {self.tested(factor)}"
 
     def tested(self, factor: Factor) -> str:
         role = "a covariate, " * bool(factor.covariate)
@@ -66,7 +69,9 @@ class Description:
     def about_output(self, output: Output | Omission) -> str:
         if output.response is None:
             return OVERALL[output.field]
-        return f'"{self.program.model.specs[output.response].name}": {FIELDS[output.field][1]}'
+        spec = self.program.model.specs[output.response]
+        is_share = output.field == "probability" or spec.is_pass_fail
+        return f"{_titled(spec.name, None if is_share else spec.unit)}: {FIELDS[output.field][1]}"
 
     @property
     def title(self) -> str:
@@ -81,6 +86,11 @@ class Description:
         if mixture := model.space.mixture:
             yield f"In this mixture {mixture}. A setting that misses that by over 1% is not valid."
         yield from self._response_notes()
+        if covariates := [f'"{each.name}"' for each in self.factors if each.covariate]:
+            yield (
+                f"Give today's value of {', '.join(covariates)}. The outputs are for that value, not across all "
+                "those in the data."
+            )
         if wandering := [f'"{each.name}" (sd {each.sd:.12g})' for each in model.factors if each.sd]:
             yield f"The outputs allow for the wander of {', '.join(wandering)} around the inputs."
         if program.ignored_wander:
@@ -111,19 +121,31 @@ class Description:
                 yield f'The runs leave nothing to estimate the noise of "{spec.name}" from, so it has only a mean.'
 
 
+def _titled(name: str, unit: str | None) -> str:
+    return f'"{name}" in {unit}' if unit_beside(name, unit) else f'"{name}"'
+
+
 def _words(names: Iterable[str], fallback: str) -> list[str]:
     """In lower-case ASCII, and distinct: Structured Text ignores case, and allows no two underscores together."""
     words: list[str] = []
     for place, name in enumerate(names, 1):
-        unaccented = "".join(
-            each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each)
-        )
-        word = "_".join(re.findall("[a-z0-9]+", unaccented.lower()))[:LONGEST_WORD].rstrip("_")
+        letters = unicodedata.normalize("NFKD", name).casefold().translate(_LATIN)
+        unaccented = "".join(each for each in letters if not unicodedata.combining(each))
+        word = _shortened(re.findall("[a-z0-9]+", unaccented))
         stem, number = word or fallback, place
         while not word or word in words:
             word, number = f"{stem}_{number}", number + 1
         words.append(word)
     return words
+
+
+def _shortened(parts: list[str]) -> str:
+    """The longest parts give up letters first, since a name's end or number often tells it from the next."""
+    for most in range(LONGEST_WORD, 0, -1):
+        word = "_".join(re.sub(f"([a-z]{{{most}}})[a-z]+", r"\1", part) for part in parts)
+        if len(word) <= LONGEST_WORD:
+            return word
+    return word[-LONGEST_WORD:].lstrip("_")
 
 
 def comment(text: str, opener: str, closer: str, indent: str = "") -> list[str]:

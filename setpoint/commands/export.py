@@ -29,7 +29,8 @@ def export(model: str, file: Path, data_dir: Path | None, **options: Any) -> Non
         is_file = Path(model).is_file()
         if is_file and file.exists() and file.samefile(model):
             raise BadInput("FILE is the model itself, which would be lost. Give another name.")
-        opened = Model.read(Path(model)) if is_file else stored_model(model, data_dir)
+        or_else = "the path of a saved model: there is no file of this name"
+        opened = Model.read(Path(model)) if is_file else stored_model(model, data_dir, or_else)
         opened.export(file, **{name: value for name, value in options.items() if value is not None})
     except (InputError, OSError) as error:
         raise BadInput(str(error)) from None

@@ -99,6 +99,32 @@ def test_a_fit_that_magnifies_rounding_states_its_own_tolerance():
     assert structured_text_gap(export, 20) < mean.tolerance / np.ptp(np.sin(5 * a)) < 1e-4
 
 
+def test_long_names_keep_what_tells_them_apart():
+    names = {
+        "Barrel temperature zone 2": "in_barrel_temper_zone_2",
+        "Barrel temperature zone 1": "in_barrel_temper_zone_1",
+        "Zylindertemperatur hinten": "in_zylindertempe_hinten",
+        "ThermocoupleTemperature12": "in_thermocoupletemper12",
+        "Ø Maß µm": "in_o_mass_um",
+        "a b c d e f g h i j k l 7": "in_d_e_f_g_h_i_j_k_l_7",
+    }
+    rng = np.random.default_rng(0)
+    columns = {name: rng.uniform(size=12) for name in [*names, "y"]}
+    model = fitted(columns, list(names), ["y"], QUADRATIC | {"order": "linear"})
+    assert Export.of(model, "c", means_only=True).about.input_names == list(names.values())
+
+
+def test_the_file_gives_each_outputs_unit_and_asks_for_a_covariates_value():
+    columns, signal, rng = process()
+    factors = ["pressure", {"name": "gap", "role": "covariate"}]
+    responses = [{"name": "y", "unit": "mm", "lower": 1}]
+    export = Export.of(
+        fitted(columns | {"y": signal + rng.normal(size=30)}, factors, responses, QUADRATIC), "c"
+    )
+    assert b'"y" in mm: mean' in export.file and b'"y": chance' in export.file
+    assert 'today\'s value of "gap"' in text_of(export)
+
+
 def test_the_route_the_command_and_python_write_the_same_file(embedded, tmp_path):
     fit = embedded.analyse("fit", polymer_request(embedded, model=QUADRATIC))
     id, api = fit["result"]["model_id"], embedded.client
@@ -119,9 +145,9 @@ def test_the_route_the_command_and_python_write_the_same_file(embedded, tmp_path
     problem(api.get(f"/v1/models/{id}/export?format=c&name=a__b"), 422, "invalid_request")
     problem(api.get("/v1/models/none/export?format=c"), 404, "model_not_found")
     for refused, said in (
-        (arguments, "'xlsx', 'st' or 'c'"),
+        (arguments, "End it in .xlsx, .st or .c"),
         (["export", str(saved), str(saved), "--format", "c"], "the model itself"),
-        (["export", "none", str(tmp_path / "m.c"), "--data-dir", str(tmp_path)], "no database"),
+        (["export", "none", str(tmp_path / "m.c"), "--data-dir", str(tmp_path)], "no file of this name"),
     ):
         ran = CliRunner().invoke(main, refused)
         assert ran.exit_code == 2 and said in ran.stderr
