@@ -1,4 +1,4 @@
-"""Tells workers of waiting jobs. The database owns the job; a message is only its id, and may be lost."""
+"""Tells workers of waiting jobs. The database is the queue: a message only wakes a worker, and may be lost."""
 
 from collections.abc import Sequence
 from typing import Protocol

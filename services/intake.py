@@ -35,7 +35,10 @@ _CHECK_SECONDS, _LARGE_CHECK_SECONDS = 2, 20
 
 @dataclass(frozen=True)
 class Order:
-    """A request that has been read, but not yet checked against its data."""
+    """A request that has been read, but not yet checked against its data.
+
+    `earlier_id` is the analysis that the same idempotency key has already made.
+    """
 
     kind: Kind[Any, Any]
     request: Payload
@@ -87,7 +90,7 @@ class Intake:
             model_id = None if order.model is None else models.resolve(connection, order.model)
             dataset = None if order.dataset_id is None else datasets.summary(connection, order.dataset_id)
             sources = read_sources(connection, order.dataset_id, model_id)
-        checked = _passes_in_time(helper, order, model_id, sources)
+        checked = _checked_in_time(helper, order, model_id, sources)
         long = (
             order.kind.long or not checked or (dataset is not None and dataset.row_count > _MOST_QUICK_ROWS)
         )
@@ -122,7 +125,8 @@ class Intake:
         return id
 
 
-def _passes_in_time(helper: Helper, order: Order, model_id: str | None, sources: Sources) -> bool:
+def _checked_in_time(helper: Helper, order: Order, model_id: str | None, sources: Sources) -> bool:
+    """Raises what the kind's check finds. False if it was stopped for taking too long."""
     about = to_json({"kind": order.kind.name, "model_id": model_id})
     seconds = _LARGE_CHECK_SECONDS if order.is_large else _CHECK_SECONDS
     try:

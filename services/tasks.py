@@ -1,4 +1,7 @@
-"""What children are asked to do. Each function takes progress and byte strings, and returns byte strings."""
+"""What children do with datasets and analyses. Each task takes progress and byte strings, and returns byte strings.
+
+Callers name a task in a string, as `tasks:run_analysis`. Celery knows none of them.
+"""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

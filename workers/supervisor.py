@@ -85,7 +85,7 @@ class Supervisor:
         except Outage:
             raise
         except Exception:
-            # A live worker's lease runs out at no cost, so the job would start again without end.
+            # Left to its lease, the job would count no crash while this worker lives, and would restart for ever.
             log_exception("run_job_failed")
             outcome, recorded = "crashed", self._record(job, partial(jobs.crash, which=job.held))
         return outcome if recorded else "discarded"
@@ -123,7 +123,7 @@ class Supervisor:
         )
 
     def _record(self, job: Claim, ending: Ending) -> bool:
-        """A result outlasts an outage of any length."""
+        """Waits out a database outage of any length, so that the result is not lost. False if it came too late."""
         while True:
             try:
                 with self._database.writing() as connection:

@@ -106,7 +106,7 @@ def check(inputs: Inputs, request: OptimizeRequest) -> None:
         objective.check(outline.specs)
     request.search_region(outline)
     for model in request.compare_models:
-        check_process(inputs, _under(request, model))
+        check_process(inputs, _with_model(request, model))
 
 
 def run(inputs: Inputs, request: OptimizeRequest, progress: Progress) -> Outcome[OptimizeResult]:
@@ -122,7 +122,7 @@ def run(inputs: Inputs, request: OptimizeRequest, progress: Progress) -> Outcome
         point = find_optimum(goals, other, np.random.default_rng(request.seed)).best
         alternatives.append(_alternative(_candidate(goals, point, cost), "objective", other.type))
     for model, _ in stages(request.compare_models, stage(progress, 0.6, 1)):
-        rival = obtain_process(inputs, _under(request, model), silent)
+        rival = obtain_process(inputs, _with_model(request, model), silent)
         own_goals, _, own_peaks = _solve(rival, request, objective)
         claimed = _candidate(own_goals, own_peaks.best, cost)
         alternatives.append(
@@ -163,7 +163,7 @@ def _with_spread(inputs: Inputs, request: OptimizeRequest) -> OptimizeRequest:
     )
 
 
-def _under(request: OptimizeRequest, model: ModelSpec) -> OptimizeRequest:
+def _with_model(request: OptimizeRequest, model: ModelSpec) -> OptimizeRequest:
     return request.replace(model=model, responses=[each.replace(model=None) for each in request.responses])
 
 
@@ -213,13 +213,13 @@ def _near_equals(
     ]
 
 
-def _average(goals: Goals, response: ResponsePrediction) -> str:
+def _mean_in_words(goals: Goals, response: ResponsePrediction) -> str:
     unit = next(spec.unit for spec in goals.specs if spec.name == response.name)
     return f"'{response.name}' {amount(response.name, f'{response.mean:.5g}', unit)}"
 
 
-def _expected(goals: Goals, response: ResponsePrediction) -> str:
-    mean, lower, upper = _average(goals, response), response.prediction_lower, response.prediction_upper
+def _interval_in_words(goals: Goals, response: ResponsePrediction) -> str:
+    mean, lower, upper = _mean_in_words(goals, response), response.prediction_lower, response.prediction_upper
     if lower is None or lower == upper:
         return mean
     span = f"from {lower:.5g} up" if upper is None else f"{lower:.5g} to {upper:.5g}"
@@ -230,7 +230,7 @@ def _goals_in_words(goals: Goals, objective: Objective, best: Candidate) -> str:
     stated = [each for each, weight in zip(best.responses, goals.weights, strict=True) if weight]
     if not stated:
         return ""
-    values = [_average(goals, each) for each in stated]
+    values = [_mean_in_words(goals, each) for each in stated]
     words = f" Expect {listing(values, len(values))}."
     wanted = required_conformance(goals, objective)
     if wanted is None or (best.probability or 0) >= wanted:
@@ -243,7 +243,9 @@ def _summary(goals: Goals, objective: Objective, point: Floats, best: Candidate)
     opening = "The search ended at" if is_no_guide(goals.model) else "The best setting is"
     setting = f"{opening} {setting_in_words(goals.model.space, point)}"
     if best.probability is None:
-        return f"{setting}. There, expect {listing(_expected(goals, each) for each in best.responses)}."
+        return (
+            f"{setting}. There, expect {listing(_interval_in_words(goals, each) for each in best.responses)}."
+        )
     chance = f"The chance of a good part there is {chance_in_words(best)}"
     weakest = (
         f"; '{best.limiting_response}' is the most likely to miss"

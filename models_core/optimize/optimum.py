@@ -15,7 +15,8 @@ from setpoint.models_core.predictive.quadrature import Effort
 
 # Above this conformance, the goals decide.
 GOOD_ENOUGH = 0.999
-# In log-odds: 2% more bad parts than the fewest possible. Factors that bear only on the goals are then still set well.
+# Where `min_probability` is out of reach, the goals may cost this much in log-odds: 2% more bad parts than the fewest.
+# Factors that bear only on the goals are then still set well.
 AS_NEAR = 0.02
 
 
