@@ -13,12 +13,10 @@ from benchmarks.harness import Row, in_turns
 from benchmarks.workloads import Workload, factors, workloads
 from setpoint.models_core.domain.arrays import Floats
 
-POPULATION = 100
 
-
-def measure(work: Workload, options: dict[str, int]) -> Row:
+def measure(work: Workload) -> Row:
     table = pd.read_csv(BytesIO(work.table))
-    request = work.request | {"factors": factors(3, low=0, high=1), "region": "box"} | options
+    request = work.request | {"factors": factors(3, low=0, high=1), "region": "box"}
     u, y = np.hsplit(table.to_numpy(), [3])
 
     def front() -> Floats:
@@ -32,7 +30,7 @@ def measure(work: Workload, options: dict[str, int]) -> Row:
         volume((each - peer.min(axis=0)) / np.ptp(peer, axis=0)) for each in (own, peer)
     )
     seconds, peer_seconds = in_turns(front, work.peer_work, 5)
-    job = f"`pareto`{f' with `count: {POPULATION}`' * bool(options)}, {work.size}"
+    job = f"`pareto`, {work.size}"
     note = (
         f"hypervolume {own_volume:.4f} from {len(own)} points; the peer's {peer_volume:.4f} from {len(peer)}"
     )
@@ -42,5 +40,4 @@ def measure(work: Workload, options: dict[str, int]) -> Row:
 def run() -> Iterator[Row]:
     for scale in (1, 10):
         work = next(each for each in workloads(scale, np.random.default_rng()) if each.kind == "pareto")
-        yield measure(work, {})
-        yield measure(work, {"count": POPULATION})
+        yield measure(work)

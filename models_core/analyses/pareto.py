@@ -61,7 +61,7 @@ class ParetoRequest(SearchRequest):
         le=0.999999,
         description="Consider only settings with at least this chance of a good part.",
     )
-    count: int = Field(21, ge=3, le=200, description="The most points to return.")
+    count: int = Field(81, ge=3, le=200, description="The most points to return.")
 
     @model_validator(mode="after")
     def _check_trade_off(self) -> Self:

@@ -16,6 +16,8 @@ LEAST_POINTS = 25
 SHARES = 2.0 ** np.arange(-4, 5)
 # Twice the gain in log-likelihood that the slope's term must bring.
 REQUIRED_GAIN = 3.84
+# Few rows lie on the flat, and a search ends there, so their luck may not take more of the variance away than this.
+LEAST_SCALE = 0.7
 
 
 class Discrepancy(Stored):
@@ -61,4 +63,4 @@ def fit_discrepancy(surface: Surface, sample: Sample, residuals: Residuals) -> D
     best = int(np.argmin(deviances))
     if deviances[0] - deviances[best] < REQUIRED_GAIN:
         return Discrepancy()
-    return Discrepancy(scale=min(scales[best], 1.0), by_slope=scales[best] * coefficients[best])
+    return Discrepancy(scale=np.clip(scales[best], LEAST_SCALE, 1), by_slope=scales[best] * coefficients[best])

@@ -35,7 +35,7 @@ RATIO_STEP, SPAN_STEP, LEAST_RATIO, MOST_RATIO = 1.2, 1.3, -6.0, 12.0
 SHORTEST_SPAN = 1.5
 # The grid grows until the log posterior has fallen this far, and is refined where one node has this much of it.
 FALL, CROWDED = 4.5, 0.55
-# What each length scale that Kriging tunes costs it in log evidence.
+# What each length scale costs Kriging in log evidence here: more than in `auto`, since it can hide a shared error.
 TUNING_COST = 2.2
 # And what it costs to take most of the groups' error for shape: if that is wrong, the quote is far too high.
 ROUGH_COST = 3.0

@@ -1,4 +1,4 @@
-"""A weighted mean of surfaces, with weights and uncertainty from their out-of-fold errors."""
+"""A weighted mean of surfaces, and how out-of-fold errors give its weights and uncertainty."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ MOST_FAILURES = 1 / 3
 class Member(Record):
     method: str
     weight: float
-    cv_rmse: float = Field(description="Its own out-of-fold error.")
+    cv_rmse: float = Field(description="Its own error on runs left out. Under `auto`, on few runs, its tuning stays.")
     encompassing_p_value: float = Field(
         description="Small when it adds information to the mean of the others."
     )

@@ -1,4 +1,4 @@
-"""Out-of-fold prediction. All tuning is repeated without each fold.
+"""Out-of-fold prediction. All tuning is repeated without each fold, afresh or from the whole fit.
 
 A fold holds whole design points, whole groups or a stretch of time. Long history is predicted from its past alone.
 """

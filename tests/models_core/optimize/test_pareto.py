@@ -39,7 +39,7 @@ def distance_from(x1, x2):
 
 
 def test_the_front_between_two_bowls_is_the_line_between_them():
-    result = front_of(distance_from(0.2, 0.2), distance_from(0.8, 0.8))
+    result = front_of(distance_from(0.2, 0.2), distance_from(0.8, 0.8), count=21)
     x = settings(result)
     assert len(x) == 21
     assert x[:, 0] == pytest.approx(x[:, 1], abs=5e-3)
@@ -53,7 +53,9 @@ def test_a_concave_front_is_covered_evenly():
 
 
 def test_three_goals_fill_the_triangle_between_their_optima():
-    x = settings(front_of(distance_from(0.1, 0.1), distance_from(0.9, 0.1), distance_from(0.1, 0.9)))
+    x = settings(
+        front_of(distance_from(0.1, 0.1), distance_from(0.9, 0.1), distance_from(0.1, 0.9), count=21)
+    )
     assert len(x) == 21
     assert x.min() > 0.09
     assert x.sum(axis=1).max() < 1.01
