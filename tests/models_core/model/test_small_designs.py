@@ -10,7 +10,7 @@ from benchmarks.processes import factor_names, latin_hypercube, table_of
 from benchmarks.sparse_processes import DESIGNS, SATURATED_DESIGNS, SCREENING_DESIGNS, factorial
 from benchmarks.studies.small_designs import SIMULATIONS, many_factors, one_slope
 from benchmarks.studies.small_screens import beside_lenth, rates
-from benchmarks.truth import trials
+from benchmarks.truth import Case, trials
 from setpoint.models_core.domain.model import PredictRequest
 from setpoint.models_core.predictive.confidence import QUANTILE
 from tests.support import analyse, clean_table, codes, message
@@ -164,3 +164,14 @@ def test_kriging_on_two_runs_a_factor_does_not_hide_the_noise():
     outcome = many_factors(30, False, np.random.default_rng(20017)).run("fit")
     # The noise variance is 4.
     assert outcome.models[outcome.result.model_id].responses[0].errors.part_variance > 2
+
+
+def test_runs_that_crowd_a_flat_top_do_not_hide_its_noise():
+    def peak(x):
+        return 10 * np.exp(-1.5 * ((x - 0.3) ** 2).sum(axis=1))
+
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = np.vstack([rng.uniform(-1, 1, (14, 3)), rng.normal(0.3, 0.15, (12, 3))])
+        outcome = Case(x, {"y": rng.normal(peak(x), 0.3)}, {"lower": 9.4, "upper": 10.2}, peak).run()
+        assert outcome.result.responses[0].sd > 0.1
