@@ -34,9 +34,12 @@ def accepted(response):
     return response.json()
 
 
-def new_line(server, name, webhook=None, **settings):
+def new_line(server, name, webhook=None, model_id=None, **settings):
     """Its address."""
-    body, query = {"model_id": polymer_model(server)} | settings, {"webhook": webhook} if webhook else {}
+    body, query = (
+        {"model_id": model_id or polymer_model(server)} | settings,
+        {"webhook": webhook} if webhook else {},
+    )
     accepted(server.client.put(f"/v1/lines/{name}", json=body, params=query))
     return f"/v1/lines/{name}"
 

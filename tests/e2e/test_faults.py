@@ -232,7 +232,9 @@ def test_no_part_is_lost_or_counted_twice_through_two_killed_api_processes(stack
     first = stack.server
     second = Server(first.command, first.log.with_name("second.log"), first.environment)
     try:
-        line = new_line(first, "two-processes")
+        # The test before may have failed with the workers stuck, and a fit would then wait for ever.
+        fit = first.poll(first.submit("fit", polymer_request(first)), wait=60)
+        line = new_line(first, "two-processes", model_id=fit["result"]["model_id"])
         second.await_ready()
         plant = PlantSystem([first, second], line, polymer_parts(450, shift_from=330))
         with plant.posting():
