@@ -1,6 +1,6 @@
 """A response's cells as they were recorded: exact values, bounds such as <0.05, verdicts and counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from setpoint.models_core.domain.table import Table
 class Observations:
     """Arrays of one shape, NaN where missing. Each value lies from `lower` to `upper`, which are equal if it is exact.
 
-    For pass or fail they hold the share of failures among `trials` parts.
+    For pass or fail they hold the share of failures among `trials` parts. `pass_label` is what the good ones said.
     """
 
     lower: Floats
     upper: Floats
     trials: Floats
+    pass_label: str | None = None
 
     @classmethod
     def exact(cls, values: Floats) -> "Observations":
@@ -36,7 +37,7 @@ class Observations:
         return self.lower < self.upper
 
     def at(self, index: Ints | Flags | tuple[Ints, Ints]) -> "Observations":
-        return Observations(self.lower[index], self.upper[index], self.trials[index])
+        return Observations(self.lower[index], self.upper[index], self.trials[index], self.pass_label)
 
 
 def columns_of(spec: ResponseSpec) -> list[str]:
@@ -119,7 +120,8 @@ def _verdicts(table: Table, spec: ResponseSpec) -> tuple[ResponseSpec, Observati
     reason = ", since that is the rarer. If that is wrong, name the failing label (`fail`)" if guessed else ""
     message = f"'{spec.name}' is read as pass or fail, and '{fail}' as the failure{reason}."
     found = [Notice(code="type_found", message=message)] if spec.type is None or stated is None else []
-    observations = Observations.exact(failed.reshape(-1, table.row_count).T)
+    passing = next((label for label, verdict in zip(labels, failed, strict=True) if verdict == 0), None)
+    observations = replace(Observations.exact(failed.reshape(-1, table.row_count).T), pass_label=passing)
     return spec.as_pass_fail(fail), observations, found + ([] if binary else _unused_limits(spec))
 
 

@@ -70,26 +70,28 @@ def names_passes(name: str) -> bool:
     return False in meanings and True not in meanings
 
 
-def later_failures(labels: Sequence[str | None], fail: str, name: str) -> Floats:
-    """As `Failures.failed`, for parts made after a model learnt that `fail` is the failure.
+def later_failures(labels: Sequence[str | None], fail: str, name: str, passing: str | None = None) -> Floats:
+    """As `Failures.failed`, for parts made after a model learnt that `fail` is the failure, and `passing` the pass.
 
-    Any other word for a failure is one too. A label that says neither is a pass only if no other label is.
+    Any other word for either is one too. A label that says neither is a pass only if no other is known to be.
     """
     verdicts: dict[str, bool | None] = {}
     for label in label_counts(labels):
-        same = name_key(label) == name_key(fail) or (
-            _number(fail) is not None and _number(fail) == _number(label)
-        )
-        verdicts[label] = same or _means_failure(label)
+        if passing is not None and _says(label, passing):
+            verdicts[label] = False
+        else:
+            verdicts[label] = _says(label, fail) or _means_failure(label)
     unclear = [label for label, verdict in verdicts.items() if verdict is None]
     if unclear and (
-        len(unclear) > 1
+        passing is not None
+        or len(unclear) > 1
         or False in verdicts.values()
         or (_number(unclear[0]) is None) != (_number(fail) is None)
     ):
+        known = f"failure is '{fail}'" + ("" if passing is None else f", and its pass '{passing}'")
         raise InputError(
             "unknown_label",
-            f"'{name}' holds {quoted(unclear)}, which may be a pass or a failure. The model's failure is '{fail}'.",
+            f"'{name}' holds {quoted(unclear)}, which may be a pass or a failure. The model's {known}.",
         )
     failed = {name_key(label): float(bool(verdict)) for label, verdict in verdicts.items()}
     return np.array([np.nan if label is None else failed[name_key(label)] for label in labels])
@@ -113,11 +115,21 @@ def read_failures(labels: Sequence[str | None], fail: str | None, name: str) -> 
     return Failures(failed, failing, known is None)
 
 
+def _is_same(label: str, other: str) -> bool:
+    return name_key(label) == name_key(other) or (
+        _number(other) is not None and _number(other) == _number(label)
+    )
+
+
+def _says(label: str, known: str) -> bool:
+    """A program may send true for 1 or yes. A lone letter is no such answer: 'F' may stand for a failure."""
+    answers = {"true": _YES, "false": _NO}.get(name_key(label), frozenset()) - {"f", "t"}
+    return _is_same(label, known) or name_key(known) in answers
+
+
 def _requested(fail: str, labels: list[str]) -> str:
     for label in labels:
-        if name_key(label) == name_key(fail) or (
-            _number(fail) is not None and _number(fail) == _number(label)
-        ):
+        if _is_same(label, fail):
             return label
     if len(labels) == 1 and not _means_failure(labels[0]):
         return fail

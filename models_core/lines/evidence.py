@@ -4,7 +4,7 @@ One that is not an exact value becomes the normal one that moves the forecast as
 filtering. All is in units of the response's usual noise, measured from the model's mean.
 """
 
-from math import asin, copysign, exp, inf, log1p, sqrt
+from math import asin, copysign, erfc, exp, inf, log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -86,6 +86,12 @@ def _as_normal(value: float, forecast: Moments, df: float) -> float:
     """`predictive.conformance.as_normal`, for one number."""
     gap = value - forecast.mean
     return copysign(sqrt(df * log1p(gap * gap / forecast.variance / df)) * (8 * df + 1) / (8 * df + 3), gap)
+
+
+def chance_beyond(lower: float, upper: float, forecast: Moments, df: float) -> float:
+    below = _as_normal(lower, forecast, df) if lower > -inf else -inf
+    above = _as_normal(upper, forecast, df) if upper < inf else inf
+    return (erfc(-below / sqrt(2)) + erfc(above / sqrt(2))) / 2
 
 
 def _tilted(likelihood: Likelihood, now: Moments, reference: Moments, step: float) -> Evidence:

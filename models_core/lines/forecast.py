@@ -8,14 +8,13 @@ from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.lazy import lazy
 from setpoint.models_core.lines.bank import Bank
 from setpoint.models_core.lines.state import Memory
+from setpoint.models_core.lines.tails import PRIOR_PARTS, unforeseen_shares
 from setpoint.models_core.predictive.distribution import Forecast, PosteriorPredictive
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort, Nodes
 
 # Degrees of freedom are rounded to powers of this, so that the integration nodes can be kept.
 DF_RATIO = 1.25
-# The model's chance of a wild part weighs as much as this many parts.
-WILD_PRIOR_PARTS = 50
 # Any limit this many scales away is met.
 FAR = 1e3
 
@@ -45,10 +44,14 @@ class LinePredictive(PosteriorPredictive):
         scaled = self.learnt & self.baseline.measurement
         self.df[rows[scaled]] = DF_RATIO ** np.round(np.log(self.belief.df[scaled]) / np.log(DF_RATIO))
         self.inflation[rows[self.learnt]] = 1
-        # The first wild part may be a slip of the gauge. More are the process.
-        wild = WILD_PRIOR_PARTS * (1 - own.tame_share) + max(memory.wild_parts - 1, 0)
-        self.tame_share = 1 - wild / (WILD_PRIOR_PARTS + memory.counted)
-        self.tame_shares = self.tame_shares ** (WILD_PRIOR_PARTS / (WILD_PRIOR_PARTS + memory.counted))
+        measured, unforeseen = np.zeros((2, len(self.known)))
+        measured[rows], unforeseen[rows] = (
+            [tail.measured for tail in memory.tails],
+            unforeseen_shares(memory.tails),
+        )
+        modelled = (1 - self.tame_shares) * PRIOR_PARTS / (PRIOR_PARTS + measured[self.limited])
+        self.tame_shares = (1 - modelled) * (1 - unforeseen[self.limited])
+        self.tame_share = float(self.tame_shares.prod())
         self._nodes = _kept_nodes((own, self.df.tobytes(), self.entangled))
 
     def at(self, x: Floats, effort: Effort = Effort.FINE) -> "LineForecast":

@@ -25,8 +25,9 @@ from setpoint.models_core.lines.specs import (
     ResponseStatus,
 )
 from setpoint.models_core.lines.state import LineState, Memory
+from setpoint.models_core.lines.tails import Tail
 from setpoint.models_core.lines.tracker import Tracker
-from setpoint.models_core.lines.watch import Watch
+from setpoint.models_core.lines.watch import STUCK, Watch
 from setpoint.models_core.predictive.process_model import ProcessModel, extrapolation_notice, overlaid
 
 # Without `min_probability`, a setting is good enough up to this scrap, or this multiple of the least that the
@@ -55,6 +56,7 @@ class Line:
             memory=Memory(
                 bank=bank,
                 watches=[Watch() for _ in range(count)],
+                tails=[Tail() for _ in range(count)],
                 products=self.model.correlation.copy(),
                 pairs=np.minimum.outer(bank.df, bank.df),
             )
@@ -115,12 +117,13 @@ class Line:
         choice = self._adviser.choose(predictive, last, covariates)
         forecast = predictive.at(choice.x[None])
         probability, setting = forecast.probabilities()[0], space.decode(choice.x)
+        moved = self._flags(memory.astray) | (last is None or np.abs(choice.x - last) > 1e-9)
         return Recipe(
             setting=setting,
             covariates=predictive.space.decode_covariates(choice.x),
             probability=probability,
             responses=forecast.records(with_ppk=True)[0],
-            changed=last is None or bool(np.abs(choice.x - last)[~space.covariates].max() > 1e-9),
+            changed=bool(moved[~space.covariates].any()),
             notices=self._notices(choice, probability, predictive, memory),
         )
 
@@ -149,8 +152,26 @@ class Line:
                 "`given` for a better one."
             )
             found.append(Notice(code="covariate_not_given", message=message))
+        found += self._slips(memory)
         standing = [each for each in memory.alarms if each.code != NO_GOOD_SETTING]
         return found + [Notice(code=each.code, message=each.message) for each in standing]
+
+    def _slips(self, memory: Memory) -> list[Notice]:
+        found = []
+        if names := [self.model.space.names[index] for index in memory.astray]:
+            message = (
+                f"The last part's {quoted(names)} is so far out of range that it is taken for a slip. This recipe "
+                "and its `max_move` start from the value before. Check the machine, and correct the part."
+            )
+            found.append(Notice(code="setting_astray", message=message))
+        for response, watch in zip(self.model.responses, memory.watches, strict=True):
+            if watch.repeats >= STUCK:
+                message = (
+                    f"'{response.spec.name}' has read {watch.value:g} on the last {watch.repeats + 1:,} parts. If its "
+                    "gauge is stuck, the line may have drifted unseen."
+                )
+                found.append(Notice(code="stuck_gauge", message=message))
+        return found
 
     def status(self, state: LineState) -> LineStatus:
         memory, counts = state.memory, np.zeros(len(self.model.specs), dtype=int)

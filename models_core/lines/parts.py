@@ -17,7 +17,7 @@ from setpoint.models_core.domain.table import Table, label_of
 from setpoint.models_core.lines.specs import Part
 from setpoint.models_core.model.latent import latent_intervals
 from setpoint.models_core.model.response import ResponseModel
-from setpoint.models_core.model.scale import Measurement
+from setpoint.models_core.model.scale import Measurement, PassFail
 from setpoint.models_core.model.transform import Logit
 from setpoint.models_core.optimize.box import Box
 from setpoint.models_core.predictive.process_model import ProcessModel
@@ -44,7 +44,7 @@ class Observation(NamedTuple):
 class ReadParts:
     """`x` is (parts, factors), coded, and `given` flags its known covariates. `observed` is by part and response.
 
-    `astray` flags the parts whose setting is so far out of range that it must be a slip.
+    `astray` flags the values in `x` that are so far out of range that they must be slips.
     """
 
     x: Floats
@@ -82,7 +82,7 @@ class PartReader:
                 flags[list(space.covariates_in(part.setting))] = True
         cells = (self._respelt(part.measured) for part in parts)
         observed = [[each.read(own) for each in self._cells] for own in cells]
-        return ReadParts(x, given & space.varying, observed, ((x < self._low) | (x > self._high)).any(axis=1))
+        return ReadParts(x, given & space.varying, observed, (x < self._low) | (x > self._high))
 
     def _respelt(self, measured: Mapping[str, Cell | None]) -> Mapping[str, Cell | None]:
         if measured.keys() <= self._known:
@@ -136,14 +136,17 @@ class _CellReader:
         return Observation(count / trials, failed, failed, trials) if trials else None
 
     def _verdict(self, cell: Cell) -> float:
-        spec = self._spec
+        spec, scale = self._spec, self._scale
+        assert isinstance(scale, PassFail)
         if spec.out_of and cell not in (0, 1):
             raise InputError("missing_option", f"'{spec.name}' counts parts: give '{spec.out_of}' with it.")
         if spec.fail in ("0", "1") and not isinstance(cell, str) and cell not in (-1, 0, 1):
             raise InputError(
                 "unknown_label", f"'{spec.name}' is pass or fail, so it takes 0 or 1, not {cell:g}."
             )
-        return float(later_failures([label_of(cell).strip()], spec.fail or "1", spec.name)[0])
+        return float(
+            later_failures([label_of(cell).strip()], spec.fail or "1", spec.name, scale.pass_label)[0]
+        )
 
     def _interval(self, cell: Cell) -> Observation:
         """A bound, a coarse gauge's reading, or a value at a physical bound."""

@@ -31,6 +31,8 @@ ROOM = 0.2
 # Below this conformance, the search also starts from elsewhere in the region.
 POOR = 0.95
 SCOUTS = 48
+# Where no setting within `max_move` is in the region, these multiples of it are tried in turn.
+STRETCHES = (1, 1.5, 2, 3, 5, 10, 30, 100)
 
 
 @dataclass(frozen=True)
@@ -81,15 +83,9 @@ class Adviser:
                 "empty_region",
                 "At these covariates no setting is inside the region. Check their units, or use `region: box`.",
             )
-        reach = problem.within_max_move() if last is not None else problem.region
-        if reach is None:
-            return Choice(best.x, beyond_max_move=True)
-        if not problem.is_worth(best.x) and reach.contains(problem.home[None])[0]:
-            return Choice(problem.home)
-        if reach.contains(best.x[None])[0]:
-            return Choice(best.x)
-        near = problem.solve(reach, widely=False, towards=best.x)
-        return Choice(best.x, beyond_max_move=True) if near.outside else Choice(near.x, held_back=True)
+        moves = np.full(len(best.x), np.inf) if last is None else self.max_move
+        x, held_back = problem.approach(best.x, moves)
+        return Choice(x, held_back, bool((np.abs(x - problem.last) > moves + 1e-8).any()))
 
     def highest_probability(self, predictive: LinePredictive, start: Floats) -> float:
         """Of any setting in the region, at the covariates of `start`."""
@@ -120,13 +116,27 @@ class _Problem:
         slopes = 1e3 * (centre[:, 1:] - centre[:, :1]) / self._sigmas
         self._curvature = 4 * slopes.T @ slopes
 
-    def within_max_move(self) -> Region | None:
-        box, moves = self.region.box, self.adviser.max_move
+    def approach(self, best: Floats, moves: Floats) -> tuple[Floats, bool]:
+        """The next setting on the way to `best`, and whether `moves` keep it short of that."""
+        stays = not self.is_worth(best)
+        for stretch in STRETCHES:
+            reach = self._within(stretch * moves)
+            if stays and reach.contains(self.home[None])[0]:
+                return self.home, False
+            if reach.contains(best[None])[0]:
+                break
+            if not (near := self.solve(reach, widely=False, towards=best)).outside:
+                return near.x, True
+        return best, False
+
+    def _within(self, moves: Floats) -> Region:
+        """A factor that cannot reach its range goes to the nearer end, and no further."""
+        box = self.region.box
         low, high = np.maximum(box.low, self.last - moves), np.minimum(box.high, self.last + moves)
         steps = np.where(box.stepped, box.step, 1)
         low = np.where(box.stepped, box.low + np.ceil((low - box.low) / steps - 1e-9) * steps, low)
         high = np.where(box.stepped, box.low + np.floor((high - box.low) / steps + 1e-9) * steps, high)
-        return None if (low > high + 1e-12).any() else with_box(self.region, low, np.maximum(high, low))
+        return with_box(self.region, *np.where(low > high + 1e-12, self.home, [low, np.maximum(high, low)]))
 
     def _formula_margins(self, forecast: SmoothForecast) -> Floats:
         predictive = self.predictive

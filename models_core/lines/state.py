@@ -8,6 +8,7 @@ from setpoint.models_core.domain.arrays import StoredFloats
 from setpoint.models_core.domain.spec import Stored
 from setpoint.models_core.lines.bank import BankState
 from setpoint.models_core.lines.specs import Alarm
+from setpoint.models_core.lines.tails import Tail
 from setpoint.models_core.lines.watch import Watch
 
 
@@ -28,24 +29,26 @@ class Lookout:
 class Memory:
     """`products` and `pairs` are (response, response): the mean product of two errors, and of how many parts.
 
-    `setting` is the last part's, coded, and `given` lists the covariates that it gave. `wild_parts` of about the
-    last `counted` were wild and out of limits.
+    `setting` is the last part's, coded, and `given` lists the covariates that it gave. Its `astray` factors keep
+    their earlier values.
     """
 
     bank: BankState
     watches: list[Watch]
+    tails: list[Tail]
     products: StoredFloats
     pairs: StoredFloats
     setting: list[float] = field(default_factory=list)
     given: list[int] = field(default_factory=list)
-    wild_parts: float = 0.0
-    counted: float = 0.0
+    astray: list[int] = field(default_factory=list)
     lookout: Lookout = field(default_factory=Lookout)
     alarms: list[Alarm] = field(default_factory=list)
 
     def copy(self) -> "Memory":
         own = {name: copy(value) for name, value in vars(self).items()}
-        own.update(bank=self.bank.copy(), watches=list(map(copy, self.watches)))
+        own.update(
+            bank=self.bank.copy(), watches=list(map(copy, self.watches)), tails=list(map(copy, self.tails))
+        )
         return Memory(**own)
 
 

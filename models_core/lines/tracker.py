@@ -13,11 +13,12 @@ from setpoint.models_core.domain.spec import finite
 from setpoint.models_core.lines.alarms import Alarms
 from setpoint.models_core.lines.bank import MOST_DF, REFRESH, STEADY, Bank, Innovation
 from setpoint.models_core.lines.baseline import Expected
-from setpoint.models_core.lines.evidence import EXACT, Evidence, Moments, weigh
+from setpoint.models_core.lines.evidence import EXACT, Evidence, Moments, chance_beyond, weigh
 from setpoint.models_core.lines.parts import Observation, ReadParts
 from setpoint.models_core.lines.specs import Part, Reading
 from setpoint.models_core.lines.state import Memory
-from setpoint.models_core.lines.watch import WILD, Finding
+from setpoint.models_core.lines.tails import unforeseen_shares
+from setpoint.models_core.lines.watch import REPEATS, WILD, Finding
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.model.scale import Count, Measurement
 
@@ -28,8 +29,6 @@ BLOCK = 32
 NEW_LOT_PARTS = 5
 # After a change in scatter, what was learnt of the noise weighs as this many parts.
 RELEARNT_DF = 6.0
-# Wild parts are counted among about so many recent ones.
-WILD_PARTS_MEMORY = 2000
 # No filter is quite a moving line's own motion, so on such a line an alarm needs this much more evidence.
 UNSTEADY_EXTRA = 3.0
 NORMAL_DF = 1e6
@@ -67,18 +66,19 @@ class Tracker:
             x, given = read.x[[start] * BLOCK], read.given[[start] * BLOCK]
             x[rows], given[rows] = read.x[own], read.given[own]
             expected, observed = self._baseline.at(x, given), read.observed[own]
-            points = []
+            points, astray = [], read.astray[own].any(axis=1).tolist()
             for row, number in enumerate(range(start, own.stop), first):
-                self._begin(parts[number], x[row], given[row], expected.features[row])
-                seen = [None] * len(self._responses) if read.astray[number] else read.observed[number]
+                self._begin(parts[number], expected.features[row])
+                self._remember(x[row], given[row], read.astray[number])
+                seen = [None] * len(self._responses) if astray[number - start] else read.observed[number]
                 points.append(self._learn_from(seen, expected, row))
-                if self._least is not None and not read.astray[number]:
+                if self._least is not None and not astray[number - start]:
                     chance = self._rough_chance(expected.mean[row].tolist(), points[-1])
                     self.alarms.of_line(chance, self._least, self._highest)
             readings += self._readings(parts[own], observed, expected.mean[rows], np.array(points))
         return readings
 
-    def _begin(self, part: Part, x: Floats, given: Flags, features: Floats) -> None:
+    def _begin(self, part: Part, features: Floats) -> None:
         memory, self.alarms.part = self._memory, part.id
         if part.lot not in (None, *memory.bank.lots):
             for watch in memory.watches:
@@ -86,7 +86,11 @@ class Tracker:
         self._bank.step(memory.bank, part.lot)
         if memory.bank.steps % REFRESH == 1:
             self._bank.refresh(memory.bank, features)
-        memory.setting, memory.given = x.tolist(), given.nonzero()[0].tolist()
+
+    def _remember(self, x: Floats, given: Flags, astray: Flags) -> None:
+        memory = self._memory
+        memory.given, memory.astray = given.nonzero()[0].tolist(), astray.nonzero()[0].tolist()
+        memory.setting = (np.where(astray, memory.setting or 0.0, x) if memory.astray else x).tolist()
 
     def _learn_from(
         self, observed: Sequence[Observation | None], expected: Expected, row: int
@@ -104,19 +108,19 @@ class Tracker:
         scales, white = by_filter.sum(axis=1).tolist(), np.vecdot(by_filter, bank.white).tolist()
         doubts = state.weights[:, 1].sum(axis=1).tolist()
         points = [Point(*now, df) for now, df in zip(nows, dfs, strict=True)]
-        lessons, errors, wild_part = [(0.0, 0.0, df) for df in dfs], dict[int, float](), False
+        lessons, errors = [(0.0, 0.0, df) for df in dfs], dict[int, float]()
+        was_calm = [not watch.suspects_shift for watch in memory.watches]
         for index, seen in enumerate(observed):
             if seen is None:
                 continue
             response, watch, df = self._responses[index], memory.watches[index], dfs[index]
             judge = partial(weigh, seen, response.scale, origins[index], self._units[index])
             evidence = judge(nows[index], watch.reference(references[index], scales[index]), df)
+            watch.note_value(seen.value if evidence.precision == EXACT else None)
             finding = watch.see(evidence, thresholds[index])
             self.alarms.of_response(index, finding, scales[index], white[index], doubts[index])
             points[index] = Point(*nows[index], df, evidence.error, finding is Finding.WILD)
             if finding is Finding.WILD:
-                least, most = response.spec.acceptable
-                wild_part |= not least <= seen.value <= most
                 continue
             if evidence.precision == EXACT and abs(evidence.error) < WILD:
                 errors[index] = evidence.error
@@ -131,11 +135,35 @@ class Tracker:
             lessons[index] = _lesson(innovation, index, evidence, df)
         values, precisions, tails = np.array(lessons).T.copy()
         calm = np.array([not watch.suspects_shift for watch in memory.watches], dtype=float)
-        innovation.learn(values, precisions, tails, self._learns_scale, calm)
+        learns_scale = self._learns_scale * [watch.repeats < REPEATS for watch in memory.watches]
+        innovation.learn(values, precisions, tails, learns_scale, calm)
         self._learn_correlation(errors)
-        memory.wild_parts = (1 - 1 / WILD_PARTS_MEMORY) * memory.wild_parts + wild_part
-        memory.counted = (1 - 1 / WILD_PARTS_MEMORY) * memory.counted + 1
+        self._learn_tails(observed, origins, points, was_calm)
         return points
+
+    def _learn_tails(
+        self,
+        observed: Sequence[Observation | None],
+        origins: list[float],
+        points: list[Point],
+        calm: list[bool],
+    ) -> None:
+        """Bad parts during a suspected shift are that shift's, and a count or verdict has its own tail."""
+        bad = {index: self._is_bad(index, seen) for index, seen in enumerate(observed) if seen}
+        faults = max(sum(bad.values()), 1)
+        for index, is_bad in bad.items():
+            point, origin, unit, chance = points[index], origins[index], self._units[index], 1.0
+            if calm[index] and self._baseline.measurement[index]:
+                forecast = Moments(origin + unit * point.mean, unit**2 * point.variance)
+                chance = chance_beyond(*self._limits[index], forecast, point.df)
+            self._memory.tails[index].count(is_bad / faults, point.wild, chance)
+
+    def _is_bad(self, index: int, seen: Observation) -> bool:
+        if seen.lower < seen.upper:
+            lower, upper = self._limits[index]
+            return bool(seen.upper <= lower or seen.lower >= upper)
+        least, most = self._responses[index].spec.acceptable
+        return not least <= seen.value <= most
 
     def _learn_correlation(self, errors: dict[int, float]) -> None:
         if len(errors) < 2:
@@ -157,7 +185,7 @@ class Tracker:
                 variance += float(expit(-mean)) if scale.type == "count" else np.pi**2 / 3
             reach = 1.1 * sqrt(2 * variance)
             scrap += (erfc((upper - mean) / reach) + erfc((mean - lower) / reach)) / 2
-        return 1 - scrap - max(self._memory.wild_parts - 1, 0) / self._memory.counted
+        return 1 - scrap - sum(unforeseen_shares(self._memory.tails))
 
     def _readings(
         self, parts: Sequence[Part], observed: list[list[Observation | None]], origins: Floats, points: Floats

@@ -18,6 +18,10 @@ SCATTER, SQUARE_CAP = 4.0, 11.0
 SCATTER_EXTRA = 1.0
 # Wild values fade from memory at this rate. With more than so many in it, they are the process and not slips.
 WILD_MEMORY, FREQUENT = 0.9, 2.2
+# A step undoes the last one if it leaves less than this share of it.
+RETURNED = 0.2
+# After so many repeats of one reading it says nothing of the noise, and after so many the gauge seems stuck.
+REPEATS, STUCK = 3, 15
 
 
 class Finding(Enum):
@@ -48,6 +52,9 @@ class Watch:
     # The count at the latest shift or scatter.
     shifted_at: int = 0
     scattered_at: int = 0
+    # The latest exact value, and how often in a row it has come again.
+    value: float | None = None
+    repeats: int = 0
 
     @property
     def suspects_shift(self) -> bool:
@@ -59,6 +66,10 @@ class Watch:
             self.scale_before = scale
         return Moments(forecast.mean, forecast.variance * min(self.scale_before / scale, 1.0))
 
+    def note_value(self, value: float | None) -> None:
+        self.repeats = self.repeats + 1 if value is not None and value == self.value else 0
+        self.value = value
+
     def see(self, evidence: Evidence, threshold: float) -> Finding:
         error, gap, held = evidence.error, evidence.gap, self.held
         self.count, self.count_in_lot, self.held = self.count + 1, self.count_in_lot + 1, 0.0
@@ -68,7 +79,9 @@ class Watch:
         self.scatter = max(self.scatter + gain, 0.0)
         if held and abs(error) > CONFIRMING and 0.4 < gap / held < 2.5:
             return self._shift(gap)
-        if abs(error) > WILD and self.recent_wild < FREQUENT:
+        # The end of a short fault is a step too, however many wild values its start made.
+        returns = not held and abs(gap + self.jump) < RETURNED * abs(self.jump)
+        if abs(error) > WILD and (self.recent_wild < FREQUENT or returns):
             self.held = gap
             return Finding.WILD
         if max(self.up, self.down) > threshold:
@@ -77,7 +90,7 @@ class Watch:
         if self.scatter > threshold + SCATTER_EXTRA:
             self.scatter, self.scattered_at = 0.0, self.count
             return Finding.SCATTER
-        if evidence.precision == EXACT:
+        if evidence.precision == EXACT and self.repeats < REPEATS:
             self.quiet = max(self.quiet + (log(SCATTER) - error * error * (SCATTER - 1)) / 2, 0.0)
         if self.quiet > THRESHOLD:
             self.quiet = 0.0

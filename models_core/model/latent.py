@@ -68,9 +68,9 @@ def _with_scale(measured: Measured, transform: TransformSpec | None, model: Surf
     spec, wild, notices = measured.spec, None, list[Notice]()
     finds = model.adaptive and len(measured.sample) >= LEAST_ROWS and not _is_exact(measured.sample)
     if spec.type == "pass_fail":
+        parts, passing = int(measured.observations.trials.sum()), measured.observations.pass_label
         return _on_scale(
-            measured,
-            PassFail(counts_passes=spec.counts_passes, parts=int(measured.observations.trials.sum())),
+            measured, PassFail(counts_passes=spec.counts_passes, parts=parts, pass_label=passing)
         )
     untyped = finds and spec.type is None and transform is None
     counts = spec.type == "count" or (untyped and not _are_grades(measured) and _are_counts(measured))

@@ -160,6 +160,7 @@ class PassFail(Scale):
     type: Literal["pass_fail"] = "pass_fail"
     counts_passes: bool = False
     parts: int | None = None
+    pass_label: str | None = None
 
     def natural(self, latent: Floats) -> Floats:
         return expit(-latent if self.counts_passes else latent)

@@ -44,6 +44,25 @@ def test_wild_parts_that_recur_count_as_scrap(model):
     assert 0.015 < 1 - recipe.probability < 0.06 and abs(plane(recipe.setting)) < 0.4
 
 
+UNFORESEEN = {
+    "second mode": lambda rng: 0.8 * rng.normal() + 3.5 * (rng.random() < 0.06),
+    "bound at the limit": lambda rng: "<-3" if rng.random() < 0.045 else rng.normal(),
+    "wild, and seldom measured": lambda rng: (
+        None if rng.random() < 0.75 else rng.normal() + 50 * (rng.random() < 0.045)
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", UNFORESEEN)
+def test_the_quoted_scrap_is_that_of_the_parts_whatever_their_shape(model, kind):
+    bench = Bench(line_on(model)).make(1000, ORIGIN, lambda _, rng: {"y": UNFORESEEN[kind](rng)})
+    [own] = bench.status.responses
+    values = [each.measured["y"] for each in bench.parts if each.measured["y"] is not None]
+    seen = np.mean([value == "<-3" or abs(value) > 3 for value in values])
+    assert 1 - bench.status.probability == pytest.approx(seen, rel=0.35) and seen > 0.02
+    assert own.probability == pytest.approx(bench.status.probability)
+
+
 def test_steps_constraints_and_max_move_are_kept_on_the_way(model):
     line = line_on(
         model,
@@ -68,6 +87,53 @@ def test_the_ranges_come_before_max_move(model):
     line = line_on(model, factors=[{"name": "a", "high": 0.2}], max_move={"a": 0.1})
     recipe = Bench(line).make(3, {"a": 0.6, "b": -0.9}, noisy(plane)).recipe()
     assert recipe.setting["a"] <= 0.2 and "max_move_exceeded" in codes(recipe)
+
+
+@pytest.mark.parametrize(
+    ("limit", "farthest"),
+    [
+        ({"factors": [{"name": "a", "high": 0.4}]}, [0.2, 0.05]),
+        ({"constraints": [{"coefficients": {"a": 1, "b": 1}, "upper": 1.06}]}, [0.075, 0.075]),
+    ],
+)
+def test_max_move_is_exceeded_no_further_than_it_must_be(model, limit, farthest):
+    line = line_on(model, max_move={"a": 0.05, "b": 0.05}, **limit)
+    recipe = Bench(line).make(3, {"a": 0.6, "b": 0.6}, noisy(plane)).recipe()
+    assert 0.6 - np.array(list(recipe.setting.values())) == pytest.approx(farthest)
+    assert "max_move_exceeded" in codes(recipe)
+
+
+def test_a_recipe_does_not_start_from_a_mistyped_setting(model):
+    bench = Bench(line_on(model, max_move={"a": 0.05, "b": 0.05})).make(60, ORIGIN, noisy(plane))
+    recipe = bench.make(1, {"a": 100.0, "b": 0.0}, lambda *_: {"y": 0.0}).recipe()
+    assert recipe.setting == ORIGIN and recipe.changed and codes(recipe) == {"setting_astray"}
+    assert bench.status.probability > 0.98 and not bench.make(1, ORIGIN, noisy(plane)).recipe().notices
+
+
+def test_a_stuck_gauge_makes_the_line_no_surer(model):
+    bench = Bench(line_on(model)).make(200, ORIGIN, noisy(plane))
+    before, after = bench.recipe(), bench.make(60, ORIGIN, lambda *_: {"y": 0.1}).recipe()
+    assert 1 - after.probability == pytest.approx(1 - before.probability, rel=0.4)
+    assert "stuck_gauge" in codes(after) and not bench.make(1, ORIGIN, noisy(plane)).recipe().notices
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_the_end_of_a_short_fault_is_followed_as_quickly_as_its_start(model, count):
+    bench = Bench(line_on(model)).make(100, ORIGIN, noisy(plane)).make(count, ORIGIN, noisy(plane, -60))
+    assert bench.recipe().probability < 0.01
+    assert bench.make(2, ORIGIN, noisy(plane)).recipe().probability > 0.9
+
+
+@pytest.mark.parametrize(("good", "bad", "other"), [("OK", "NG", "pass"), ("no", "yes", "false")])
+def test_a_label_that_the_model_never_saw_is_no_pass(good, bad, other):
+    model = fitted(lambda _, rng: {"y": bad if rng.random() < 0.3 else good}, [{"name": "y", "fail": bad}])
+    bench = Bench(line_on(model))
+    for label in (good, other, bad, "scrap"):
+        bench.make(1, ORIGIN, lambda *_, label=label: {"y": label})
+    assert [each.responses[0].value for each in bench.readings] == [0, 0, 1, 1]
+    for label in ("not tested", "MG"):
+        with pytest.raises(InputError, match=f"'{label}', which may be a pass or a failure.*'{good}'"):
+            bench.make(1, ORIGIN, lambda *_, label=label: {"y": label})
 
 
 def test_the_tested_region_is_kept_unless_the_line_says_otherwise():

@@ -53,6 +53,10 @@ def test_a_later_label_is_never_taken_for_a_pass_in_doubt():
     for labels in (["1"], ["OK", "hold"], ["A", "C"]):
         with pytest.raises(InputError, match="may be a pass or a failure"):
             later_failures(labels, "NG", "y")
+    assert later_failures(["true", "false", "1.0"], "1", "y", passing="0").tolist() == [1, 0, 1]
+    for label, fail, passing in (("C", "B", "A"), ("false", "F", "P")):
+        with pytest.raises(InputError, match=f"its pass '{passing}'"):
+            later_failures([label], fail, "y", passing)
 
 
 def test_passes_show_no_more_than_their_number_allows():
