@@ -63,4 +63,6 @@ def fit_discrepancy(surface: Surface, sample: Sample, residuals: Residuals) -> D
     best = int(np.argmin(deviances))
     if deviances[0] - deviances[best] < REQUIRED_GAIN:
         return Discrepancy()
-    return Discrepancy(scale=np.clip(scales[best], LEAST_SCALE, 1), by_slope=scales[best] * coefficients[best])
+    return Discrepancy(
+        scale=np.clip(scales[best], LEAST_SCALE, 1), by_slope=scales[best] * coefficients[best]
+    )

@@ -67,7 +67,9 @@ MOST_FAILURES = 1 / 3
 class Member(Record):
     method: str
     weight: float
-    cv_rmse: float = Field(description="Its own error on runs left out. Under `auto`, on few runs, its tuning stays.")
+    cv_rmse: float = Field(
+        description="Its own error on runs left out. Under `auto`, on few runs, its tuning stays."
+    )
     encompassing_p_value: float = Field(
         description="Small when it adds information to the mean of the others."
     )

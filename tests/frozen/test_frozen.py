@@ -43,6 +43,8 @@ def test_an_old_database_still_serves(release, tmp_path):
         for case in expected["cases"]:
             answer = api.post(f"{case['model']}/predict", json={"points": case["points"]}).raise_for_status()
             assert_holds(answer.json()["predictions"], case["predictions"])
+        for path, then in expected.get("documents", {}).items():
+            assert_holds(api.get(path).raise_for_status().json(), then)
         for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
             api.get(f"/v1/analyses/{each['kind']}/{each['id']}/report").raise_for_status()
         datasets = api.get("/v1/datasets?label=line:3").json()["items"]
