@@ -16,11 +16,25 @@ from setpoint.models_core.optimize.region import RegionShape
 
 
 def _as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+    """7, 7.0 and "7 " are one label. A larger float may have lost the digits that tell two parts apart."""
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return str(value).strip() if type(value) in (int, str) else value
+
+
+def _blank_as_none(value: Any) -> Any:
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def _flag_as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 Label = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_as_text)]
-Cells = dict[Name, Number | Annotated[str, Field(max_length=500)] | None]
+Lot = Annotated[Label | None, BeforeValidator(_blank_as_none)]
+Cells = dict[
+    Name, Annotated[Number | Annotated[str, Field(max_length=500)] | None, BeforeValidator(_flag_as_text)]
+]
 
 
 class LineSettings(Spec):
@@ -66,22 +80,26 @@ class Part(Spec):
 
     id: Label = Field(description="Counts once on its line.", examples=["A-1042"])
     setting: Cells = Field(
+        default_factory=dict,
         max_length=MAX_FACTORS,
-        description="Each factor's value, and those covariates that are known.",
+        description="Each factor's value, and those covariates that are known. A stored part's need not be repeated.",
         examples=[{"time": 42.7, "temperature": 90.75, "catalyst": 2.26}],
     )
     measured: Cells = Field(
+        default_factory=dict,
         max_length=2 * MAX_RESPONSES,
         description="By response: a number, a bound such as `<0.05`, or a verdict. Any may be left out.",
         examples=[{"conversion": 91.2}],
     )
-    lot: Label | None = Field(None, description="Default: the lot of the part before.", examples=["L7"])
+    lot: Lot = Field(None, description="Default: the lot of the part before.", examples=["L7"])
     time: datetime | None = Field(
         None,
         strict=False,
         description="When it was made; UTC unless it has an offset.",
         examples=["2026-03-02T08:15:00Z"],
     )
+
+    _time_may_be_blank = field_validator("time", mode="before")(_blank_as_none)
 
     @field_validator("time")
     @classmethod
@@ -98,7 +116,7 @@ class RecipeRequest(Spec):
         description="Covariates' values. The others are taken as the model has them.",
         examples=[{"humidity": 55}],
     )
-    lot: Label | None = Field(None, description="Default: the lot of the last part.", examples=["L8"])
+    lot: Lot = Field(None, description="Default: the lot of the last part.", examples=["L8"])
 
 
 class Recipe(Record):

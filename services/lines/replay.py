@@ -10,6 +10,7 @@ from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.lines.line import Line
 from setpoint.models_core.lines.specs import Alarm, Part
 from setpoint.models_core.lines.state import LineState
+from setpoint.services.lines.cells import CellSpeller
 from setpoint.services.lines.order import CHECKPOINT_PARTS, Mark, PartRow, oldest_checkpoint, packed
 
 
@@ -93,9 +94,7 @@ class Replay:
 
 def names_in(line: Line) -> tuple[list[str], list[str]]:
     """Of its factors, and of what may be measured."""
-    specs = line.model.specs
-    measured = [name for spec in specs for name in (spec.name, spec.out_of) if name]
-    return list(line.model.space.names), list(dict.fromkeys(measured))
+    return CellSpeller.of_factors(line.model).names, CellSpeller.of_responses(line.model).names
 
 
 def _uncounted(rows: Iterable[PartRow]) -> int:

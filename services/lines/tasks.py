@@ -1,10 +1,9 @@
 """What children do for lines. They keep the lines that they have used, but no state."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC
 from functools import lru_cache
-from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -16,6 +15,7 @@ from setpoint.models_core.lines.specs import LineSettings, Part, RecipeRequest
 from setpoint.models_core.lines.state import LineState
 from setpoint.models_core.predictive.process_model import ProcessModel, overlaid
 from setpoint.services.documents import parse
+from setpoint.services.lines.cells import CellSpeller
 from setpoint.services.lines.messages import LineRequest, PartsRequest, SimulatedExperiment, SimulationRequest
 from setpoint.services.lines.offers import Offers, content_of
 from setpoint.services.lines.order import (
@@ -31,6 +31,7 @@ from setpoint.services.lines.replay import Replay, names_in
 from setpoint.services.predictions import kept_model
 
 _DAY = 24 * 3600
+_YEAR = 365 * _DAY
 
 
 def read_line(_: Progress, body: bytes) -> list[bytes]:
@@ -76,13 +77,16 @@ def read_parts(line: Line, body: bytes) -> list[bytes]:
 
     The model reads them later, since one that completes a stored part need not repeat its setting.
     """
-    request, (factors, responses) = parse(PartsRequest, body), names_in(line)
-    offered = []
+    request, offered = parse(PartsRequest, body), []
+    factors, responses = CellSpeller.of_factors(line.model), CellSpeller.of_responses(line.model)
     for part in request.parts:
         try:
             seconds = _seconds(part)
-            setting = _spelt_as(factors, "factor", part.setting)
-            measured = _spelt_as(responses, "response", part.measured)
+            setting, measured = factors(part.setting), responses(part.measured)
+            if request.correct and "measured" not in part.model_fields_set:
+                raise InputError(
+                    "incomplete_part", "A correction replaces the whole part, so it needs `measured`."
+                )
         except InputError as error:
             raise InputError(error.code, f"Part '{part.id}': {error}") from None
         content = {"id": part.id, "setting": setting, "measured": measured, "lot": part.lot}
@@ -96,18 +100,11 @@ def _seconds(part: Part) -> float | None:
     if part.time is None:
         return None
     # One far ahead would stay the line's last part, whose setting each recipe starts from.
-    if part.time.year < 1900 or (seconds := part.time.timestamp()) > time.time() + 365 * _DAY:
+    if part.time.year < 1900 or (seconds := part.time.timestamp()) > time.time() + _YEAR:
         raise InputError(
             "implausible_time", f"It is dated {part.time.date()}. Correct its `time`, or leave it out."
         )
     return seconds
-
-
-def _spelt_as(names: list[str], what: str, cells: Mapping[str, Any]) -> dict[str, Any]:
-    spelt = {names[find_name(name, names, what)]: cell for name, cell in cells.items()}
-    if len(spelt) < len(cells):
-        raise InputError("duplicate_name", f"One {what} is named twice, among {quoted(cells)}.")
-    return spelt
 
 
 def take_parts(
@@ -134,6 +131,14 @@ def take_parts(
             "from its setting and lot. If its `time` is wrong, send it again with `correct` true."
         )
         receipt["notices"].append(Notice(code="time_ahead", message=message))
+    if stale := [
+        id for id, row in offers.changed.items() if id not in stored and row.time < given["latest"] - _YEAR
+    ]:
+        message = (
+            f"The `time` of {quoted(stale)} is over a year before the line's last part. A number counts as seconds "
+            "since 1970. If it is wrong, send the part again with `correct` true."
+        )
+        receipt["notices"].append(Notice(code="time_behind", message=message))
     return replay.answer(receipt=receipt)
 
 
@@ -163,7 +168,8 @@ def _by_id(rows: bytes) -> dict[str, PartRow]:
 
 
 def recipe(line: Line, state: bytes, about: bytes, request: bytes) -> list[bytes]:
-    found = line.recipe(_state(state), parse(RecipeRequest, request or b"{}"))
+    asked = parse(RecipeRequest, request or b"{}")
+    found = line.recipe(_state(state), asked.replace(given=CellSpeller.of_factors(line.model)(asked.given)))
     return [to_json(dict(found) | from_json(about))]
 
 
@@ -180,7 +186,7 @@ def make_parts(line: Line, state: bytes, part_count: bytes, body: bytes) -> list
     factors, responses = names_in(line)
     if not set(factors) <= set(table := plant.experiment()) or not set(responses) <= set(table):
         raise InputError("wrong_model", f"The simulated plant has only {quoted(table)}. Fit its experiment.")
-    shifts = _spelt_as(responses, "response", request.shift)
+    shifts = {responses[find_name(name, responses, "response")]: by for name, by in request.shift.items()}
     setting, parts = line.status(now).setting, []
     for number in range(int(part_count), int(part_count) + request.parts):
         if request.follow or setting is None:

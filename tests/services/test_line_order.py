@@ -12,6 +12,7 @@ from setpoint.models_core.domain.progress import silent
 from setpoint.models_core.lines.line import Line
 from setpoint.models_core.lines.specs import LineSettings, Part
 from setpoint.services.lines import keeper, order, replay, tasks
+from setpoint.services.lines.cells import CellSpeller
 from setpoint.services.settings import Settings
 from setpoint.services.store import audit, line_parts, lines, models, prune
 from setpoint.services.store.audit import Caller
@@ -184,6 +185,31 @@ def test_a_part_that_comes_too_late_or_is_dated_ahead_is_named(bench):
     assert [each["code"] for each in bench.post([first])["notices"]] == ["beyond_horizon"]
     ahead = first | {"id": "ahead", "time": (datetime.now(UTC) + timedelta(days=3)).isoformat()}
     assert [each["code"] for each in bench.post([ahead])["notices"]] == ["time_ahead"]
+    behind = first | {"id": "behind", "time": 46388.5}
+    assert "time_behind" in [each["code"] for each in bench.post([behind])["notices"]]
+
+
+def test_a_part_is_the_same_however_it_is_spelt(bench):
+    bench.put("spelt")
+    setting = polymer_parts(1)[0]["setting"]
+    plain = {"id": "7", "lot": "3", "setting": setting, "measured": {"conversion": 82.5, "activity": "≤61"}}
+    as_text = {
+        "id": 7.0,
+        "lot": "3  ",
+        "time": "",
+        "setting": {name: f" {value}" for name, value in setting.items()},
+        "measured": {"conversion": "N/A", "activity": "<= 61"},
+    }
+    assert bench.post([as_text])["accepted"] == 1
+    assert bench.post([{"id": 7, "lot": "", "measured": {"conversion": "82.50"}}])["revised"] == ["7"]
+    assert bench.post([plain, as_text])["repeated"] == 2
+    bench.assert_counted([plain], stored=1)
+
+
+def test_a_label_of_the_model_is_neither_a_gap_nor_a_number():
+    spelt = CellSpeller("factor", {"die": ["-", "01"], "seal": ["OK", "NG"], "size": []})
+    assert spelt({"die": "-", "seal": "-", "size": "1,5"}) == {"die": "-", "seal": None, "size": "1,5"}
+    assert spelt({"Die": "01 ", "seal": " ", "size": "01"}) == {"die": "01", "seal": None, "size": 1}
 
 
 @pytest.mark.parametrize(
@@ -193,6 +219,7 @@ def test_a_part_that_comes_too_late_or_is_dated_ahead_is_named(bench):
             "implausible_time",
             lambda bench: bench.post([polymer_parts(1)[0] | {"time": "1850-01-01T00:00:00Z"}]),
         ),
+        ("incomplete_part", lambda bench: bench.post([{"id": "p0", "lot": "L2"}], correct=True)),
         (
             "not_a_covariate",
             lambda bench: bench.keeper.recipe(bench.name, b'{"given": {"time": 45}}', bench.helper),
