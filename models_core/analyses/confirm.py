@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import (
     Outline,
+    Process,
     ProcessRequest,
     check_process,
     obtain_process,
@@ -22,6 +23,7 @@ from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.responses import MAX_RESPONSES, measured_only
 from setpoint.models_core.domain.spec import Name, Number, Setting
+from setpoint.models_core.model.scale import PassFail
 from setpoint.models_core.monitoring.confirmation import Confirmation, ResponseCheck
 from setpoint.models_core.monitoring.new_parts import NewParts, observed, produced
 from setpoint.models_core.optimize.safest import require_noise
@@ -99,16 +101,20 @@ def check(inputs: Inputs, request: ConfirmRequest) -> None:
 
 
 def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> NewParts:
+    responses = outline.model.responses if isinstance(outline, Process) else ()
+    passing = {
+        each.spec.name: each.scale.pass_label for each in responses if isinstance(each.scale, PassFail)
+    }
     if inputs.model is not None and inputs.table is not None:
         if request.observations is not None:
             raise InputError(
                 "conflicting_sources", "Give `observations` or a `dataset` of production rows, not both."
             )
-        responses = inputs.model.responses if isinstance(inputs.model, ProcessModel) else ()
         groups = [each.name for response in responses for each in response.errors.components]
         return produced(
             outline.space,
             measured_only(outline.specs),
+            passing,
             inputs.table,
             request.setting or {},
             request.time,
@@ -124,7 +130,9 @@ def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> New
             "Give `setting` and `observations`; or `model_id` with a `dataset` of production rows. "
             "`time` needs a dataset.",
         )
-    return observed(outline.space, measured_only(outline.specs), request.setting, request.observations)
+    return observed(
+        outline.space, measured_only(outline.specs), passing, request.setting, request.observations
+    )
 
 
 def run(inputs: Inputs, request: ConfirmRequest, progress: Progress) -> Outcome[ConfirmResult]:

@@ -137,7 +137,8 @@ class _CrossValidation:
                 own = self.folds[-1] == fold
                 trials.append(Trial(~own, own, wanted, int(random.integers(2**32))))
         tasks: list[Callable[[], Any]] = [partial(_run, parts, parts.scaled, options, one) for one in trials]
-        self.scored: list[dict[Variant, Scored]] = parallel_map(call, [meanwhile, *tasks], progress)[1:]
+        done: list[Any] = parallel_map(call, [meanwhile, *tasks], progress)
+        self.scored: list[dict[Variant, Scored]] = done[1:]
 
     def scores(self, variant: Variant, repeats: int) -> Floats:
         scores = np.empty((repeats, len(self.parts.x)))

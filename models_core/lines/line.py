@@ -7,7 +7,7 @@ import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.factors import FactorSpec
-from setpoint.models_core.domain.notices import InputError, Notice, quoted
+from setpoint.models_core.domain.notices import LEADING, InputError, Notice, quoted
 from setpoint.models_core.lines.alarms import NO_GOOD_SETTING, no_good_setting
 from setpoint.models_core.lines.bank import Bank
 from setpoint.models_core.lines.baseline import Baseline
@@ -130,7 +130,8 @@ class Line:
     def _notices(
         self, choice: Choice, probability: float | None, predictive: LinePredictive, memory: Memory
     ) -> list[Notice]:
-        found, least, space = [], self._good_enough, self.model.space
+        found = [each for each in self.model.notices if each.code in LEADING]
+        least, space = self._good_enough, self.model.space
         if choice.beyond_max_move:
             message = (
                 "The last part's setting is more than `max_move` away from any that the ranges, constraints and "

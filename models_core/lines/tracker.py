@@ -66,7 +66,7 @@ class Tracker:
             x, given = read.x[[start] * BLOCK], read.given[[start] * BLOCK]
             x[rows], given[rows] = read.x[own], read.given[own]
             expected, observed = self._baseline.at(x, given), read.observed[own]
-            points, astray = [], [any(each) for each in read.astray[own].tolist()]
+            points, astray = [], [bool(each.any()) for each in read.astray[own]]
             for row, number in enumerate(range(start, own.stop), first):
                 self._begin(parts[number], expected.features[row])
                 self._remember(x[row], given[row], read.astray[number])

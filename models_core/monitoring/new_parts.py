@@ -42,6 +42,7 @@ class NewParts:
 def observed(
     space: FactorSpace,
     specs: list[ResponseSpec],
+    passing: Mapping[str, str | None],
     setting: Setting,
     observations: Sequence[Mapping[str, Cell | None]],
 ) -> NewParts:
@@ -54,12 +55,13 @@ def observed(
             ] = value
     table = Table.of(columns) if columns else Table({}, {}, len(observations))
     x = np.repeat(space.encode([setting]), len(observations), axis=0)
-    return _usable(specs, table, x, np.arange(len(x)), ())
+    return _usable(specs, passing, table, x, np.arange(len(x)), ())
 
 
 def produced(
     space: FactorSpace,
     specs: list[ResponseSpec],
+    passing: Mapping[str, str | None],
     table: Table,
     setting: Setting,
     time: str | None,
@@ -85,22 +87,22 @@ def produced(
         for index, factor in enumerate(space.factors)
         if factor.covariate and index not in given and _has(table, factor.name)
     )
-    return replace(_usable(specs, table, x, order, groups), read=read)
+    return replace(_usable(specs, passing, table, x, order, groups), read=read)
 
 
 def _has(table: Table, name: str | None) -> bool:
     return name is not None and name_key(name) in map(name_key, table.names)
 
 
-def _recorded(table: Table, spec: ResponseSpec) -> Observations:
-    """(rows,), read as the model's own rows were."""
+def _recorded(table: Table, spec: ResponseSpec, passing: str | None) -> Observations:
+    """(rows,), read as the model's own rows were. `passing` is the label of their passes."""
     if not _has(table, spec.name) or not any(table.labels(spec.name)):
         return Observations.exact(np.full(table.row_count, np.nan))
     spec = spec.replace(columns=None, type=spec.type or "measurement")
     if spec.out_of is not None and not _has(table, spec.out_of):
         spec = spec.replace(out_of=None, fail=spec.fail or "1")
     if spec.type == "pass_fail" and spec.out_of is None:
-        failed = later_failures(table.labels(spec.name), spec.fail or "1", spec.name)
+        failed = later_failures(table.labels(spec.name), spec.fail or "1", spec.name, passing)
         return Observations.exact(1 - failed if spec.counts_passes else failed)
     found = read_observations(table, spec, np.ones(table.row_count, dtype=bool))[1].at(
         (np.arange(table.row_count), np.zeros(1, np.intp))
@@ -139,9 +141,17 @@ def _in_time(table: Table, time: str) -> Ints:
 
 
 def _usable(
-    specs: list[ResponseSpec], table: Table, x: Floats, order: Ints, groups: Sequence[str]
+    specs: list[ResponseSpec],
+    passing: Mapping[str, str | None],
+    table: Table,
+    x: Floats,
+    order: Ints,
+    groups: Sequence[str],
 ) -> NewParts:
-    names, columns = [spec.name for spec in specs], [_recorded(table, spec) for spec in specs]
+    names, columns = (
+        [spec.name for spec in specs],
+        [_recorded(table, spec, passing.get(spec.name)) for spec in specs],
+    )
     values = np.array([each.values for each in columns])
     usable = np.array(~np.isnan(x).any(axis=1) & ~np.isnan(values).all(axis=0))
     if not usable.any():

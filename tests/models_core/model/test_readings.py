@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from benchmarks.processes import central_composite, table_of
 from benchmarks.sparse_processes import factorial
+from benchmarks.studies.scales import pass_fail
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.pass_fail import later_failures, names_passes
 from tests.support import analyse, codes
@@ -107,3 +108,9 @@ def test_a_limit_at_zero_does_not_make_an_impurity_negative():
     y = np.exp(np.random.default_rng(0).normal(-2 + DESIGN[:, 0], 0.3))
     both, one = (run(DESIGN, y, name="impurity", upper=0.1, **lower).result for lower in ({"lower": 0}, {}))
     assert both.probability == pytest.approx(one.probability, abs=0.01)
+
+
+def test_confirm_takes_no_unknown_verdict_for_a_pass():
+    case = pass_fail(np.random.default_rng(0))
+    with pytest.raises(InputError, match="may be a pass or a failure"):
+        case.run("confirm", setting={"x1": 1, "x2": 0, "x3": 0}, observations=[{"y": "maybe"}] * 3)
