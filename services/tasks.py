@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from setpoint.models_core.analyses.catalogue import load_kind
 from setpoint.models_core.analyses.file_units import with_file_units
 from setpoint.models_core.analyses.kind import Inputs, Kind, Request
+from setpoint.models_core.domain.notices import Notice
 from setpoint.models_core.domain.parallel import using_cores
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.stored import load_model
@@ -22,12 +23,15 @@ from setpoint.services.table_blocks import from_blocks, parquet_files, to_blocks
 from setpoint.services.tables import (
     Column,
     ParsedTable,
+    Reading,
     ReadOptions,
     TableLimits,
     append_rows,
     read_table,
     to_table,
 )
+from setpoint.services.tables.plan_line import SheetPlan
+from setpoint.services.tables.retyping import with_numbers
 
 _COLUMNS = TypeAdapter(list[Column])
 
@@ -45,6 +49,19 @@ def append_upload(
 
 def _columns(details: bytes) -> list[Column]:
     return _COLUMNS.validate_python(from_json(details)["columns"])
+
+
+def read_as_numbers(_: Progress, wanted: bytes, table: bytes, details: bytes) -> list[bytes]:
+    """`wanted` holds the column's name and the decimal mark."""
+    about = from_json(details)
+    earlier = ParsedTable(
+        from_blocks(table),
+        _COLUMNS.validate_python(about["columns"]),
+        Reading(**about["reading"]),
+        [Notice(**each) for each in about["notices"]],
+        SheetPlan(**plan) if (plan := about.get("plan")) else None,
+    )
+    return stored_table(with_numbers(earlier, *from_json(wanted)))
 
 
 def stored_table(parsed: ParsedTable) -> list[bytes]:

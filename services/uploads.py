@@ -1,5 +1,6 @@
 """Turns an uploaded file into a dataset. A child reads it: a tiny workbook can exhaust a reader."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from pydantic_core import from_json, to_json
@@ -13,6 +14,7 @@ from setpoint.services.store.audit import Caller
 from setpoint.services.store.database import Database
 from setpoint.services.store.idempotency import Submission
 from setpoint.services.tables import ReadOptions
+from setpoint.services.tables.options import DecimalMark
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,46 @@ class Uploads:
         submission = Submission(caller, idempotency_key, (about, upload.data))
         return submission.earlier_id(self.database) or self._store(helper, upload, submission)
 
+    def with_numbers(
+        self,
+        helper: Helper,
+        id: str,
+        column: str,
+        decimal: DecimalMark | None,
+        caller: Caller,
+        idempotency_key: str | None,
+    ) -> str:
+        """The id of a new dataset, in which that text column holds numbers."""
+        wanted = to_json([column, decimal])
+        submission = Submission(caller, idempotency_key, (b"numbers", id.encode(), wanted))
+        if made := submission.earlier_id(self.database):
+            return made
+        parent, earlier = self._stored(id)
+        parts = helper.call("tasks:read_as_numbers", wanted, *earlier)
+        return self._add(submission, parent.name, parent.labels, parts)
+
     def _store(self, helper: Helper, upload: Upload, submission: Submission) -> str:
         file = (upload.data, to_json(upload.options), to_json(asdict(self.settings.table_limits)))
         if upload.parent_id is None:
             name, labels = upload.name or "dataset", upload.labels
-            described, details, table = helper.call("tasks:read_upload", *file)
+            parts = helper.call("tasks:read_upload", *file)
         else:
-            with self.database.reading() as connection:
-                parent = datasets.summary(connection, upload.parent_id)
-                earlier = datasets.table(connection, parent.id), datasets.details(connection, parent.id)
+            parent, earlier = self._stored(upload.parent_id)
             name, labels = upload.name or parent.name, parent.labels | upload.labels
-            described, details, table = helper.call("tasks:append_upload", *file, *earlier)
+            parts = helper.call("tasks:append_upload", *file, *earlier)
+        return self._add(submission, name, labels, parts)
+
+    def _stored(self, id: str) -> tuple[datasets.DatasetSummary, list[Payload]]:
+        with self.database.reading() as connection:
+            return datasets.summary(connection, id), [
+                datasets.table(connection, id),
+                datasets.details(connection, id),
+            ]
+
+    def _add(
+        self, submission: Submission, name: str, labels: dict[str, str], parts: Sequence[Payload]
+    ) -> str:
+        described, details, table = parts
         about = from_json(bytes(described))
         return submission.create_once(
             self.database,

@@ -26,6 +26,7 @@ from setpoint.services.store import datasets
 from setpoint.services.store.audit import Caller
 from setpoint.services.store.datasets import Dataset, DatasetPage
 from setpoint.services.tables import ReadOptions
+from setpoint.services.tables.options import DecimalMark
 from setpoint.services.uploads import Upload, dataset_json
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
@@ -77,6 +78,26 @@ async def append_rows(
 ) -> Response:
     """Makes a new dataset with these rows added. Datasets never change."""
     return await _accept(request, parameters, context, caller, idempotency_key, id)
+
+
+@router.post("/{id}/numbers", status_code=201, response_model=Dataset)
+async def read_column_as_numbers(
+    id: str,
+    request: Request,
+    column: Annotated[str, Query(min_length=1, max_length=1000, description="A column that holds text.")],
+    context: WithContext,
+    caller: WithCaller,
+    decimal: Annotated[
+        DecimalMark | None, Query(description="The decimal mark, which settles `1,234`.")
+    ] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Makes a new dataset in which that column holds numbers; words count as missing."""
+    uploads = context.service.uploads
+    made = await context.lanes.bulk.run(
+        request, lambda helper: uploads.with_numbers(helper, id, column, decimal, caller, idempotency_key)
+    )
+    return await created_dataset(request, context, made)
 
 
 @router.get("")

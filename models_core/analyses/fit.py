@@ -10,6 +10,7 @@ from setpoint.models_core.analyses.process_request import FitRequest, check_proc
 from setpoint.models_core.analyses.sheets import effect_sheets, quality_sheets, response_units
 from setpoint.models_core.domain.layout import DRIFT, PART, SET_UP
 from setpoint.models_core.domain.mixture import Mixture
+from setpoint.models_core.domain.model import ModelQuality
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.spec import Record
@@ -113,7 +114,8 @@ def run(inputs: Inputs, request: FitRequest, progress: Progress) -> Outcome[FitR
         correlation=process.model.correlation.tolist(),
         mixture=process.space.mixture,
     )
-    return process.outcome(result, [notice for fit in fits for notice in _notices(fit)], assumed="")
+    notices = [notice for pair in zip(fits, process.model.quality, strict=True) for notice in _notices(*pair)]
+    return process.outcome(result, notices, assumed="")
 
 
 def _in_words(fit: ResponseFit, unit: str | None, is_no_guide: bool) -> str:
@@ -136,7 +138,7 @@ def _in_words(fit: ResponseFit, unit: str | None, is_no_guide: bool) -> str:
     return f"{explained}{missed}." + (f" Of the rest, {listing(shares)}." if len(shares) > 1 else "")
 
 
-def _notices(fit: ResponseFit) -> Iterator[Notice]:
+def _notices(fit: ResponseFit, quality: ModelQuality) -> Iterator[Notice]:
     if fit.least_squares is None or fit.type != "measurement":
         return
     profile = fit.least_squares.box_cox
@@ -156,7 +158,7 @@ def _notices(fit: ResponseFit) -> Iterator[Notice]:
     if untested and fit.least_squares.rmse is not None and fit.least_squares.r2 > 1 - 1e-9:
         message = f"A polynomial fits '{fit.name}' exactly, so there is no noise to test its terms against."
         yield Notice(code="exact_fit", message=message)
-    if fit.cv_rmse is None or fit.predicted_r2 is None:
+    if fit.cv_rmse is None or (fit.predicted_r2 is None and quality.predicted_r2 is None):
         message = (
             f"Some runs of '{fit.name}' alone decide part of its model, so how well it predicts new runs "
             "cannot be fully checked."

@@ -29,7 +29,7 @@ from setpoint.models_core.model.classical import (
     named_terms,
 )
 from setpoint.models_core.model.diagnostics import checks
-from setpoint.models_core.model.quality import judged_residuals
+from setpoint.models_core.model.quality import can_leave_out, judged_residuals
 from setpoint.models_core.model.response import FittedResponse, ModelledResponse
 from setpoint.models_core.model.scale import Measurement
 from setpoint.models_core.model.transform import Power
@@ -149,8 +149,12 @@ def report_fit(process: ProcessModel, fitted: FittedResponse, spec: ModelledResp
             terms = mixed.tests_of(terms) if mixed else terms
         elif equation is surface or not fitted.sample.shared:
             terms = coefficient_table(PolynomialSurface.of(classical), classical)
+    good = goodness(sample, residuals)
+    # Least squares keeps its textbook figure, for which the formula is exact at any leverage.
+    if not (can_leave_out(fitted) or named_terms(fitted)):
+        good = good.replace(predicted_r2=None)
     return ResponseFit(
-        **vars(goodness(sample, residuals)),
+        **vars(good),
         **vars(effects_of(stated, averaged, active_factors(fitted.sample, averaged)[0])),
         name=raw.name,
         method=model.model.method,

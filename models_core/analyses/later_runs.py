@@ -55,6 +55,11 @@ def continued_columns(
                 columns[name] = [_after(table, name) + at for at in range(runs)]
         if request.block is not None and table.types[table.find(request.block)] != "time":
             columns[request.block] = [_new_block(table, request.block)] * runs
+        for name in filter(None, (spec.out_of for spec in process.specs)):
+            # Failures count only beside their number of parts, which the first sheet also gave.
+            parts = np.unique(table.numbers(name))
+            if len(parts := parts[parts > 0]) == 1:
+                columns[name] = [float(parts[0])] * runs
     fixed = {spec.name: spec.fixed for spec in process.model.screened_out if spec.role != "covariate"}
     return columns | {name: [value] * runs for name, value in fixed.items() if value is not None}
 

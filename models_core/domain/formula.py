@@ -74,6 +74,8 @@ class _Parser:
         if self.at == len(self.tokens):
             return ValueError(f"The formula ends where it needs {what}.")
         token = self.tokens[self.at]
+        if token[0] == "," and self.at and self.tokens[self.at - 1]["number"]:
+            remedy = " Write decimals with a point."
         return ValueError(
             f"The formula needs {what} at character {token.start() + 1}, not '{token[0]}'.{remedy}"
         )

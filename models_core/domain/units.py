@@ -19,3 +19,9 @@ def with_unit(name: str, unit: str | None) -> str:
 def amount(name: str, value: str, unit: str | None) -> str:
     """The value of `name` with its unit, to follow that name in a sentence."""
     return f"{value} {unit}" if unit_beside(name, unit) else value
+
+
+def named_amount(name: str, value: str, unit: str | None) -> str:
+    """Side by side, "zone 1" and "200" would read as 1 200."""
+    between = " = " if re.search(r"\s\d+$", name) else " "
+    return f"{name}{between}{amount(name, value, unit)}"

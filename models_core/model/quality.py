@@ -50,12 +50,16 @@ def _in_its_own_units(fitted: FittedResponse) -> tuple[Sample, Residuals]:
     return sample.plain().with_y(y), replace(fitted.residuals, fitted=means, left_out=left_out)
 
 
+def can_leave_out(fitted: FittedResponse) -> bool:
+    """The formula for leaving a run out divides by one minus its leverage, and says nothing where that is near 0."""
+    return bool(fitted.residuals.leverage.max() < MOST_LEVERAGE)
+
+
 def quality_of(fitted: FittedResponse, codes: Collection[str]) -> ModelQuality:
     """`codes` are those of the response's notices, which the verdict must not contradict."""
     sample, residuals = judged_residuals(fitted)
     fit, validation = goodness(sample, residuals), fitted.validation
-    # The formula for leaving a run out divides by one minus its leverage, and says nothing where that is near 0.
-    telling = fitted.residuals.leverage.max() < MOST_LEVERAGE
+    telling = can_leave_out(fitted)
     predicted = fit.predicted_r2 if telling else None
     # At the same tuning, it also flatters a flexible surface, and any surface on drifting history.
     if validation and (

@@ -152,9 +152,9 @@ def _shared_error(model: ProcessModel, point: Floats, found: Assessment, at_edge
         where = " within the region searched" * at_edge
         yield Notice(
             code="limited_by_shared_error",
-            message=f"{causes}, not the setting, limits the yield{where}: without it the chance of a good part "
-            "here would be "
-            f"{percent(without)}. Reduce it, or adjust the setting as it changes.",
+            message=f"{causes}, not the setting, limits the yield{where}: if the model is exact, removing it would "
+            f"raise the chance of a good part here from {percent(now)} to {percent(without)}. "
+            "Reduce it, or adjust the setting as it changes.",
         )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.model.scale import NEVER
 from setpoint.models_core.optimize.goals import Goals
 from setpoint.models_core.optimize.objectives import ConformanceObjective, GoalsObjective, Objective
 from setpoint.models_core.optimize.safest import LOG_ODDS_PER_SCORE, best_settings, safest_settings
@@ -30,6 +31,7 @@ def required_conformance(goals: Goals, objective: Objective) -> float | None:
 def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -> Peaks:
     """Where `min_probability` cannot be met, the settings that come nearest."""
     objective.check_fitted(goals)
+    goals = _with_possible_limits(goals)
     least = required_conformance(goals, objective)
     score = partial(objective.score, goals)
     if least is None:
@@ -42,6 +44,21 @@ def find_optimum(goals: Goals, objective: Objective, rng: np.random.Generator) -
         if highest.probability[0] < least:
             return _subject_to_log_odds(goals, score, highest.log_odds[0] - AS_NEAR, safest, rng)
     return subject_to_conformance(goals, score, least, safest, rng)
+
+
+def _with_possible_limits(goals: Goals) -> Goals:
+    """Beyond a physical bound every setting has no chance alike, so the search aims for the nearest average instead."""
+    model, nearer = goals.model, {}
+    for index, response in enumerate(model.every_response):
+        lower, upper = response.scale.latent_limits(response.spec) if response.spec.limited else (0, 0)
+        if lower == -NEVER and response.spec.lower is not None:
+            nearer[response.spec.name] = response.spec.replace(lower=goals.extreme(index, 1))
+        elif upper == NEVER and response.spec.upper is not None:
+            nearer[response.spec.name] = response.spec.replace(upper=goals.extreme(index, -1))
+    if not nearer:
+        return goals
+    responses = (each.replace(spec=nearer.get(each.spec.name, each.spec)) for each in model.responses)
+    return Goals(model.replace(responses=tuple(responses)), goals.region, goals.seed)
 
 
 def _most_conforming(goals: Goals, enough: float, safest: Peaks, rng: np.random.Generator) -> Peaks:

@@ -7,7 +7,7 @@ from setpoint.models_core.domain.model import Confidence, ResponsePrediction
 from setpoint.models_core.domain.rounding import rounded_setting
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.spec import Cell, Setting
-from setpoint.models_core.domain.units import amount
+from setpoint.models_core.domain.units import named_amount
 from setpoint.models_core.predictive.confidence import confidences
 from setpoint.models_core.predictive.distribution import Forecast
 from setpoint.models_core.predictive.process_model import ProcessModel
@@ -63,7 +63,7 @@ def setting_in_words(space: FactorSpace, point: Floats) -> str:
     factors = {factor.name: factor for factor in space.factors}
     spans = {name: factor.high - factor.low for name, factor in factors.items()}
     return ", ".join(
-        f"{name} {amount(name, value if isinstance(value, str) else f'{value:.12g}', factors[name].unit)}"
+        named_amount(name, value if isinstance(value, str) else f"{value:.12g}", factors[name].unit)
         for name, value in rounded_setting(space.decode(point), spans, space.mixture).items()
     )
 

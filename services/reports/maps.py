@@ -10,7 +10,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import listing
 from setpoint.models_core.domain.spec import Setting
-from setpoint.models_core.domain.units import amount, with_unit
+from setpoint.models_core.domain.units import named_amount, with_unit
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 from setpoint.services.reports.charts import (
@@ -171,8 +171,7 @@ class _Slices:
 
     def _held(self, axes: list[int]) -> str:
         held = [
-            f"{factor.name} "
-            + amount(
+            named_amount(
                 factor.name,
                 setting_value(factor.decode(self._point[index]), factor.high - factor.low),
                 factor.unit,

@@ -72,6 +72,11 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
     if frame.width > _WIDEST_EXPERIMENT:
         return [_role_by_name(cells) or "factor" for cells in frame]
     named = [_role_by_name(cells) for cells in frame]
+    if any(cells.dtype.is_temporal() for cells in frame):
+        named = [
+            role or ("bookkeeping" if _holds_lots(cells) else None)
+            for cells, role in zip(frame, named, strict=True)
+        ]
     # Polars takes a name such as ^a$ for a pattern, so the values go without theirs.
     sample = frame.head(_ROWS_JUDGED)
     spread = frame.gather_every(1 + frame.height // (10 * _ROWS_JUDGED))
@@ -143,6 +148,11 @@ def _role_by_name(cells: pl.Series) -> Role | None:
     if cells.dtype.is_temporal() or is_bookkeeping(cells.name):
         return "bookkeeping"
     return "response" if _RESPONSE.fullmatch(cells.name) or _holds_verdicts(cells) else None
+
+
+def _holds_lots(cells: pl.Series) -> bool:
+    """Many labels that follow each other and never come back, so that none can be chosen again."""
+    return cells.dtype == pl.String and _MOST_LEVELS < cells.n_unique() == len(cells.alias("").rle())
 
 
 def _holds_verdicts(cells: pl.Series) -> bool:

@@ -197,6 +197,15 @@ def _twins(keys: list[tuple[str | None, ...]], earlier: int) -> dict[int, int]:
 
 def with_own_blocks(whole: pl.DataFrame, earlier: int, plan: SheetPlan) -> pl.DataFrame:
     """A second plan numbers its runs, blocks and whole plots from 1 again. Those blocks and plots are new ones."""
+    block = plan.definition.block
+    if (
+        block
+        and block in whole.columns
+        and whole[block].dtype.is_float()
+        and not whole[block][:earlier].count()
+    ):
+        # Earlier rows without one are block 0. A fit would leave them out.
+        whole = whole.with_columns(whole[block].clone().scatter(np.arange(earlier), 0.0))
     if RUN not in whole.columns or not set(whole[RUN][:earlier].drop_nulls()) & set(whole[RUN][earlier:]):
         return whole
     for cells in (whole[name] for name in _numbered(plan) if name in whole.columns):

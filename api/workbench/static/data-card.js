@@ -1,12 +1,13 @@
 // A study's data: how the file was read, every row, and which rows are left out.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { attempt, button, disclosure, errorBox, fill, h, noticeList, table } from "./dom.js";
-import { labelled, listInput } from "./fields.js";
+import { labelled, listInput, select } from "./fields.js";
 import { count, number, withUnit } from "./format.js";
-import { intoStudy } from "./study-data.js";
+import { asProduction, intoStudy } from "./study-data.js";
+import { takesProduction } from "./study-request.js";
 import { isTypedIn } from "./study.js";
-import { dropZone, fileTaker, latest, readingForm } from "./upload.js";
+import { DECIMAL_MARKS, dropZone, fileTaker, latest, readingForm } from "./upload.js";
 
 const ROWS_A_PAGE = 50;
 const MOST_COLUMNS = 40;
@@ -15,28 +16,46 @@ const MARKS = { ",": "comma", ";": "semicolon", "\t": "tab", " ": "space", ".": 
 /** `reload` shows the study again once it has other data. A file dropped anywhere on the page is taken. */
 export async function dataCard(study, reload, signal) {
   const { data, definition } = study;
-  const more = fileTaker(() => intoStudy(study, true, reload), signal);
-  if (study.model) return h("p.hint", "These questions go to a stored model, which is not refitted.");
+  const more = fileTaker(() => intoStudy(study, true, reload));
+  const isChecking = () => study.model || (data && takesProduction({ name: definition.question }));
+  const dropped = fileTaker(() => (isChecking() ? asProduction(study, reload) : intoStudy(study, true, reload)), signal);
+  if (study.model) return [h("p.hint", "These questions go to a stored model, which is not refitted."), dropped.outcome];
   if (!data) {
     const deleted = (definition.dataset || definition.model_id) && h("p.error", "The data of this study have been deleted.");
-    return [deleted, dropZone(more, "Runs made? Drop the filled sheet anywhere on this page.", "slim"), more.outcome];
+    return [deleted, dropZone(dropped, "Runs made? Drop the filled sheet anywhere on this page.", "slim"), dropped.outcome];
   }
   const [other, box] = [fileTaker(() => intoStudy(study, false, reload)), errorBox()];
   function readAgain() {
     const { to, name, options } = latest.how;
-    const how = { to, name, options, taken: (dataset) => (to ? intoStudy(study, true, reload) : intoStudy(forgetRoles(study), false, reload)).taken(dataset) };
-    return [readingForm({ file: latest.file, how }, box, data), box];
+    const taken = (dataset) => (to ? intoStudy(study, true, reload) : intoStudy(forgetRoles(study), false, reload)).taken(dataset);
+    return [readingForm({ file: latest.file, how: { to, name, options, taken } }, box, data), box];
   }
   return h(
     "section.card",
     h("div.heading", h("h2", "Data"), h("p.hint", data.name), h("div.actions", button("Add rows from a file", more.choose), button("Replace", other.choose))),
     more.outcome,
     other.outcome,
+    dropped.outcome,
     h("p", facts(data).map((fact) => h("span.tag", fact))),
     noticeList("Please check", data.notices),
     await rowGrid(data, definition),
     latest.id === data.id && disclosure("Read it differently", readAgain),
+    data.columns.some(isText) && disclosure("Read a text column as numbers", () => numbersForm(study, reload)),
   );
+}
+
+const isText = ({ type }) => type === "text";
+
+/** The service does this from the stored cells, so the file is not needed. */
+function numbersForm({ data, definition }, reload) {
+  const names = data.columns.filter(isText).map(({ name }) => [name, name]);
+  const [chosen, box] = [{ column: names[0][0] }, errorBox()];
+  const onsubmit = attempt(box, async () => {
+    definition.dataset = (await post(`v1/datasets/${data.id}/numbers?${new URLSearchParams(chosen)}`)).id;
+    await reload();
+  });
+  const fields = [labelled("Column", select(chosen, "column", names)), labelled("Decimal mark", select(chosen, "decimal", [[undefined, "As found"], ...DECIMAL_MARKS]))];
+  return [h("form.inline", { onsubmit }, fields, h("button", "Read as numbers"), h("span.hint", "Words will count as missing.")), box];
 }
 
 /** Roles that were suggested from a misreading, and that nobody has added to, are suggested afresh. */

@@ -5,7 +5,7 @@ import { checkbox, labelled, listInput, numberInput, select, textInput } from ".
 import { number } from "./format.js";
 import { resolve } from "./kinds.js";
 import { optionFields, setsAny, valueInput } from "./options.js";
-import { seenOf } from "./study.js";
+import { isVerdict, seenOf } from "./study.js";
 
 const GOALS = [[undefined, "Within limits"], ["maximize", "Maximize"], ["minimize", "Minimize"], ["target", "Hit target"]];
 const FACTOR_KINDS = [["continuous", "Number"], ["integer", "Whole number"], ["categorical", "Choice"]];
@@ -16,6 +16,9 @@ export const itemSchema = (kind, key) => resolve(resolve(kind.takes[key]).items)
 
 /** Options of a response that only one kind has, or that mean something else to it. The study keeps them by kind. */
 export const isKindsOwn = (kind, key) => key.startsWith("true_") || (key === "transform" && !kind.takes.model);
+
+/** These questions are about measurements, and a study may hold other responses too. */
+export const isLeftOut = (study, kind, spec) => ["capability", "f-check"].includes(kind.name) && (isVerdict(study, spec) || spec.type === "count");
 
 const unitField = (spec) => h("label.field.unit", h("span", "Unit"), textInput(spec, "unit", { maxlength: 50 }));
 
@@ -70,10 +73,9 @@ export function responseFields(study, kind, spec, changed, hidden = []) {
   const schema = itemSchema(kind, "responses");
   const column = study.data?.columns.find(({ name }) => name === spec.name);
   const isFormula = "formula" in spec;
-  const isVerdict = () => (spec.type ? spec.type === "pass_fail" : Boolean(spec.fail || spec.out_of) || column?.type === "text");
   const rest = h("div.range");
   function retype() {
-    clear(spec, isVerdict() ? ["lower", "upper", "target", "goal", "resolution", "minimum", "maximum", "transform"] : ["fail", "out_of"]);
+    clear(spec, isVerdict(study, spec) ? ["lower", "upper", "target", "goal", "resolution", "minimum", "maximum", "transform"] : ["fail", "out_of"]);
     show();
     changed();
   }
@@ -85,14 +87,15 @@ export function responseFields(study, kind, spec, changed, hidden = []) {
   }
   function show() {
     const numeric = (label, key) => labelled(label, numberInput(spec, key));
-    const hasLimits = !isVerdict() || ["goal", "lower", "target", "upper"].some((key) => key in spec);
+    const hasLimits = !isVerdict(study, spec) || ["goal", "lower", "target", "upper"].some((key) => key in spec);
     const limits = hasLimits && [labelled("Goal", select(spec, "goal", GOALS)), numeric("Lower limit", "lower"), numeric("Target", "target"), numeric("Upper limit", "upper")];
     const isMore = (key) => !RESPONSE_FIELDS.includes(key) && !hidden.includes(key) && (isFormula ? ["weight", "shape"].includes(key) : !isKindsOwn(kind, key));
     const isOwn = (key) => isKindsOwn(kind, key);
     const options = (study.definition.options[kind.name] ??= {});
     const own = kind.takes.dataset ? ((options.responses ??= {})[`of ${spec.name}`] ??= {}) : {};
     const isSet = setsAny(spec, (key) => isMore(key) && key in schema.properties) || setsAny(own, isOwn);
-    fill(rest, isVerdict() && verdictFields(), limits, disclosure("More", () => [optionFields(schema, spec, isMore), optionFields(schema, own, isOwn)], isSet));
+    const more = disclosure("More", () => [optionFields(schema, spec, isMore), optionFields(schema, own, isOwn)], isSet);
+    fill(rest, isLeftOut(study, kind, spec) ? h("p.hint", "Left out of this question, which needs measurements.") : [isVerdict(study, spec) && verdictFields(), limits, more]);
   }
   show();
   const kinds = select(spec, "type", [[undefined, study.data ? "As found" : "Not stated"], ...RESPONSE_KINDS], retype, { disabled: hidden.includes("type") });

@@ -51,6 +51,12 @@ function followPlan(definition, plan) {
   for (const key of ["block", "group"]) definition[key] ??= plan[key] ?? undefined;
 }
 
+/** A later plan may bring blocks or whole plots to data that had none. They count if every row has one. */
+function followLaterPlan(definition, { plan, columns }, parent) {
+  const isNew = (name) => columns.some((column) => column.name === name && !column.missing) && !parent.columns.some((column) => column.name === name && column.low < column.high);
+  for (const key of ["block", "group"]) if ([plan.definition[key]].flat().every(isNew)) definition[key] ??= plan.definition[key];
+}
+
 /** A sheet that was typed by hand may write "Time (min)" for "time". */
 function matchNames(definition, columns) {
   const key = (name) => name.trim().toLowerCase();
@@ -80,6 +86,7 @@ export function intoStudy(study, adding, taken) {
   async function take(dataset) {
     if (!parent) adopt(study.definition, withoutNulls(dataset));
     else Object.assign(study.definition, { dataset: dataset.id, exclude_rows });
+    if (parent && dataset.plan) followLaterPlan(study.definition, dataset, parent);
     if (parent && ["design", "next-runs"].includes(study.definition.question)) study.definition.question = "optimize";
     // The page says why a study cannot be saved yet, and this tab keeps it meanwhile.
     await save(study).catch(() => {});
@@ -101,10 +108,22 @@ export const open = (study) => () => (location.hash = addressOf(study));
 export async function startStudy(dataset, definition = {}) {
   const planner = dataset.plan?.analysis_id && (await studyHolding({ analysis: dataset.plan.analysis_id }));
   const study = planner ? await withSources(planner) : newStudy({ name: dataset.name, ...definition });
+  return study.data ? addInstead(dataset, study, open(study)) : intoStudy(study, false, open(study)).taken(dataset);
+}
+
+/** The file that has just become `dataset` goes below the study's data instead. */
+async function addInstead(dataset, study, taken) {
   const { file, how } = latest;
-  if (study.data) {
-    await upload(file, { ...intoStudy(study, true, open(study)), options: how.options });
-    return remove(`v1/datasets/${dataset.id}`);
+  await upload(file, { ...intoStudy(study, true, taken), options: how.options });
+  return remove(`v1/datasets/${dataset.id}`);
+}
+
+/** For `fileTaker`: parts that were made later, which are checked but never fitted. A run sheet still holds runs. */
+export function asProduction(study, taken) {
+  function take(dataset) {
+    if (dataset.plan && study.data) return addInstead(dataset, study, taken);
+    study.definition.production = dataset.id;
+    return taken();
   }
-  return intoStudy(study, false, open(study)).taken(dataset);
+  return { taken: take };
 }

@@ -115,7 +115,7 @@ function autosave(study, state, signal) {
 function changeNotice(study, kind, request, restored) {
   const [keys, box] = [changedSince(study, kind, request), errorBox()];
   const goBack = attempt(box, () => {
-    restore(study.definition, kind, request, keys);
+    restore(study, kind, request, keys);
     return restored();
   });
   const what = keys.map((key) => labelOf(key).toLowerCase()).join(", ");

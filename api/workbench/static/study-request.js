@@ -3,9 +3,9 @@
 import { get } from "./api.js";
 import { loadKinds } from "./kinds.js";
 import { pruned } from "./options.js";
-import { isKindsOwn, itemSchema } from "./spec-fields.js";
+import { isKindsOwn, isLeftOut, itemSchema } from "./spec-fields.js";
 import { asTyped } from "./study-data.js";
-import { named, newStudy, withoutNulls } from "./study.js";
+import { named, newStudy, seenOf, withoutNulls } from "./study.js";
 
 const ROWS = ["block", "group", "time", "drift", "exclude_rows"];
 /** Every kind that takes one of these gets the study's. Its other options are its own. */
@@ -22,6 +22,9 @@ export const takesProduction = ({ name }) => name === "confirm" || name === "cap
 export const usesProduction = (study, kind) => takesProduction(kind) && Boolean(study.production);
 export const lacksColumn = (dataset) => (factor) => !dataset.columns.some(({ name }) => name.toLowerCase() === factor.name.toLowerCase());
 
+/** A kind that fits no model has no use for a formula. */
+const isAsked = (study, kind, response) => (response.formula ? kind.takes.model || !kind.takes.dataset : !isLeftOut(study, kind, response));
+
 /** Production rows are checked against a model, so that request needs the `modelId` of a fit to the study's data. */
 export function requestOf(study, kind, modelId = study.definition.model_id) {
   const { definition } = study;
@@ -29,10 +32,10 @@ export function requestOf(study, kind, modelId = study.definition.model_id) {
   const request = kept({ ...definition.options[kind.name], ...kept(definition, (key) => SHARED.includes(key)) }, (key) => key in takes);
   for (const key of ["factors", "responses"].filter((each) => each in takes)) {
     const { properties } = itemSchema(kind, key);
-    // A kind that fits no model has no use for a formula.
-    const specs = definition[key].filter(({ formula }) => !formula || takes.model || !takes.dataset);
+    const specs = definition[key].filter((spec) => key === "factors" || isAsked(study, kind, spec));
     request[key] = specs.map((spec) => ({
-      ...kept(spec, (option) => option in properties && !isKindsOwn(kind, option)),
+      ...(key === "factors" && !takes.dataset && rangeInData(study, spec)),
+      ...kept(spec, (option) => option in properties && !isKindsOwn(kind, option) && spec[option] !== undefined),
       ...definition.options[kind.name]?.[key]?.[`of ${spec.name}`],
     }));
   }
@@ -44,6 +47,12 @@ export function requestOf(study, kind, modelId = study.definition.model_id) {
   if (!takes.model_id) return pruned(rows);
   const setting = kept(request.setting ?? {}, (name) => lacksColumn(study.production)({ name }));
   return pruned({ ...ofModel(rows, modelId ?? "ID OF THE FITTED MODEL"), dataset: rows.dataset, setting });
+}
+
+/** A plan reads no data, so its request must state what the form shows from them. */
+function rangeInData(study, spec) {
+  const seen = seenOf(study, spec);
+  return spec.role !== "covariate" && spec.fixed === undefined && (seen.levels?.length > 0 || seen.low < seen.high) && withoutNulls(seen);
 }
 
 function ofModel(request, model_id) {
@@ -73,18 +82,19 @@ export function changedSince(study, kind, request) {
 }
 
 /** Sets these shared options as `request` had them. */
-export function restore(definition, kind, request, keys) {
-  const earlier = withoutNulls(request);
+export function restore(study, kind, request, keys) {
+  const [{ definition }, earlier] = [study, withoutNulls(request)];
+  const unasked = definition.responses.filter((spec) => !isAsked(study, kind, spec) && !earlier.responses?.some(({ name }) => name === spec.name));
   for (const key of keys) definition[key] = earlier[key] ?? (["factors", "responses", "constraints"].includes(key) ? [] : undefined);
   if (typeof definition.group === "string") definition.group = [definition.group];
-  if (keys.includes("responses")) definition.responses = definition.responses.map((spec) => kept(spec, (key) => !isKindsOwn(kind, key)));
+  if (keys.includes("responses")) definition.responses = [...definition.responses.map((spec) => kept(spec, (key) => !isKindsOwn(kind, key))), ...unasked];
 }
 
 /** A study of an analysis that a program asked for. A request to a model says only what differs from it. */
 export async function studyFrom(kindName, request) {
   const kind = (await loadKinds()).find(({ name }) => name === kindName);
   const { definition } = newStudy();
-  restore(definition, kind, request, SHARED);
+  restore({ definition }, kind, request, SHARED);
   askAgain(definition, kind, request);
   if (!request.model_id) return newStudy(definition);
   const model = await get(`v1/models/${encodeURIComponent(request.model_id)}`);

@@ -2,6 +2,7 @@
 // What the service has not accepted yet, such as a half-typed constraint, is kept by this tab.
 
 import { get, post, put } from "./api.js";
+import { mergedDefinition } from "./merge.js";
 import { pruned } from "./options.js";
 import { explained } from "./wording.js";
 
@@ -40,7 +41,12 @@ export async function loadStudy(key) {
   const { id, revision, definition } = await get(`v1/studies/${draft.id ?? key}`);
   const study = { key: id, id, revision, definition: complete(withoutNulls(definition)) };
   study.saved = JSON.stringify(stored(study));
-  return kept(id)?.revision === revision ? { ...study, definition: complete(kept(id).definition) } : study;
+  const own = kept(id);
+  if (own?.revision === revision) return { ...study, definition: complete(own.definition) };
+  if (!own?.saved) return study;
+  // It was changed elsewhere, and this tab may hold changes that were refused for that.
+  const versions = [JSON.parse(own.saved), own.definition, study.definition].map((each) => complete(pruned(each)));
+  return { ...study, definition: complete(mergedDefinition(...versions)) };
 }
 
 /** The latest study that a `dataset` or an `analysis` belongs to, if any. */
@@ -60,8 +66,8 @@ export async function withSources(study) {
 }
 
 export function keep(study) {
-  const { id, revision, definition } = study;
-  for (const key of [study.key, id].filter(Boolean)) sessionStorage.setItem(`study:${key}`, JSON.stringify({ id, revision, definition }));
+  const { id, revision, saved, definition } = study;
+  for (const key of [study.key, id].filter(Boolean)) sessionStorage.setItem(`study:${key}`, JSON.stringify({ id, revision, saved, definition }));
   return study;
 }
 
@@ -82,6 +88,7 @@ export function save(study) {
 
 export const inFormWords = (request) => (error) => {
   if (error.code === "invalid_request") error.message = explained(error.message, request);
+  if (error.code === "study_changed") error.message = "This study was changed elsewhere meanwhile. Reload the page to see those changes with yours.";
   throw error;
 };
 
@@ -104,4 +111,10 @@ export function seenOf({ data, model }, spec) {
   const { type, low, high, levels } = (data?.columns ?? model?.factors)?.find(({ name }) => name === spec.name) ?? {};
   const isChoice = spec.type ? spec.type === "categorical" : spec.levels || type === "text" || type === "categorical";
   return isChoice ? { type: "categorical", levels } : { low, high };
+}
+
+/** As stated, or else as its column shows. */
+export function isVerdict({ data }, spec) {
+  if (spec.type) return spec.type === "pass_fail";
+  return Boolean(spec.fail || spec.out_of) || (!("formula" in spec) && data?.columns.find(({ name }) => name === spec.name)?.type === "text");
 }

@@ -2,6 +2,8 @@ import { send } from "./api.js";
 import { attempt, button, errorBox, fill, h } from "./dom.js";
 import { labelled, listInput, numberInput, select, textInput } from "./fields.js";
 
+export const DECIMAL_MARKS = [[".", "Point: 1.5"], [",", "Comma: 1,5"]];
+
 /** The file behind the latest upload, kept so that it can be read again in another way. */
 export const latest = { id: null, file: null, how: {} };
 
@@ -56,7 +58,7 @@ export function readingForm({ file, how }, box, dataset) {
     labelled("Sheet", sheet),
     labelled("Row of names", numberInput(options, "header_row", { min: 0, step: 1 })),
     labelled("Delimiter", choose("delimiter", [[",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], [" ", "Space"], ["|", "Bar"]])),
-    labelled("Decimal mark", choose("decimal", [[".", "Point: 1.5"], [",", "Comma: 1,5"]])),
+    labelled("Decimal mark", choose("decimal", DECIMAL_MARKS)),
     labelled("Dates", choose("date_order", [["day_first", "Day first"], ["month_first", "Month first"]])),
     labelled("Encoding", textInput(options, "charset")),
     labelled("Read as numbers", columns("as_number")),

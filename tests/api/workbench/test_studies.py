@@ -426,3 +426,54 @@ def test_history_finds_a_label_as_it_shows_it_and_names_what_it_deletes(page, em
     button(page, "Delete").click()
     expect(page.locator(".entries a")).to_have_count(0)
     assert "“Montag” with 20 rows" in asked[0]
+
+
+def test_two_tabs_lose_nothing_that_either_typed(page, embedded, study, faults):
+    enter(group(page, "time"), {"Low": 41})
+    expect(page.locator(".saved")).to_have_text("Saved")
+    path = f"/v1/studies/{study['id']}"
+    other = embedded.client.get(path).json()["definition"]
+    other["factors"][0] |= {"low": 42, "high": 48}
+    other["responses"][1]["upper"] = 59
+    embedded.client.put(path, json=other | {"exclude_rows": [3]}).raise_for_status()
+    enter(group(page, "time"), {"High": 49})
+    page.get_by_label("Use row 5").uncheck()
+    expect(page.locator(".saved")).to_contain_text("changed elsewhere")
+    assert faults and all("409" in fault for fault in faults)
+    faults.clear()
+    page.reload()
+    expect(page.locator(".saved")).to_have_text("Saved")
+    other["factors"][0]["high"] = 49
+    assert embedded.client.get(path).json()["definition"] == other | {"exclude_rows": [3, 5]}
+
+
+def test_a_stored_log_is_retyped_checked_and_planned_from(page, embedded):
+    gaps = [f"{1 + at % 7 / 100:.2f}".replace(".", ",") if at % 3 else "offen" for at in range(12)]
+    rows = "".join(
+        f"{180 + 10 * (at % 4)};{'AB'[at % 2]};{gap};{'OK' if at % 5 else 'NG'}\n"
+        for at, gap in enumerate(gaps)
+    )
+    factors, responses = [{"name": "heat"}, {"name": "die"}], [{"name": "gap", "upper": 2}, {"name": "check"}]
+    log = f"heat;die;gap;check\n{rows}".encode()
+    definition = {"dataset": embedded.upload(log), "factors": factors, "responses": responses}
+    address = "/#/studies/" + embedded.client.post("/v1/studies", json=definition).json()["id"]
+    page.goto(address)
+    page.get_by_text("Read a text column as numbers").click()
+    page.get_by_role("combobox", name="Column").select_option("gap")
+    button(page, "Read as numbers").click()
+    expect(group(page, "gap")).to_contain_text("1 to 1.05, 4 missing")
+
+    page.get_by_label("Check process capability").check()
+    expect(group(page, "check")).to_contain_text("Left out of this question")
+    drop_here(page, "later.csv", b"gap\n1.5\n1.6\n1.4\n1.5\n")
+    expect(page.get_by_text("later.csv: 4 rows")).to_be_visible()
+    [gap] = run(page, embedded)["result"]["responses"]
+    assert (gap["count"], gap["mean"]) == (4, pytest.approx(1.5))
+
+    page.goto(address)
+    page.get_by_label("Plan an experiment").check()
+    enter(page, {"Blocks": 2})
+    heat, die = run(page, embedded)["request"]["factors"]
+    assert (heat["low"], heat["high"], die["levels"]) == (180, 210, ["A", "B"])
+    drop_here(page, *filled_sheet(page, "CSV", lambda _: {"gap": 1.2, "check": "OK"}))
+    expect(group(page, "block").get_by_label("Role")).to_have_value("Block")

@@ -10,6 +10,7 @@ from benchmarks.awkward import awkward_study
 from benchmarks.studies.caveats import contradictions, outcomes, statements
 from setpoint.models_core.domain.notices import InputError, Notice, ranked
 from setpoint.models_core.domain.table import Table
+from setpoint.models_core.domain.units import named_amount
 from setpoint.services.tables import ReadOptions, TableLimits, read_table, to_table
 from tests.support import EXAMPLES, ROOT, analyse, clean_table, codes, message
 
@@ -37,6 +38,11 @@ def test_an_awkward_study_is_told_plainly_and_without_contradiction(seed):
         assert jargon_in(" ".join(each for each in said if not each.startswith("verdict"))) == []
         severities = [notice.severity for notice in outcome.notices]
         assert severities == sorted(severities, key=["warning", "caution", "note"].index)
+
+
+def test_a_numbered_name_does_not_run_into_its_value():
+    assert named_amount("zone 1", "200", "°C") == "zone 1 = 200 °C"
+    assert named_amount("heat", "200", "°C") == "heat 200 °C"
 
 
 def test_the_checks_of_wording_can_fail():
@@ -143,3 +149,29 @@ def test_a_design_with_no_run_to_spare_is_not_called_weak_by_the_quick_check():
     )
     assert (quick.verdict, quick.predicted_r2, quick.prediction_error) == ("untested", None, None)
     assert refitted.predicted_r2 > 0.5
+
+
+def test_the_formula_for_leaving_a_run_out_is_not_quoted_where_it_blows_up():
+    study = awkward_study(60)
+    outcome = analyse("fit", study.table, **study.request)
+    assert outcome.result.responses[0].predicted_r2 is None
+    assert "not_validated" not in codes(outcome)
+
+
+@pytest.mark.parametrize(
+    ("impossible", "goal"),
+    [({"lower": 105}, "maximize"), ({"upper": -1}, "minimize")],
+)
+def test_a_limit_beyond_a_physical_bound_gives_the_setting_that_comes_nearest(impossible, goal):
+    nearest, extreme = (
+        analyse(
+            "optimize",
+            RUNS,
+            factors=POLYMER["factors"],
+            responses=[{"name": "conversion", "minimum": 0, "maximum": 100} | spec],
+            model="quadratic",
+        ).result
+        for spec in (impossible, {"goal": goal})
+    )
+    assert nearest.probability < 1e-6
+    assert nearest.responses[0].mean == pytest.approx(extreme.responses[0].mean, abs=0.5)

@@ -73,6 +73,7 @@ def test_any_formula_has_the_value_of_its_tree(tree):
     ("text", "words"),
     [
         ("2 * super plasticiser", "brackets"),
+        ("0,01 * time", "decimals with a point"),
         ("(1 + time", "needs '\\)'"),
         ("sqr(time)", "Did you mean 'sqrt'"),
         ("log(time, 2)", "character 9"),

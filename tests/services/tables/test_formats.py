@@ -147,6 +147,16 @@ def test_a_mixtures_components_are_factors_and_measured_shares_are_not():
     assert roles(read(fractions.encode()), "factor") == ["heat"]
 
 
+@pytest.mark.parametrize(
+    ("label", "role"), [(lambda at: at // 6, "bookkeeping"), (lambda at: at % 10, "factor")]
+)
+def test_labels_that_never_return_in_a_log_are_not_a_factor(label, role):
+    rows = "".join(
+        f"2026-03-13 06:{at:02},L{label(at)},{180 + at * 7 % 31},{at * 13 % 47}\n" for at in range(60)
+    )
+    assert "Charge" in roles(read(f"Zeit,Charge,heat,yield\n{rows}".encode()), role)
+
+
 def test_roles_of_the_examples():
     polymer, ink = (read((EXAMPLES / name).read_bytes()) for name in ("polymer.csv", "printing_ink.csv"))
     assert roles(polymer, "factor") == ["time", "temperature", "catalyst"]

@@ -239,6 +239,14 @@ def test_failures_are_counted_out_of_the_planned_parts():
     assert read(run_sheet_csv(result, None)).plan.definition.responses[0].out_of == "parts"
 
 
+def test_next_runs_test_as_many_parts_as_the_earlier_ones():
+    rows = "".join(f"{a},20,{a // 2 + again}\n" for a in (0, 5, 10, 15) for again in (0, 1))
+    data = Inputs(to_table(read(f"a,parts,cracked\n{rows}".encode()).frame))
+    study = {"factors": [{"name": "a"}], "responses": [{"name": "cracked", "out_of": "parts"}]}
+    result = ask("next-runs", data, **study, model=ORDER, count=2).result
+    assert read(run_sheet_csv(result, None)).frame["parts"].to_list() == [20, 20]
+
+
 def test_a_changed_first_line_is_refused(sheet):
     with pytest.raises(InputError, match="Delete that line"):
         read(sheet.replace(b"plan_eJ", b"plan_eK"))
