@@ -14,6 +14,11 @@ def has_bounds(cells: pl.Series) -> bool:
     return isinstance(cells.dtype, pl.Struct)
 
 
+def _field(cells: pl.Series, name: str) -> pl.Series:
+    # Polars takes a name such as ^a$ for a pattern.
+    return cells.alias("").struct.field(name)
+
+
 def with_signs(numbers: pl.Series, signs: pl.Series | None = None) -> pl.Series:
     """A column that can hold bounds, and is null where `numbers` is."""
     fields = pl.DataFrame({"number": numbers, "sign": signs}, schema=_BOUNDED.to_schema())
@@ -23,11 +28,11 @@ def with_signs(numbers: pl.Series, signs: pl.Series | None = None) -> pl.Series:
 
 def without_signs(cells: pl.Series) -> pl.Series:
     """Any column, with each bound at its limit."""
-    return cells.struct.field("number").alias(cells.name) if has_bounds(cells) else cells
+    return _field(cells, "number").alias(cells.name) if has_bounds(cells) else cells
 
 
 def bound_count(cells: pl.Series) -> int:
-    return cells.struct.field("sign").count() if has_bounds(cells) else 0
+    return _field(cells, "sign").count() if has_bounds(cells) else 0
 
 
 def joined(upper: pl.DataFrame, lower: pl.DataFrame) -> pl.DataFrame:
@@ -51,7 +56,7 @@ def shown(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _shown(cells: pl.Series) -> pl.Series:
-    pairs = zip(cells.struct.field("sign"), cells.struct.field("number"), strict=True)
+    pairs = zip(_field(cells, "sign"), _field(cells, "number"), strict=True)
     return pl.Series(
         [bound_label(sign, number) if sign else number for sign, number in pairs], dtype=pl.Object
     )

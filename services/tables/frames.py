@@ -43,6 +43,8 @@ class _Arrays(Mapping[str, NDArray[Any]]):
 
 def to_table(frame: pl.DataFrame, columns: Iterable[Column] = ()) -> Table:
     types = {name: type_of(dtype) for name, dtype in frame.schema.items()}
-    signs = {cells.name: cells.struct.field("sign").to_numpy() for cells in frame if has_bounds(cells)}
+    signs = {
+        cells.name: cells.alias("").struct.field("sign").to_numpy() for cells in frame if has_bounds(cells)
+    }
     units = {column.name: column.unit for column in columns if column.unit}
     return Table(types, _Arrays(frame), frame.height, signs, units)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from setpoint.models_core.domain.notices import InputError, find_name
 from setpoint.services.tables.column_types import typed
 from setpoint.services.tables.options import DecimalMark, ReadOptions
@@ -16,14 +18,16 @@ def with_numbers(table: ParsedTable, name: str, decimal: DecimalMark | None) -> 
         raise InputError(
             "column_type_differs", f"Column '{old.name}' does not hold text. Name one that does."
         )
-    raw = RawTable([RawColumn(table.frame.get_column(old.name), name=old.name, unit=old.unit)], table.reading)
+    # Polars takes a name such as ^a$ for a pattern, so the cells go without theirs.
+    cells = table.frame.get_column(old.name).alias("")
+    raw = RawTable([RawColumn(cells, name=old.name, unit=old.unit)], table.reading)
     read = typed(raw, ReadOptions(decimal=decimal), {old.name: "number"})
     [new] = read.columns
     if not new.cells.count():
         raise InputError("column_type_differs", f"Column '{old.name}' holds no numbers. Name another.")
-    frame = table.frame.with_columns(new.cells.alias(old.name))
+    frame = pl.DataFrame({each.name: each for each in table.frame} | {old.name: new.cells})
     [described] = describe(
-        frame[:, [frame.columns.index(old.name)]], {old.name: new.unit}, {}, {old.name: old.role}
+        pl.DataFrame({old.name: new.cells}), {old.name: new.unit}, {}, {old.name: old.role}
     )
     columns = [described if column is old else column for column in table.columns]
     return replace(table, frame=frame, columns=columns, notices=[*table.notices, *read.notices])

@@ -64,7 +64,7 @@ def _column(cells: pl.Series, role: Role, unit: str | None, limits: StatedLimits
 def _few_labels(cells: pl.Series) -> list[str]:
     if cells.dtype != pl.String or cells.head(_ROWS_JUDGED).n_unique() > MAX_LEVELS:
         return []
-    labels = cells.drop_nulls().unique()
+    labels = cells.alias("").drop_nulls().unique()
     return sorted(labels) if len(labels) <= MAX_LEVELS and labels.str.len_chars().le(500).all() else []
 
 
