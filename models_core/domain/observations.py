@@ -163,5 +163,11 @@ def _failures_out_of(table: Table, spec: ResponseSpec, out_of: str) -> Observati
             "too_many_failures",
             f"'{spec.name}' has more failures than '{out_of}' has parts in row {listing(np.flatnonzero(beyond) + 1)}.",
         )
+    if (unknown := (np.isnan(trials) & ~np.isnan(failures)).any(axis=1)).any():
+        raise InputError(
+            "missing_parts",
+            f"'{spec.name}' has a count in row {listing(np.flatnonzero(unknown) + 1)}, but '{out_of}' does not say "
+            "out of how many. Fill that in, or clear the count.",
+        )
     shares = failures / np.where(trials > 0, trials, np.nan)
     return Observations(shares, shares, trials)

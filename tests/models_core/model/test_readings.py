@@ -1,11 +1,14 @@
 """Columns that mean something other than they seem to, and what few runs may claim of them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
 from benchmarks.processes import central_composite, table_of
 from benchmarks.sparse_processes import factorial
+from benchmarks.studies import held_out_processes
 from benchmarks.studies.scales import pass_fail
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.pass_fail import later_failures, names_passes
@@ -114,3 +117,11 @@ def test_confirm_takes_no_unknown_verdict_for_a_pass():
     case = pass_fail(np.random.default_rng(0))
     with pytest.raises(InputError, match="may be a pass or a failure"):
         case.run("confirm", setting={"x1": 1, "x2": 0, "x3": 0}, observations=[{"y": "maybe"}] * 3)
+
+
+def test_failures_out_of_a_blank_are_refused_and_not_taken_for_a_failed_run():
+    case = held_out_processes.leak_test(np.random.default_rng(0))
+    parts = np.r_[np.nan, case.columns["parts"][1:]]
+    with pytest.raises(InputError, match="row 1, but 'parts'") as refusal:
+        replace(case, columns={**case.columns, "parts": parts}).run()
+    assert refusal.value.code == "missing_parts"
