@@ -5,8 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from setpoint.models_core.ctq.scaling import ScaleName
-from setpoint.models_core.domain.layout import ExcludedRows
-from setpoint.models_core.domain.spec import Name, NamedSpec, Spec
+from setpoint.models_core.domain.spec import ExcludedRows, Name, NamedSpec, Spec
 
 MethodName = Literal["bk_lasso_refit", "bk_lasso", "lasso", "k_split_lasso", "bootstrap_lasso", "t_test"]
 MAX_COLUMNS = 20_000

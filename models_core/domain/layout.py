@@ -16,7 +16,7 @@ from setpoint.models_core.domain.coding import level_indices
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.sample import Sample, group_rows
 from setpoint.models_core.domain.shared_error import RandomEffect
-from setpoint.models_core.domain.spec import Name, Spec
+from setpoint.models_core.domain.spec import ExcludedRows, Name, Spec
 from setpoint.models_core.domain.table import Table
 
 SET_UP, DRIFT, PART = "set_up", "drift", "part"
@@ -40,12 +40,6 @@ _ORDER_NAME = re.compile(
 _CLOCK_NAME = re.compile(r"t|time|hour|minute|day|part|shot|cycle|serial|zeit|时间")
 
 
-ExcludedRows = Annotated[
-    list[Annotated[int, Field(ge=1, le=10**9)]],
-    Field(
-        max_length=100_000, description="Rows to leave out, numbered from 1 as in notices.", examples=[[13]]
-    ),
-]
 GroupColumns = Annotated[
     list[Name],
     Field(max_length=MOST_GROUPS),

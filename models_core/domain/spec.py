@@ -70,3 +70,11 @@ class Stored(Frozen):
 
 def finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
+
+
+ExcludedRows = Annotated[
+    list[Annotated[int, Field(ge=1, le=10**9)]],
+    Field(
+        max_length=100_000, description="Rows to leave out, numbered from 1 as in notices.", examples=[[13]]
+    ),
+]

@@ -32,42 +32,42 @@ def test_a_release_is_frozen():
     assert RELEASES
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_an_old_database_still_serves(release, tmp_path):
-    (tmp_path / SQLITE_FILE).write_bytes(gzip.decompress((release / f"{SQLITE_FILE}.gz").read_bytes()))
-    expected = json.loads((release / "expected.json").read_text())
-    with live_server(data_dir=tmp_path) as server:
-        api = server.client
-        assert api.get("/v1/datasets").status_code == 401
-        api.headers["Authorization"] = f"Bearer {KEY}"
-        for case in expected["cases"]:
-            answer = api.post(f"{case['model']}/predict", json={"points": case["points"]}).raise_for_status()
-            assert_holds(answer.json()["predictions"], case["predictions"])
-        for path, then in expected.get("documents", {}).items():
-            assert_holds(api.get(path).raise_for_status().json(), then)
-        for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
-            api.get(f"/v1/analyses/{each['kind']}/{each['id']}/report").raise_for_status()
-        datasets = api.get("/v1/datasets?label=line:3").json()["items"]
-        assert len(datasets) == len(expected["cases"])
-        assert api.get(f"/v1/datasets/{datasets[-1]['id']}").json()["columns"][0]["name"] == "time"
-        assert server.analyse("optimize", {"model_id": "line-3"})["status"] == "succeeded"
-        assert server.poll({"kind": "fit", "id": expected["waiting"]}, wait=60)["status"] == "succeeded"
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
+def release(request, tmp_path_factory):
+    """A server on a copy of its database, that copy's folder, and what it should answer."""
+    folder = tmp_path_factory.mktemp("release")
+    (folder / SQLITE_FILE).write_bytes(gzip.decompress((request.param / f"{SQLITE_FILE}.gz").read_bytes()))
+    with live_server(data_dir=folder) as server:
+        assert server.client.get("/v1/datasets").status_code == 401
+        server.client.headers["Authorization"] = f"Bearer {KEY}"
+        yield server, folder, json.loads((request.param / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_an_old_result_keeps_its_values_and_is_as_todays_document_says(release, tmp_path):
-    (tmp_path / SQLITE_FILE).write_bytes(gzip.decompress((release / f"{SQLITE_FILE}.gz").read_bytes()))
-    with live_server(data_dir=tmp_path) as server:
-        api, database = (
-            server.client,
-            Database(Settings(data_dir=tmp_path, database_url=None, broker_url=None)),
-        )
-        api.headers["Authorization"] = f"Bearer {KEY}"
-        schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
-        for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
-            answer = api.get(f"/v1/analyses/{each['kind']}/{each['id']}").raise_for_status()
-            schema[f"/v1/analyses/{each['kind']}/{{id}}"]["GET"].validate_response(answer)
-            with database.reading() as connection:
-                _, stored = analyses.document(connection, each["kind"], each["id"])
-            assert_holds(answer.json(), json.loads(bytes(stored)))
-        database.engine.dispose()
+def test_an_old_database_still_serves(release):
+    server, _, expected = release
+    api = server.client
+    for case in expected["cases"]:
+        answer = api.post(f"{case['model']}/predict", json={"points": case["points"]}).raise_for_status()
+        assert_holds(answer.json()["predictions"], case["predictions"])
+    for path, then in expected.get("documents", {}).items():
+        assert_holds(api.get(path).raise_for_status().json(), then)
+    for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
+        api.get(f"/v1/analyses/{each['kind']}/{each['id']}/report").raise_for_status()
+    datasets = api.get("/v1/datasets?label=line:3").json()["items"]
+    assert len(datasets) == len(expected["cases"])
+    assert api.get(f"/v1/datasets/{datasets[-1]['id']}").json()["columns"][0]["name"] == "time"
+    assert server.analyse("optimize", {"model_id": "line-3"})["status"] == "succeeded"
+    assert server.poll({"kind": "fit", "id": expected["waiting"]}, wait=60)["status"] == "succeeded"
+
+
+def test_an_old_result_keeps_its_values_and_is_as_todays_document_says(release):
+    server, folder, _ = release
+    api, database = server.client, Database(Settings(data_dir=folder, database_url=None, broker_url=None))
+    schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
+    for each in api.get("/v1/analyses?status=succeeded").json()["items"]:
+        answer = api.get(f"/v1/analyses/{each['kind']}/{each['id']}").raise_for_status()
+        schema[f"/v1/analyses/{each['kind']}/{{id}}"]["GET"].validate_response(answer)
+        with database.reading() as connection:
+            _, stored = analyses.document(connection, each["kind"], each["id"])
+        assert_holds(answer.json(), json.loads(bytes(stored)))
+    database.engine.dispose()
