@@ -10,11 +10,11 @@ from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sh
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
 from setpoint.models_core.domain.experiment import included_rows
-from setpoint.models_core.domain.layout import ExcludedRows, GroupColumns
+from setpoint.models_core.domain.layout import GroupColumns
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
-from setpoint.models_core.domain.spec import Name, Record
+from setpoint.models_core.domain.spec import ExcludedRows, Name, Record
 from setpoint.models_core.domain.table import Table
 from setpoint.models_core.monitoring.capability import CapabilityStudy
 from setpoint.models_core.monitoring.control_chart import ChartType, Finding

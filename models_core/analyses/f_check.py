@@ -7,12 +7,12 @@ from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sh
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.experiment import Experiment, Measured, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
-from setpoint.models_core.domain.layout import ExcludedRows, RowOptions
+from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
-from setpoint.models_core.domain.spec import LARGEST_NUMBER, Name
+from setpoint.models_core.domain.spec import LARGEST_NUMBER, ExcludedRows, Name
 from setpoint.models_core.screening.candidates import Candidates
 from setpoint.models_core.screening.f_check import CheckedResponse, Trust, compare_with_f, simulate_f
 from setpoint.models_core.screening.lack_of_fit import tuned_test
