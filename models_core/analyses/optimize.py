@@ -32,6 +32,7 @@ from setpoint.models_core.predictive.assessment import (
 )
 from setpoint.models_core.predictive.variance_shares import VarianceShare, variance_shares
 from setpoint.models_core.surfaces.methods import ModelSpec
+from setpoint.models_core.surfaces.validation import remembering_fits
 
 # A second peak is worth showing when it is this near the best, in conformance or in the objective's score.
 NEAR_PROBABILITY, NEAR_SCORE = 0.02, 0.03
@@ -109,6 +110,7 @@ def check(inputs: Inputs, request: OptimizeRequest) -> None:
         check_process(inputs, _with_model(request, model))
 
 
+@remembering_fits()
 def run(inputs: Inputs, request: OptimizeRequest, progress: Progress) -> Outcome[OptimizeResult]:
     request = _with_spread(inputs, request)
     process = obtain_process(inputs, request, stage(progress, 0, 0.4))

@@ -18,6 +18,7 @@ from setpoint.models_core.predictive.process_model import ProcessModel, extrapol
 from setpoint.models_core.predictive.quadrature import Effort
 from setpoint.models_core.surfaces.averaged import AveragedSpec
 from setpoint.models_core.surfaces.polynomial import PolynomialSpec
+from setpoint.models_core.surfaces.validation import fit_once
 
 POOR = 0.5
 OPTIMISM = 0.05
@@ -166,7 +167,7 @@ def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator
     responses = list(model.responses)
     for index in plain:
         response = responses[index]
-        surface = AveragedSpec().fit(Sample.of(model.space, model.runs[response.rows], response.y))
+        surface = fit_once(AveragedSpec(), Sample.of(model.space, model.runs[response.rows], response.y))
         errors = response.errors.replace(part_variance=surface.noise_variance, df=surface.df)
         responses[index] = response.replace(surface=surface, errors=errors)
     predictive = model.replace(responses=tuple(responses), prior="independent").predictive

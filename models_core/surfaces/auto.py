@@ -24,6 +24,7 @@ from setpoint.models_core.surfaces.validation import (
     held_out,
     independent_units,
     is_long_history,
+    out_of_fold,
 )
 
 POLYNOMIAL, KRIGING = MEMBERS = (AveragedSpec(), KrigingSpec())
@@ -110,11 +111,18 @@ def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
 
 def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
     part = sample.thinned(MOST_VALIDATED)
-    quick = part is sample and not sample.shared
-    if quick and not _kriging_has_a_chance(sample, polynomial, fit_once(KRIGING, sample)):
+    # History must be predicted from its past alone, so its folds may not start from the whole fit.
+    whole = (
+        {}
+        if part is not sample or is_long_history(sample)
+        else {each.label: fit_once(each, sample) for each in MEMBERS}
+    )
+    if whole and not _kriging_has_a_chance(sample, polynomial, whole[KRIGING.label]):
         return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
     folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
-    trial = Trial.of(MEMBERS, part, folds)
+    trial = Trial.of_results(
+        [(each, out_of_fold(each, part, folds, whole.get(each.label))) for each in MEMBERS], part, folds
+    )
     alone, stacked = trial.errors[0], _stacked_errors(trial)
     own, rival = (float(np.sqrt(np.mean(errors**2))) for errors in (alone, stacked))
     scores = (
@@ -123,7 +131,7 @@ def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
     surface: Surface
     if _is_clear_gain(trial.validated, alone / own, stacked / own):
         weights, errors = stacking_weights(trial.point_errors), stacked
-        surface = trial.blend(weights, sample, f"A blend of surfaces. {scores}: a clear gain.")
+        surface = trial.blend(weights, sample, f"A blend of surfaces. {scores}: a clear gain.", whole)
     else:
         weights, errors = np.eye(len(trial.specs))[0], alone
         surface = polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.")

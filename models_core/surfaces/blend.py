@@ -1,6 +1,6 @@
 """A weighted mean of surfaces, and how out-of-fold errors give its weights and uncertainty."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -183,9 +183,14 @@ class Trial:
     def point_errors(self) -> Floats:
         return by_point(self.validated, self.errors)
 
-    def blend(self, weights: Floats, sample: Sample, choice: str) -> BlendSurface:
+    def blend(
+        self, weights: Floats, sample: Sample, choice: str, fitted: Mapping[str, Surface] = {}
+    ) -> BlendSurface:
+        """`fitted` are the members that are fitted to `sample` already, by label."""
         surfaces = [
-            fit_once(spec, sample) for spec, weight in zip(self.specs, weights, strict=True) if weight
+            fitted.get(spec.label) or fit_once(spec, sample)
+            for spec, weight in zip(self.specs, weights, strict=True)
+            if weight
         ]
         errors = weights @ self.errors
         claimed = weights @ (self.variances + (self.errors - errors) ** 2)

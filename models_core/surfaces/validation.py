@@ -144,7 +144,10 @@ def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface:
     return _once(lambda: fit_surface(spec, sample), spec, sample, b"")
 
 
-def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints) -> OutOfFold:
+def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints, whole: Surface | None = None) -> OutOfFold:
+    """Each fold may start from `whole`, the fit to all the rows."""
+    if whole:
+        return _out_of_fold(spec, sample, folds, whole)
     return _once(lambda: _out_of_fold(spec, sample, folds), spec, sample, folds.tobytes())
 
 
@@ -176,7 +179,7 @@ def by_point(sample: Sample, errors: Floats) -> Floats:
 
 
 def validate(spec: SurfaceSpec, sample: Sample, whole: Surface | None = None) -> Validation | None:
-    """None if a fold cannot be fitted. Each fold may start from `whole`, the fit to all the rows.
+    """None if a fold cannot be fitted.
 
     Centre points are held out one at a time: without them all, a composite design cannot carry its quadratic.
     """
@@ -187,7 +190,4 @@ def validate(spec: SurfaceSpec, sample: Sample, whole: Surface | None = None) ->
         crowded = np.flatnonzero(points.counts[points.index] >= 3 * np.median(points.counts))
         folds[crowded] = folds.max() + 1 + np.arange(len(crowded)) % 10
         folds = np.unique(folds, return_inverse=True)[1]
-    if not folds.any():
-        return None
-    found = _out_of_fold(spec, sample, folds, whole) if whole else out_of_fold(spec, sample, folds)
-    return found.validation(sample, folds)
+    return out_of_fold(spec, sample, folds, whole).validation(sample, folds) if folds.any() else None
