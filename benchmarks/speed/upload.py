@@ -10,11 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.browser import chromium
 from benchmarks.harness import Row, best_time, duration, in_turns
 from benchmarks.live import Server, live_server
+from benchmarks.processes import factor_names
+from benchmarks.speed.response_types import FACTORS, SIZES, tables
 from setpoint.services.example import example_request, example_table
 
 # From each move of a slider to the frame after the curves for it are drawn.
@@ -75,9 +78,17 @@ def _waits_during_upload(server: Server, data: bytes) -> list[float]:
 def _profiler(server: Server) -> Iterator[Row]:
     request = json.loads(example_request()) | {"dataset": server.upload(example_table())}
     wandering = [factor | {"sd": 0.1} for factor in request["factors"]]
+    cases = {"polymer": {}, "polymer with wander": {"factors": wandering}}
+    for name, table in tables(SIZES[0], np.random.default_rng()).items():
+        limits = {} if name == "pass or fail" else {"upper": 51 if "gauge" in name else 11}
+        cases[f"{name}, {SIZES[0]} runs"] = {
+            "dataset": server.upload(table.write_csv().encode()),
+            "factors": factor_names(FACTORS),
+            "responses": [{"name": "y", **limits}],
+        }
     with chromium() as browser:
         page = browser.new_page()
-        for case, changes in (("polymer", {}), ("polymer with wander", {"factors": wandering})):
+        for case, changes in cases.items():
             analysis = server.analyse("optimize", request | changes)
             page.goto("about:blank")
             page.goto(f"{server.url}/#/analyses/optimize/{analysis['id']}")
