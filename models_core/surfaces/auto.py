@@ -93,18 +93,17 @@ def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
     if any(each.times is None and each.level_count == len(sample.points) for each in sample.shared):
         log_odds += HIDDEN_BY_GROUPS
     share = float(expit((log_odds - polynomial.log_bayes_factor(sample)) / TEMPERATURE))
-    if (
-        share < LEAST_SHARE
-        or log_odds < LEAST_LOG_ODDS
-        or not _kriging_has_a_chance(sample, polynomial, kriging)
-    ):
-        return polynomial.replace(choice=f"{polynomial.choice} The runs show no other shape.")
+    alone = polynomial.replace(choice=f"{polynomial.choice} The runs show no other shape.")
+    if share < LEAST_SHARE or log_odds < LEAST_LOG_ODDS:
+        return alone
+    left_out = _left_out(sample, polynomial, kriging)
+    if not sample.shared and not _kriging_wins(sample, left_out):
+        return alone
     weights = np.array([1 - share, share] if share < 1 - NEGLIGIBLE else [0.0, 1.0])
-    left_out = np.nan_to_num([each.residuals(sample).left_out for each in (polynomial, kriging)])
     return BlendSurface.of(
         [each for each, weight in zip((polynomial, kriging), weights, strict=True) if weight],
         weights[weights > 0],
-        members=members_of((POLYNOMIAL, spec), weights, sample, left_out),
+        members=members_of((POLYNOMIAL, spec), weights, sample, np.nan_to_num(left_out)),
         choice=f"The runs bend in a way that a quadratic may miss, so Kriging has {weights[1]:.0%} of the weight.",
     )
 
@@ -117,7 +116,7 @@ def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
         if part is not sample or is_long_history(sample)
         else {each.label: fit_once(each, sample) for each in MEMBERS}
     )
-    if whole and not _kriging_has_a_chance(sample, polynomial, whole[KRIGING.label]):
+    if whole and not sample.shared and not _kriging_wins(sample, _left_out(sample, *whole.values())):
         return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
     folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
     trial = Trial.of_results(
@@ -151,11 +150,14 @@ def can_show_other_shapes(sample: Sample) -> bool:
     return points >= terms + SPARE_POINTS or float(np.median(levels)) >= MANY_LEVELS
 
 
-def _kriging_has_a_chance(sample: Sample, polynomial: Surface, kriging: Surface) -> bool:
-    """Leaving out a row at fixed tuning flatters Kriging, so it must win then. A row's own group would predict it."""
-    if sample.shared:
-        return True
-    rival, own = (each.residuals(sample).left_out for each in (kriging, polynomial))
+def _left_out(sample: Sample, *surfaces: Surface) -> Floats:
+    """(surface, row): errors at fixed tuning. Where rows share an error, a row's own group predicts it."""
+    return np.array([each.residuals(sample).left_out for each in surfaces])
+
+
+def _kriging_wins(sample: Sample, left_out: Floats) -> bool:
+    """Leaving out a row at fixed tuning flatters Kriging, so it must beat the polynomial then."""
+    own, rival = left_out
     return bool(np.nanmean(sample.weights * (rival**2 - own**2)) < 0)
 
 
