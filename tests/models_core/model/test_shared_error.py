@@ -43,7 +43,8 @@ def model_of(outcome):
 )
 def test_the_quote_comes_true(name):
     quoted, true, _ = trials(SIMULATIONS[name], 16).mean(axis=0)
-    assert -0.17 < quoted - true < 0.1
+    # With one setting in each lot, the quote also allows for a curve that the lots may hide.
+    assert (-0.17 if "lots" in name else -0.13) < quoted - true < 0.1
 
 
 @pytest.mark.parametrize(("told", "name"), [("named", "lot"), ("column", "lot"), ("hidden", "set_up")])
