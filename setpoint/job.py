@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
+import polars as pl
 import scipy.special  # noqa: F401 (loads SciPy's own BLAS, which the thread limit would otherwise miss)
 from threadpoolctl import ThreadpoolController
 
@@ -23,7 +24,8 @@ from setpoint.python_values import FilePath, Frame, as_json, as_parquet
 from setpoint.services import records
 from setpoint.services.documents import validated
 from setpoint.services.parquet import table_hash
-from setpoint.services.tables import ParsedTable, ReadOptions, TableLimits, read_table, to_table
+from setpoint.services.tables import ReadOptions, TableLimits, read_frame, to_table
+from setpoint.services.tables.parsed import RawTable
 
 # Finding the loaded libraries takes as long as a small job's fit.
 _THREAD_POOLS = ThreadpoolController()
@@ -34,7 +36,8 @@ class Job:
     kind: Kind[Any, Any]
     request: Request
     inputs: Inputs
-    table: ParsedTable | None
+    frame: pl.DataFrame | None
+    table_notices: list[Notice]
     model: Model | None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -50,14 +53,14 @@ class Job:
         """Raises InputError for whatever can be seen without computing."""
         kind = load_kind(KIND_NAMES[find_name(kind_name.replace("_", "-"), list(KIND_NAMES), "kind")])
         request = _request(kind, content, None if table is None else _name_of(table), model)
-        parsed = None if table is None else _read(table, reading)
+        frame, read = (None, None) if table is None else _read(table, reading)
         inputs = Inputs(
-            to_table(parsed.frame, parsed.columns) if parsed else None,
+            None if frame is None or read is None else to_table(frame, read.columns),
             model.stored if model else None,
             model.id if model else None,
         )
         kind.check(inputs, with_file_units(request, inputs))
-        return cls(kind, request, inputs, parsed, model)
+        return cls(kind, request, inputs, frame, read.notices if read else [], model)
 
     def run(self, cores: int, progress: Progress) -> Analysis[Any, Any]:
         # The service's children have one BLAS thread, and the last digits depend on the number.
@@ -81,9 +84,9 @@ class Job:
             kind=self.kind.name,
             labels=self.request.labels,
             request=self.request.model_dump(mode="json", exclude_unset=True),
-            notices=ranked([*(self.table.notices if self.table else []), *notices]),
+            notices=ranked([*self.table_notices, *notices]),
             provenance=records.Provenance(
-                data_sha256=table_hash(self.table.frame) if self.table else None,
+                data_sha256=None if self.frame is None else table_hash(self.frame),
                 model_id=self.inputs.model_id,
                 seed=self.request.seed,
                 versions=records.versions(),
@@ -120,7 +123,7 @@ def _name_of(table: FilePath | Frame) -> str:
     return Path(table).name[-100:] if isinstance(table, str | PathLike) else "data frame"
 
 
-def _read(table: FilePath | Frame, reading: Mapping[str, object]) -> ParsedTable:
+def _read(table: FilePath | Frame, reading: Mapping[str, object]) -> tuple[pl.DataFrame, RawTable]:
     """A frame goes the way of an uploaded Parquet file, so its cells are understood as the service would."""
     options = validated(
         ReadOptions,
@@ -128,4 +131,4 @@ def _read(table: FilePath | Frame, reading: Mapping[str, object]) -> ParsedTable
         strict=False,
     )
     data = Path(table).read_bytes() if isinstance(table, str | PathLike) else as_parquet(table)
-    return read_table(data, options, TableLimits())
+    return read_frame(data, options, TableLimits())

@@ -84,7 +84,19 @@ def read_experiment(
     responses: Sequence[ResponseSpec],
     options: RowOptions | None = None,
 ) -> Experiment:
-    options = options or RowOptions()
+    """A kind's `check` and its `run` ask for the same, so the table keeps the latest."""
+    asked = (list(factors), list(responses), options or RowOptions())
+    match table.last_read:
+        case [known, Experiment() as experiment] if known == asked:
+            return experiment
+    experiment = _experiment(table, *asked)
+    table.last_read[:] = asked, experiment
+    return experiment
+
+
+def _experiment(
+    table: Table, factors: Sequence[FactorSpec], responses: Sequence[ResponseSpec], options: RowOptions
+) -> Experiment:
     roles = _check_roles(table, factors, responses, options)
     included = included_rows(table, options.exclude_rows)
     specs, cells, found = zip(*(read_observations(table, spec, included) for spec in responses), strict=True)

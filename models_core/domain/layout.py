@@ -231,8 +231,11 @@ def _clusters(u: Floats) -> Ints:
     """Chains of near neighbours, among a sample of the rows; every row joins the nearest of those."""
     seeds = u[np.lexsort(np.round([u.sum(axis=1), (u**2).sum(axis=1)], 9))[:: 1 + len(u) // 1000]]
     squares = (seeds**2).sum(axis=1)
-    distances = squares[:, None] + squares - 2 * seeds @ seeds.T
-    nearest = np.median(np.partition(distances, 1, axis=1)[:, 1])
+    distances = -2 * seeds @ seeds.T
+    distances += squares
+    distances += squares[:, None]
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.median(distances.min(axis=1))
     if nearest > WITHIN_SET_UP * u.var(axis=0).sum():
         return np.arange(len(u))
     from scipy.sparse.csgraph import connected_components

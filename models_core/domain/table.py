@@ -75,6 +75,11 @@ class Table:
     def names(self) -> list[str]:
         return list(self.types)
 
+    @cached_property
+    def last_read(self) -> list[Any]:
+        """Where `read_experiment` keeps its latest arguments and result."""
+        return []
+
     def find(self, name: str) -> str:
         """The column's own spelling of `name`."""
         if name in self.types:

@@ -120,16 +120,17 @@ def _inverse_radii(df: Floats, count: int, rng: np.random.Generator) -> Floats:
     """√(df/χ²) at one quantile for each part; a single row where the responses have the same df."""
     logs, slopes = _radius_table(tuple(df.tolist() if np.ptp(df) else df[:1].tolist()))
     quantiles = rng.random(count).clip(expit(-REACH), expit(REACH - 1e-3))
-    places = np.log(quantiles / (1 - quantiles))
+    # Single precision is far finer than the table, and several times as quick.
+    places = np.log(quantiles / (1 - quantiles), dtype=np.float32)
     places *= GRID_SIZE / (2 * REACH)
     places += GRID_SIZE / 2
-    index = places.astype(np.intp)
-    places -= index
-    return np.exp(logs.take(index, axis=1) + places * slopes.take(index, axis=1))
+    steps = np.floor(places)
+    index = steps.astype(np.intp)
+    return np.exp(logs.take(index, axis=1) + (places - steps) * slopes.take(index, axis=1))
 
 
 @lru_cache(maxsize=16)
 def _radius_table(df: tuple[float, ...]) -> tuple[Floats, Floats]:
     """The chi-squared quantile is slow, and its log is nearly straight against the log-odds."""
     logs = -np.log(t_radii(np.array(df), expit(np.linspace(-REACH, REACH, GRID_SIZE + 1))))
-    return logs, np.diff(logs)
+    return logs.astype("float32"), np.diff(logs).astype("float32")

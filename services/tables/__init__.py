@@ -8,7 +8,7 @@ from setpoint.services.tables.parsed import Column, ParsedTable, Reading
 
 if TYPE_CHECKING:
     from setpoint.services.tables.frames import to_table
-    from setpoint.services.tables.reader import append_rows, read_table
+    from setpoint.services.tables.reader import append_rows, read_frame, read_table
 
 __all__ = [
     "Column",
@@ -17,11 +17,17 @@ __all__ = [
     "Reading",
     "TableLimits",
     "append_rows",
+    "read_frame",
     "read_table",
     "to_table",
 ]
 
-_NEEDING_POLARS = {"to_table": "frames", "append_rows": "reader", "read_table": "reader"}
+_NEEDING_POLARS = {
+    "to_table": "frames",
+    "append_rows": "reader",
+    "read_frame": "reader",
+    "read_table": "reader",
+}
 
 
 def __getattr__(name: str) -> Any:

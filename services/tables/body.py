@@ -9,6 +9,7 @@ import polars as pl
 from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.notices import InputError, Notice, name_key, quoted
 from setpoint.services.tables.margins import find_margins
+from setpoint.services.tables.numbers import nulls
 from setpoint.services.tables.other_rows import labelled_rows
 from setpoint.services.tables.parsed import RawColumn, RawTable
 from setpoint.services.tables.run_sheets import planned_columns, planned_rows
@@ -67,8 +68,9 @@ def stacked(columns: list[pl.Series]) -> pl.Series:
 def _tidied(columns: list[RawColumn]) -> list[RawColumn]:
     texts = [at for at, column in enumerate(columns) if isinstance(column.cells.dtype, pl.String)]
     cells = stacked([columns[at].cells for at in texts])
-    untidy = cells.str.contains(r"[^!#-&(-~]").arg_true()
-    if len(untidy):
+    is_untidy = cells.str.contains(r"[^!#-&(-~]")
+    if is_untidy.any():
+        untidy = is_untidy.arg_true()
         clean = cells.gather(untidy).str.replace_all(CONTROL_CHARACTERS, "").str.normalize("NFC")
         clean = clean.str.replace_all(r"\p{Zs}", " ").str.replace(f"^'({FORMULA_START})", "${1}")
         # An export writes ="007" to keep Excel from dropping the zeros.
@@ -83,7 +85,7 @@ def _tidied(columns: list[RawColumn]) -> list[RawColumn]:
 def _filled_rows(columns: list[RawColumn]) -> Flags:
     filled = np.zeros(len(columns[0].cells) if columns else 0, dtype=bool)
     for column in columns:
-        filled |= column.cells.is_not_null().to_numpy()
+        filled |= ~nulls(column.cells)
         if filled.all():
             break
     return filled

@@ -12,7 +12,7 @@ from setpoint.models_core.domain.notices import InputError, Notice, listing, quo
 from setpoint.models_core.domain.table import ColumnType
 from setpoint.services.tables.body import stacked
 from setpoint.services.tables.bounds import with_signs
-from setpoint.services.tables.numbers import Readings, signs_of
+from setpoint.services.tables.numbers import Readings, nulls, signs_of
 from setpoint.services.tables.options import DateOrder, DecimalMark, ReadOptions
 from setpoint.services.tables.parsed import RawColumn, RawTable
 from setpoint.services.tables.roles import is_bookkeeping
@@ -37,7 +37,7 @@ def typed(table: RawTable, options: ReadOptions, required: Mapping[str, ColumnTy
 def _without_unit(column: RawColumn) -> RawColumn:
     """Takes off a unit that nearly every cell repeats."""
     cells = column.cells
-    first = cells[cells.is_not_null().arg_max() or 0] if isinstance(cells.dtype, pl.String) else None
+    first = cells[int(nulls(cells).argmin())] if isinstance(cells.dtype, pl.String) else None
     unit = first and unit_in_cell(first)
     if not unit or 5 * (cells.str.starts_with(unit) | cells.str.ends_with(unit)).sum() <= 4 * cells.count():
         return column

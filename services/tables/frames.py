@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from setpoint.models_core.domain.table import ColumnType, Table
 from setpoint.services.tables.bounds import has_bounds, without_signs
-from setpoint.services.tables.parsed import Column
+from setpoint.services.tables.parsed import Column, RawColumn
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:
@@ -41,7 +41,7 @@ class _Arrays(Mapping[str, NDArray[Any]]):
         return len(self._arrays)
 
 
-def to_table(frame: pl.DataFrame, columns: Iterable[Column] = ()) -> Table:
+def to_table(frame: pl.DataFrame, columns: Iterable[Column | RawColumn] = ()) -> Table:
     types = {name: type_of(dtype) for name, dtype in frame.schema.items()}
     signs = {
         cells.name: cells.alias("").struct.field("sign").to_numpy() for cells in frame if has_bounds(cells)

@@ -280,7 +280,8 @@ def _cell(row: Row, at: int) -> str:
 
 
 def _mostly_values(cells: Row) -> bool:
-    return sum(map(is_value, cells)) > sum(map(is_word, cells))
+    others = [cell for cell in cells if not is_value(cell)]
+    return len(cells) - len(others) > sum(map(is_word, others))
 
 
 def _own_or_previous(previous: str, group: str) -> str:

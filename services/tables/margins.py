@@ -97,9 +97,7 @@ def find_margins(columns: list[RawColumn], known: Collection[int], after_gap: Fl
     if len(columns) < 2 or count - len(known) <= _FEWEST_RUNS:
         return Margins({}, set())
     # The usual case, told quickly: the first and last rows neither start nor end with a label.
-    if not known and all(
-        is_value(text) for at in (0, -1) for text in Cells(columns[at]).texts([0, count - 1])
-    ):
+    if not known and all(is_value(Cells(columns[at]).text(row)) for at, row in product((0, -1), repeat=2)):
         return Margins({}, set())
     table = _Table(columns[:_COLUMNS_JUDGED], known, after_gap)
     top, bottom = list(range(count)[:_MOST_ROWS]), list(range(count - 1, -1, -1)[:_MOST_ROWS])

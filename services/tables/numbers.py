@@ -38,12 +38,16 @@ class Readings:
     def of(cls, cells: pl.Series) -> Self:
         """Plain numbers take one cast; only the other cells are studied."""
         plain = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        blank = cells.is_null().to_numpy()
-        doubtful = cells.str.contains(f"{_GROUPED}|{_IDENTIFIER}").fill_null(False).to_numpy()
-        odd = np.flatnonzero(~blank & (doubtful | ~np.isfinite(plain)))
+        blank = nulls(cells)
+        matches = cells.str.contains(f"{_GROUPED}|{_IDENTIFIER}")
+        doubtful = (matches.fill_null(False) if matches.has_nulls() else matches).to_numpy()
         whole = plain == np.floor(plain)
+        odd = np.flatnonzero(~blank & (doubtful & whole | ~np.isfinite(plain)))
+        by_comma = np.where(whole, plain, np.nan)
+        # Three decimals are thousands, if the decimal mark is a comma.
+        by_comma[doubtful & ~whole] = np.rint(1000 * plain[doubtful & ~whole])
         flags = [np.zeros(len(cells), dtype=bool) for _ in range(5)]
-        arrays = [plain, np.where(whole, plain, np.nan), *flags]
+        arrays = [plain, by_comma, *flags]
         for part in batches(len(odd), 4):
             for array, studied in zip(arrays, _study(cells.gather(odd[part])), strict=True):
                 array[odd[part]] = studied.to_numpy()
@@ -75,6 +79,11 @@ class Readings:
     def values(self, mark: DecimalMark | None) -> Floats:
         first, second = (self.by_comma, self.by_point) if mark == "," else (self.by_point, self.by_comma)
         return np.where(np.isnan(first), second, first)
+
+
+def nulls(cells: pl.Series) -> Flags:
+    """Polars knows their count already, but runs a query to find them."""
+    return cells.is_null().to_numpy() if cells.has_nulls() else np.zeros(len(cells), dtype=bool)
 
 
 def signs_of(cells: pl.Series) -> pl.Series:

@@ -52,14 +52,15 @@ class TableLimits:
     cells: int = 60_000_000
 
     def check(self, rows: int, columns: int) -> None:
+        if rows <= self.rows and columns <= self.columns and rows * columns <= self.cells:
+            return
         sizes = (
             ("rows", rows, self.rows),
             ("columns", columns, self.columns),
             ("cells", rows * columns, self.cells),
         )
-        for what, count, most in sizes:
-            if count > most:
-                raise InputError(
-                    "table_too_large",
-                    f"The table has more than {most:,} {what}, which is the limit. Send a part of it.",
-                )
+        what, most = next((what, most) for what, count, most in sizes if count > most)
+        raise InputError(
+            "table_too_large",
+            f"The table has more than {most:,} {what}, which is the limit. Send a part of it.",
+        )

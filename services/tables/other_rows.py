@@ -29,7 +29,7 @@ def labelled_rows(columns: list[RawColumn]) -> dict[int, str]:
     """Each with the text that shows it to be no observation."""
     labels = _repeated_names(columns) | _footnotes(columns) | _subheadings(columns)
     for column in columns[:_LABEL_COLUMNS]:
-        if column.cells.dtype == pl.String:
+        if _may_hold_words(column.cells):
             labels |= _summaries(column.cells, set(labels))
     return labels if len(labels) < len(columns[0].cells) else {}
 
@@ -46,9 +46,10 @@ def unlabelled_last_row(frame: pl.DataFrame) -> str | None:
     for cells in frame:
         if (last := cells[-1]) is None:
             continue
-        above = without_signs(cells).head(-1).drop_nulls().to_numpy()
-        if not isinstance(last, float) or not above.size:
+        if not isinstance(last, float) or cells.count() < 2:
             return None
+        above = without_signs(cells).to_numpy()[:-1]
+        above = above[~np.isnan(above)]
         holds = {
             "sums": math.isclose(last, above.sum(), rel_tol=1e-6, abs_tol=1e-12),
             "means": abs(last - above.mean()) <= 0.01 * above.std() + 1e-9 * abs(last),
@@ -61,8 +62,17 @@ def unlabelled_last_row(frame: pl.DataFrame) -> str | None:
     return next((what for what, count in proofs.items() if count > 1), None)
 
 
+def _may_hold_words(cells: pl.Series) -> bool:
+    """A cast is many times quicker than a pattern."""
+    if cells.dtype != pl.String:
+        return False
+    return int(np.isfinite(cells.cast(pl.Float64, strict=False).to_numpy()).sum()) < cells.count()
+
+
 def _repeated_names(columns: list[RawColumn]) -> dict[int, str]:
     if len(columns) < 2 or any(column.cells.dtype != pl.String for column in columns):
+        return {}
+    if any(column.name and not (column.cells == column.name).any() for column in columns[:20]):
         return {}
     same = np.all([column.cells.fill_null("") == column.name for column in columns[:20]], axis=0)
     return dict.fromkeys(np.flatnonzero(same).tolist(), columns[0].name)
@@ -83,7 +93,7 @@ def _footnotes(columns: list[RawColumn]) -> dict[int, str]:
 def _subheadings(columns: list[RawColumn]) -> dict[int, str]:
     """Rows such as 'Day 2', with nothing but words in a first column of numbers."""
     first = columns[0].cells
-    if len(columns) < 2 or first.dtype != pl.String:
+    if len(columns) < 2 or not _may_hold_words(first):
         return {}
     is_number = first.str.contains(_NUMBER)
     alone = ~is_number.fill_null(True)

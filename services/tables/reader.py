@@ -49,12 +49,19 @@ _CLEAR_PERCENT = 10
 
 
 def read_table(data: bytes, options: ReadOptions, limits: TableLimits) -> ParsedTable:
-    table = _typed(_raw(data, options, limits), options, {})
-    frame, notices = _observations(table)
+    frame, table = read_frame(data, options, limits)
     units = {column.name: column.unit for column in table.columns}
     stated = {column.name: column.limits for column in table.columns}
     columns = describe(frame, units, stated, planned_roles(table.plan))
-    return ParsedTable(frame, columns, table.reading, [*table.notices, *notices], table.plan)
+    return ParsedTable(frame, columns, table.reading, table.notices, table.plan)
+
+
+def read_frame(data: bytes, options: ReadOptions, limits: TableLimits) -> tuple[pl.DataFrame, RawTable]:
+    """The rows, and what the file says beside them. An analysis needs no more: its request gives the roles."""
+    table = _typed(_raw(data, options, limits), options, {})
+    frame, notices = _observations(table)
+    columns = [replace(column, unit=column.unit or unit_in_name(column.name)) for column in table.columns]
+    return frame, replace(table, columns=columns, notices=[*table.notices, *notices])
 
 
 def append_rows(

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 import numpy as np
+import polars as pl
 import pytest
 
 from setpoint.models_core.domain.notices import InputError
-from setpoint.services.tables import ReadOptions, TableLimits, append_rows, read_table, to_table
+from setpoint.services.tables import ReadOptions, TableLimits, append_rows, numbers, read_table, to_table
 from tests.support import codes, message
 
 
@@ -190,3 +191,12 @@ def test_added_rows_are_refused_for_a_strange_column_or_past_the_limit():
         append("x,depth\n1,2\n", "x,dpth\n3,4\n")
     with pytest.raises(InputError, match="more than 2 rows"):
         append("x\n1\n2\n", "x\n3\n", TableLimits(rows=2))
+
+
+def test_three_decimals_read_at_once_agree_with_the_study_of_each_cell():
+    rng = np.random.default_rng(0)
+    texts = [f"{x:{sign}.3f}" for x in rng.uniform(-999, 999, 2000) for sign in "+-"]
+    cells = pl.Series([*texts, "0.125", "7.000", "007", "012.345", "1.2345", "1000.125"])
+    quick, plain = numbers.Readings.of(cells), numbers._study(cells)
+    for name in plain.columns:
+        np.testing.assert_array_equal(getattr(quick, name), plain[name].to_numpy())
