@@ -262,10 +262,12 @@ class Forecast:
     def noise_variance(self) -> Floats:
         return self._moments[2]
 
-    def supposing(self, centre: Floats, model_variance: Floats) -> "Forecast":
-        """The same settings under other beliefs about the surfaces, such as after more runs."""
-        other = Forecast(self.predictive, self.x, self.effort)
-        other._moments = np.array([centre, model_variance, self.noise_variance])
+    def supposing(
+        self, centre: Floats, model_variance: Floats, settings: Ints | slice = slice(None)
+    ) -> "Forecast":
+        """The same `settings` under other beliefs about the surfaces, such as after more runs."""
+        other = Forecast(self.predictive, self.x[settings], self.effort)
+        other._moments = np.array([centre, model_variance, self.noise_variance[:, settings]])
         return other
 
     @lazy

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import ndtr
 
 from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.rough_normal import rough_ndtr
 from setpoint.models_core.optimize.goals import Goals
 from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.predictive.moments import Moments
@@ -27,16 +27,28 @@ def conformance_utility(model: ProcessModel) -> Utility:
     predictive = model.predictive
 
     def utility(means: Floats, variances: Floats) -> Floats:
-        chance = np.ones(means.shape[1:])
+        chance: Floats = np.ones(means.shape[1:], dtype="float32")
         for index, lower, upper in zip(
             predictive.limited, predictive.lower.ravel(), predictive.upper.ravel(), strict=True
         ):
-            mean, sd = means[index], np.sqrt(variances[index])
-            below = ndtr((lower - mean) / sd) if np.isfinite(lower) else 0
-            chance = chance * ((ndtr((upper - mean) / sd) if np.isfinite(upper) else 1) - below)
+            chance *= _share_within(lower, upper, means[index], np.sqrt(variances[index]))
         return chance
 
     return utility
+
+
+def _share_within(lower: float, upper: float, mean: Floats, sd: Floats) -> Floats:
+    def below(gap: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return rough_ndtr((gap / sd).astype("float32"))
+
+    if np.isinf(upper):
+        return below(mean - lower)
+    if np.isinf(lower):
+        return below(upper - mean)
+    # From the nearer limit, so that a small share is not the difference of two that round to 1.
+    inside = np.minimum(mean - lower, upper - mean)
+    return below(inside) - below(inside - (upper - lower))
 
 
 def desirability_utility(goals: Goals, weights: Floats | None = None) -> Utility:
@@ -70,11 +82,13 @@ class Beliefs:
 def draw_errors(covariances: Floats, count: int, rng: np.random.Generator) -> Floats:
     """By (response, draw, setting), in opposite pairs."""
     sizes = covariances.diagonal(axis1=1, axis2=2).max(axis=1).clip(min=0)
-    half = rng.standard_normal((len(covariances), count // 2, covariances.shape[1]))
+    half = np.empty((len(covariances), count // 2, covariances.shape[1]))
     for index, (covariance, size) in enumerate(zip(covariances, sizes, strict=True)):
         # Pivoting stops at the rank, which for a polynomial is only its number of terms.
         factor, pivots, rank, _ = lapack.dpstrf(covariance, tol=1e-7 * size + 1e-300, lower=True)
-        half[index] = half[index, :, :rank] @ np.tril(factor[:, :rank])[np.argsort(pivots)].T
+        half[index] = (
+            rng.standard_normal((count // 2, rank)) @ np.tril(factor[:, :rank])[np.argsort(pivots)].T
+        )
     return np.hstack([half, -half])
 
 

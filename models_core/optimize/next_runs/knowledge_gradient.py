@@ -72,7 +72,8 @@ class Learning:
         )
         means = (moments.mean[:, None, chosen] + self.shifts)[:, None]
         gains, kept = np.empty(len(runs)), self.utility(means[:, 0], total).argmax(axis=1)
-        for part in batches(len(runs), self.shifts.size):
+        # In parts that stay in the processor's cache.
+        for part in batches(len(runs), 32 * self.shifts.size):
             moves = sway[:, runs[part], None]
             left = np.maximum(total[:, None] - moves**2, moments.scatter[:, None, None, chosen])
             values = self.utility(means + moves * surprises[:, None, :, None], left)

@@ -11,7 +11,7 @@ from setpoint.models_core.domain.arrays import Flags, Floats
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.tested_region import TestedRegion
 from setpoint.models_core.optimize.next_runs.contenders import Beliefs
-from setpoint.models_core.optimize.next_runs.plan import outcomes
+from setpoint.models_core.optimize.next_runs.plan import Outcomes
 from setpoint.models_core.optimize.next_runs.yardstick import Yardstick
 from setpoint.models_core.optimize.notices import is_no_guide
 from setpoint.models_core.optimize.region import Region
@@ -117,5 +117,6 @@ def _uphill(
     before, at = _height(explorer, yardstick)(np.array([2 * best - step, best]), Effort.ROUGH)
     x = np.array([best, step])
     covariances = Beliefs.at(model, x).covariances
-    scores = outcomes(model.predictive.at(x, Effort.ROUGH), yardstick.score, covariances, covariances, rng)
+    outcomes = Outcomes.drawn(model.predictive.at(x, Effort.ROUGH), covariances, covariances, rng)
+    scores = outcomes.measured(yardstick.score, np.arange(len(x))[None])
     return bool(at > before and np.mean(scores[:, 1] > scores[:, 0]) >= SURE)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Floats, Ints, batches
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.optimize.next_runs.contenders import Beliefs, allowed, contenders, draw_errors
@@ -19,6 +19,8 @@ from setpoint.models_core.predictive.quadrature import Effort
 # Runs may also go where the optimum will not be: a polynomial learns most at the edges.
 OTHER_CANDIDATES = 150
 OUTCOMES = 128
+# In each outcome, only this many rivals are measured: those that the quick utility puts first.
+FINALISTS = 6
 # Of a larger batch, only this many runs or a third explore. The rest refine the fitted surface's answer.
 FEW_RUNS = 4
 
@@ -91,17 +93,42 @@ def _worth(
         learning.learn(size + run, np.zeros(learning.shifts.shape[:2]))
     now, after = (each[:, :size, :size] for each in (learning.beliefs.covariances, learning.covariances))
     forecast = model.predictive.at(rivals, Effort.SEARCH)
-    drawn = (outcomes(forecast, yardstick.measure, now, learnt, rng) for learnt in (now - after, now))
-    gains = [np.mean(values.max(axis=1) - values[:, 0]) for values in drawn]
+    moments, gains = learning.beliefs.moments.at(np.arange(size)), []
+    for learnt in (now - after, now):
+        outcomes = Outcomes.drawn(forecast, now, learnt, rng)
+        variances = moments.scatter + moments.model_variance * outcomes.unresolved
+        utilities = yardstick.utility(moments.mean[:, None] + outcomes.shifts, variances[:, None])
+        finalists = np.argsort(-utilities, axis=1, kind="stable")[:, :FINALISTS]
+        values = outcomes.measured(yardstick.measure, np.pad(finalists, ((0, 0), (1, 0))))
+        gains.append(np.mean(values.max(axis=1) - values[:, 0]))
     return yardstick.measure(forecast)[0] + np.r_[0, gains]
 
 
-def outcomes(
-    forecast: Forecast, measure: Measure, now: Floats, learnt: Floats, rng: np.random.Generator
-) -> Floats:
-    """By (outcome, setting): the measure as it would be once that much covariance is resolved."""
-    before, resolved = (each.diagonal(axis1=1, axis2=2) for each in (now, learnt))
-    left = forecast.model_variance * (1 - resolved / (before + 1e-300)).clip(0, 1)[..., None]
-    count = OUTCOMES // 2 if forecast.predictive.input_noise.any() else OUTCOMES
-    shifts = draw_errors(learnt, count, rng).swapaxes(0, 1)[..., None]
-    return np.array([measure(forecast.supposing(forecast.centre + each, left)) for each in shifts])
+@dataclass(frozen=True)
+class Outcomes:
+    """What a forecast might become once more is known.
+
+    `shifts` move its means, by (response, outcome, setting), and the share `unresolved` of its model variance is left.
+    """
+
+    forecast: Forecast
+    shifts: Floats
+    unresolved: Floats
+
+    @classmethod
+    def drawn(cls, forecast: Forecast, now: Floats, learnt: Floats, rng: np.random.Generator) -> "Outcomes":
+        """Once the part `learnt` of today's covariance is resolved."""
+        before, resolved = (each.diagonal(axis1=1, axis2=2) for each in (now, learnt))
+        count = OUTCOMES // 2 if forecast.predictive.input_noise.any() else OUTCOMES
+        return cls(forecast, draw_errors(learnt, count, rng), (1 - resolved / (before + 1e-300)).clip(0, 1))
+
+    def measured(self, measure: Measure, settings: Ints) -> Floats:
+        """At the `settings` (outcome or 1, any) of the forecast."""
+        outcomes, settings = np.broadcast_arrays(np.arange(self.shifts.shape[1])[:, None], settings)
+        forecast, values = self.forecast, []
+        left = forecast.model_variance * self.unresolved[..., None]
+        for part in batches(settings.size, 16 * len(forecast.nodes.weights) * len(left)):
+            own = settings.ravel()[part]
+            centre = forecast.centre[:, own] + self.shifts[:, outcomes.ravel()[part], own, None]
+            values.append(measure(forecast.supposing(centre, left[:, own], own)))
+        return np.concatenate(values).reshape(settings.shape)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from setpoint.models_core.domain.arrays import Flags, Floats, batches
+from setpoint.models_core.domain.rough_normal import rough_ndtr
 from setpoint.models_core.optimize.window.audit import lowest_corners
 from setpoint.models_core.optimize.window.requirement import Requirement
 from setpoint.models_core.predictive.confidence import QUANTILE, conformance_given, noise_ratios
@@ -121,11 +122,3 @@ def _rough_bad_shares(forecast: Forecast, deviates: Floats, ratios: Floats) -> F
             for limit, slope in sides:
                 total[part] += rough_ndtr((limit + slope * errors) / widening)
     return total
-
-
-def rough_ndtr(z: Floats) -> Floats:
-    """Börjesson and Sundberg's normal distribution function, whose tails are within 0.3%. It keeps z's precision."""
-    size = np.minimum(np.abs(z), 12)
-    squares = size * size
-    tail = np.exp(-0.5 * squares) / (1.6569 * size + 0.8497 * np.sqrt(squares + 5.51))
-    return tail + (z > 0) * (1 - 2 * tail)

@@ -11,6 +11,7 @@ from benchmarks.studies.next_runs_peer import HILLS, SETPOINT, maximised
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.progress import silent
 from setpoint.models_core.domain.table import Table
+from setpoint.models_core.optimize.next_runs import plan
 from setpoint.models_core.optimize.next_runs.contenders import Beliefs, conformance_utility, draw_errors
 from setpoint.models_core.optimize.next_runs.knowledge_gradient import Learning
 from tests.support import EXAMPLES, analyse, clean_table, codes, named
@@ -265,3 +266,10 @@ def test_from_scattered_runs_the_path_climbs_towards_a_peak_beyond_the_ranges():
     result = maximised("next-runs", u, 0.05 * rng.standard_normal(20) - ((u - peak) ** 2).sum(axis=1))
     before, first = np.linalg.norm(settings_of([result.best.setting, result.path[0]]) - peak, axis=1)
     assert first < before - 0.1
+
+
+def test_measuring_only_the_finalists_finds_the_gain_of_measuring_every_rival(monkeypatch):
+    quick = analyse("next-runs", POLYMER, **REQUEST, count=2).result
+    monkeypatch.setattr(plan, "FINALISTS", 1000)
+    plain = analyse("next-runs", POLYMER, **REQUEST, count=2).result
+    assert (quick.expected, quick.ceiling) == pytest.approx((plain.expected, plain.ceiling), abs=5e-4)

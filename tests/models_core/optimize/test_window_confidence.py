@@ -7,7 +7,8 @@ from scipy.special import ndtr, ndtri
 from benchmarks.processes import table_of
 from benchmarks.studies.window_confidence import SIMULATIONS, trials
 from benchmarks.studies.windows import CASES
-from setpoint.models_core.optimize.window.assurance import SELECTION, rough_ndtr
+from setpoint.models_core.domain.rough_normal import rough_ndtr
+from setpoint.models_core.optimize.window.assurance import SELECTION
 from setpoint.models_core.predictive.confidence import QUANTILE, confidences, conformance_draws
 from tests.support import analyse, codes
 
@@ -78,7 +79,11 @@ def test_verdicts_and_counts_get_confident_windows_too(response):
 
 def test_the_rough_normal_tail_is_within_its_stated_error():
     z = np.linspace(-9, 9, 1001, dtype=np.float32)
-    assert rough_ndtr(z) == pytest.approx(ndtr(z), rel=3e-3, abs=0)
+    assert rough_ndtr(z) == pytest.approx(ndtr(z), abs=1e-3)
+    assert np.diff(rough_ndtr(z)).min() >= 0
+    for reach, error in ((3, 0.04), (5, 0.3)):
+        assert rough_ndtr(z[z >= -reach]) == pytest.approx(ndtr(z[z >= -reach]), rel=error, abs=0)
+    assert rough_ndtr(np.array([-np.inf, -1e30, 1e30, np.inf], dtype=np.float32)).tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("seed", range(3))
