@@ -30,7 +30,7 @@ def stored_model(reference: str, data_dir: Path | None, or_else: str) -> Model:
     """From the service's database, by id or name. `or_else` says how this command takes a saved model."""
     from setpoint.services.store import models
     from setpoint.services.store.database import SQLITE_FILE
-    from setpoint.services.store.upgrade import open_database
+    from setpoint.services.store.upgrade import current_database
 
     with configured(data_dir) as settings:
         if not settings.database_url and not (settings.data_dir / SQLITE_FILE).exists():
@@ -39,10 +39,11 @@ def stored_model(reference: str, data_dir: Path | None, or_else: str) -> Model:
                 f"There is no database in {settings.data_dir} to hold the model '{reference}'. "
                 f"Give --data-dir, or {or_else}.",
             )
-        with (database := open_database(settings)).reading() as connection:
-            id = models.resolve(connection, reference)
-            document = bytes(models.document(connection, id))
-        # So that pruning spares it. A database that takes no writes can still lend its models.
-        with suppress(Outage), database.writing() as connection:
-            models.note_use(connection, [id])
+        with current_database(settings, or_copy=True) as database:
+            with database.reading() as connection:
+                id = models.resolve(connection, reference)
+                document = bytes(models.document(connection, id))
+            # So that pruning spares it. A database that takes no writes can still lend its models.
+            with suppress(Outage), database.writing() as connection:
+                models.note_use(connection, [id])
         return Model(id, load_model(document))

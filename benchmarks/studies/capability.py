@@ -45,6 +45,20 @@ def coverage(shape: Any, repeats: int) -> tuple[float, float, float]:
     return float(np.median([each.ppk for each in found])), covered, unstable
 
 
+def coarse(step: float, grouped: bool, repeats: int, **response: Any) -> Floats:
+    """Normal parts with a true Ppk of 1, read in steps of so many sds.
+
+    The median Ppk and Cpk, how often each one's interval covers, and the share called unstable.
+    """
+    rng, rows = np.random.default_rng(3), []
+    for mean in 100 + step * rng.random(repeats):
+        readings = step * np.round(rng.normal(mean, 1, PARTS) / step)
+        each = study(readings, grouped, upper=mean + 3, **response)
+        covers = each.ppk_lower <= 1 <= each.ppk_upper, each.cpk_lower <= 1 <= each.cpk_upper
+        rows.append([each.ppk, each.cpk, *covers, not each.stable])
+    return np.r_[np.median(rows, axis=0)[:2], np.mean(rows, axis=0)[2:]]
+
+
 def alarms(change: str, grouped: bool, repeats: int) -> float:
     rng = np.random.default_rng(2)
     series = (rng.standard_normal(PARTS) + CHANGES[change](rng) for _ in range(repeats))
@@ -54,5 +68,11 @@ def alarms(change: str, grouped: bool, repeats: int) -> float:
 if __name__ == "__main__":
     for name, shape in SHAPES.items():
         print("| {} | {:.2f} | {:.0%} | {:.0%} |".format(name, *coverage(shape, 200)))
+    for step in (1, 2, 3):
+        for name, options in (("", {}), (", taken as exact", {"resolution": 0})):
+            ppk, _, covered, _, unstable = coarse(step, False, 200, **options)
+            print(
+                f"| Normal, read in steps of {step} sd{name} | {ppk:.2f} | {covered:.0%} | {unstable:.0%} |"
+            )
     for name in CHANGES:
         print(f"| {name} | {alarms(name, False, 200):.0%} | {alarms(name, True, 200):.0%} |")

@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, units_of
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
 from setpoint.models_core.domain.arrays import Floats, Ints
 from setpoint.models_core.domain.coding import is_constant
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.experiment import included_rows
 from setpoint.models_core.domain.layout import GroupColumns
 from setpoint.models_core.domain.notices import InputError, Notice, listing
@@ -16,11 +17,14 @@ from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.spec import ExcludedRows, Name, Record
 from setpoint.models_core.domain.table import Table
+from setpoint.models_core.model.latent import _grid_step
 from setpoint.models_core.monitoring.capability import CapabilityStudy
 from setpoint.models_core.monitoring.control_chart import ChartType, Finding
 from setpoint.models_core.monitoring.skew import PowerTransform, Readings, Shape, weigh_transforms
 
 LEAST_PARTS, FEW_PARTS, FEW_READINGS = 3, 30, 5
+# In sds of the readings. Rounding to these steps adds 0.04% and 2% to the sd.
+STATED_STEP, FOUND_STEP = 0.1, 0.7
 MOST_POINTS, MOST_BINS = 500, 40
 FINDINGS: dict[Finding, str] = {
     "outlying_point": "a point lies far outside the control limits",
@@ -210,14 +214,29 @@ def _parts(
         raise InputError(
             "bad_transform", f"`{spec.transform}` needs '{spec.name}' above 0 in every row. Use `auto`."
         )
+    readings = Readings(values, side, _coarse_step(spec, exact))
     return Parts(
         spec,
-        Readings(values, side),
+        readings,
         sizes,
         [labels[at] for at in used],
-        Readings(values[:count], side[:count]),
+        readings.at(slice(count)),
         np.sort(rows[~present.all(axis=1)]) + 1,
     )
+
+
+def _coarse_step(spec: CapabilityResponse, values: Floats) -> float:
+    """The gauge's step, as stated or found; 0 where it is too fine to matter."""
+    if spec.resolution is not None:
+        if spec.resolution > 1.01 * np.ptp(values):
+            raise InputError(
+                "bad_option",
+                f"The values of '{spec.name}' span only {np.ptp(values):g}, so its gauge's step (`resolution`) "
+                f"cannot be {spec.resolution:g}.",
+            )
+        return spec.resolution if spec.resolution > STATED_STEP * values.std() else 0
+    step = _grid_step(values) if 2 * len(np.unique(values)) <= len(values) else None
+    return step if step and step > FOUND_STEP * values.std() else 0
 
 
 def run(inputs: Inputs, request: CapabilityRequest, progress: Progress) -> Outcome[CapabilityResult]:
@@ -269,7 +288,10 @@ def _described(study: CapabilityStudy, parts: Parts, request: CapabilityRequest)
     counts, edges = np.histogram(
         values, min(MOST_BINS, int(np.sqrt(len(values))) + 1, len(np.unique(values)))
     )
-    below = ndtr((transform(edges) - base.values.mean()) / base.values.std(ddof=1))
+    step, (mean, within_sd, sd) = parts.readings.step, study.true_normal
+    if step and np.ptp(values) < MOST_BINS * step:
+        counts, edges = np.histogram(values, np.arange(values.min() - step / 2, values.max() + step, step))
+    below = ndtr((transform(edges) - mean) / sd)
     return ResponseCapability.model_validate(
         {
             "name": parts.spec.name,
@@ -277,8 +299,8 @@ def _described(study: CapabilityStudy, parts: Parts, request: CapabilityRequest)
             "upper": parts.spec.upper,
             "count": len(values),
             "mean": values.mean(),
-            "sd": values.std(ddof=1),
-            "within_sd": base.within[0],
+            "sd": values.std(ddof=1) * sd / base.values.std(ddof=1),
+            "within_sd": within_sd,
             "transform": transform.name,
             "out_of_limits": int(study.misses.sum()),
             "stable": not findings if testable else None,
@@ -356,6 +378,11 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
         "coarse_gauge": (
             readings < min(FEW_READINGS, found.count / 2) or found.within_sd == 0,
             "is read too coarsely to show its short-term variation well. Use a finer gauge.",
+        ),
+        "resolution_found": (
+            parts.readings.step > 0 and parts.spec.resolution is None,
+            f"is recorded in steps of {parts.readings.step:g}, so each value counts as anywhere between two marks. "
+            "If the values are exact, say so (`resolution: 0`).",
         ),
         "censored": (
             bounds > 0,

@@ -14,8 +14,8 @@ from setpoint.models_core.analyses.kind import (
     Sheet,
     TableRequest,
     heading,
-    units_of,
 )
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.experiment import Measured
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import SET_UP, RowOptions

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 from scipy.special import betaincinv
 
+from setpoint.models_core.analyses.file_units import in_models_terms
 from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import (
     Outline,
@@ -115,7 +116,7 @@ def _new_parts(outline: Outline, inputs: Inputs, request: ConfirmRequest) -> New
             outline.space,
             measured_only(outline.specs),
             passing,
-            inputs.table,
+            in_models_terms(inputs.table, [*outline.factors, *outline.specs]),
             request.setting or {},
             request.time,
             groups,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet, units_of
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Request, Result, Sheet
 from setpoint.models_core.analyses.sheets import BOOKKEEPING, PlannedRun, PlannedRuns, run_sheet
 from setpoint.models_core.designs import evaluation
 from setpoint.models_core.designs.choice import MODELS, chosen_plan
@@ -25,7 +25,7 @@ from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.designs.power import term_tests
 from setpoint.models_core.designs.problem import DesignProblem
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
-from setpoint.models_core.domain.definition import Definition
+from setpoint.models_core.domain.definition import Definition, units_of
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, name_key, quoted
 from setpoint.models_core.domain.progress import Progress

@@ -3,8 +3,9 @@
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest, units_of
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, TableRequest
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.experiment import Experiment, Measured, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import RowOptions

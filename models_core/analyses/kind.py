@@ -7,11 +7,9 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
-from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import ModelDescription, StoredModel
 from setpoint.models_core.domain.notices import InputError, Notice, ranked
 from setpoint.models_core.domain.progress import Progress
-from setpoint.models_core.domain.responses import ResponseSpec
 from setpoint.models_core.domain.spec import Cell, Record, Spec
 from setpoint.models_core.domain.table import Table
 from setpoint.models_core.domain.units import with_unit
@@ -100,10 +98,6 @@ class ProcessResult(Result):
     process: ModelDescription | None = Field(
         None, description="The ranges that were tested, the limits that were used, and how good the model is."
     )
-
-
-def units_of(*specs: FactorSpec | ResponseSpec) -> dict[str, str]:
-    return {spec.name: spec.unit for spec in specs if spec.unit}
 
 
 @dataclass(frozen=True)

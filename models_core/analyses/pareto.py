@@ -6,10 +6,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet, units_of
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, ProcessResult, Sheet
 from setpoint.models_core.analyses.process_request import SearchRequest, check_process, obtain_process
 from setpoint.models_core.analyses.sheets import quality_sheets, setting_sheets
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, listing
 from setpoint.models_core.domain.progress import Progress, stage
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec

@@ -7,9 +7,10 @@ from typing import Self, TypeVar
 import numpy as np
 from pydantic import Field, model_validator
 
-from setpoint.models_core.analyses.kind import Inputs, Outcome, ProcessResult, TableRequest, units_of
+from setpoint.models_core.analyses.kind import Inputs, Outcome, ProcessResult, TableRequest
 from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
 from setpoint.models_core.domain.covariates import covariates_in_words, with_covariates
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.experiment import Experiment, read_experiment
 from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import RowOptions
@@ -19,6 +20,7 @@ from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import TestedRegion, tested_region
+from setpoint.models_core.domain.units import require_same_units
 from setpoint.models_core.model.known import FormulaSurface, KnownResponse, known_responses
 from setpoint.models_core.model.response import FittedResponse, ModelledResponse
 from setpoint.models_core.optimize.box import Box
@@ -206,6 +208,10 @@ def _reopened(inputs: Inputs, request: FitRequest) -> Process:
         )
     if inputs.table is not None and not request.reads_both:
         raise InputError("conflicting_sources", "Give `dataset` or `model_id`, not both.")
+    require_same_units(
+        units_of(*stored.factors, *measured_only(stored.specs)),
+        units_of(*request.factors, *request.responses),
+    )
     factors = overlaid(stored.factors, request.factors, "factor")
     # Ranges and steps shape only this search. Limits, wander and covariates change what the model predicts.
     lasting = [

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet, units_of
+from setpoint.models_core.analyses.kind import Inputs, Kind, Outcome, Result, Sheet
 from setpoint.models_core.analyses.later_runs import held
 from setpoint.models_core.analyses.process_request import FitRequest, check_process, obtain_process
 from setpoint.models_core.analyses.sheets import effect_sheets
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.experiment import Experiment, Measured
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import StoredModel

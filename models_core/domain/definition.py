@@ -45,3 +45,7 @@ class Definition(Spec):
             for spec in self.factors
             if spec.type == "categorical" or spec.levels or isinstance(spec.fixed, str)
         }
+
+
+def units_of(*specs: FactorSpec | ResponseSpec) -> dict[str, str]:
+    return {spec.name: spec.unit for spec in specs if spec.unit}

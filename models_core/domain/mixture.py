@@ -14,24 +14,32 @@ from setpoint.models_core.domain.table import Table
 TYPING = 0.0101
 # In finding a mixture, the sum must also be steady beside the components' own ranges.
 STEADY = 0.05
+# Amounts logged as weighed may miss their total by so many sds of their sum, and by this share at most.
+WEIGHING_SDS, WEIGHING = 6, 0.1
+# The most that their sum may vary, as a share of what free amounts would give: where it is 1 or 100, and elsewhere.
+STEADY_SHARES, STEADY_AMOUNTS = 0.4, 0.03
 # If this share of at least so many recipes have one sum, the others are mistyped.
 MOSTLY, LEAST_RECIPES = 0.8, 7
 MOST_COLUMNS, MOST_ROWS = 150, 1000
 
 
 class Mixture(Stored):
-    """The factors `components` sum to `total`; or to at most that, if columns that are not factors hold the `rest`."""
+    """The factors `components` sum to `total`; or to at most that, if columns that are not factors hold the `rest`.
+
+    A recipe may miss the total by the share `tolerance`.
+    """
 
     components: tuple[str, ...]
     total: float
     rest: tuple[str, ...] = ()
+    tolerance: float = TYPING
 
     def __str__(self) -> str:
         return f"{quoted(self.components)} sum to {'at most ' * bool(self.rest)}{self.total:g}"
 
     def misses(self, sums: Floats) -> Flags:
         gaps = sums - self.total
-        return (gaps if self.rest else np.abs(gaps)) > TYPING * self.total
+        return (gaps if self.rest else np.abs(gaps)) > self.tolerance * self.total
 
 
 def find_mixture(
@@ -48,18 +56,15 @@ def find_mixture(
     if not factors:
         return None
     columns = factors | _other_amounts(table, used, taken)
-    for names in [stated, *_candidates(columns), list(factors)]:
+    for names in [stated, *_steadiest_first([*_candidates(columns), list(factors)], columns)]:
         if len(names) < 2 or not set(stated) <= set(names) or names[0] not in factors:
             continue
         amounts = np.column_stack([columns[name] for name in names])
-        mixture = Mixture(
-            components=tuple(spec.name for spec in specs if spec.name in names),
-            total=_roundest(amounts.sum(axis=1)),
-            rest=tuple(name for name in names if name not in factors),
-        )
-        if _is_mixture(amounts, mixture.total, names == stated):
-            return mixture
-        if not mixture.rest:
+        rest = tuple(name for name in names if name not in factors)
+        if found := _total_of(amounts, names == stated):
+            components = tuple(spec.name for spec in specs if spec.name in names)
+            return Mixture(components=components, total=found[0], rest=rest, tolerance=found[1])
+        if not rest:
             _refuse_mistyped(names, amounts, used)
     if stated:
         sums = np.sum([numeric[name] for name in stated], axis=0)
@@ -73,9 +78,9 @@ def find_mixture(
 
 def components_among(columns: dict[str, Floats]) -> list[str]:
     """The first set of these columns, each (rows,), that has one sum in every row; empty if there is none."""
-    for names in _candidates(columns) if columns else ():
+    for names in _steadiest_first(_candidates(columns), columns) if columns else ():
         amounts = np.column_stack([columns[name] for name in names])
-        if amounts.min() >= 0 and _is_mixture(amounts, _roundest(amounts.sum(axis=1)), stated=False):
+        if amounts.min() >= 0 and _total_of(amounts, stated=False):
             return names
     return []
 
@@ -104,12 +109,27 @@ def _candidates(columns: dict[str, Floats]) -> list[list[str]]:
     for last in range(len(names)):
         slopes = np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, last])
         unexplained = gram[last, last] - slopes @ gram[kept, last]
-        others = np.flatnonzero(np.abs(slopes * sizes[last] / sizes[kept] + 1) < 0.4)
-        if len(others) and unexplained < 0.5:
-            found.append([*(names[kept[at]] for at in others), names[last]])
+        near = np.abs(slopes * sizes[last] / sizes[kept] + 1) < 0.4
+        if near.any() and unexplained < 0.5:
+            # With weighing error, any column of small numbers may have that slope by chance.
+            variances = np.linalg.inv(gram[np.ix_(kept, kept)]).diagonal() * unexplained
+            clear = near & (slopes**2 * (len(matrix) - len(kept) - 1) > 9 * variances)
+            for others in (clear, near) if (clear != near).any() and clear.any() else (near,):
+                found.append([*(names[kept[at]] for at in np.flatnonzero(others)), names[last]])
         if unexplained > 1e-8:
             kept.append(last)
     return found
+
+
+def _steadiest_first(candidates: list[list[str]], columns: dict[str, Floats]) -> list[list[str]]:
+    """Without a minor component the sum is nearly steady too. One more column must steady it by more than chance."""
+
+    def unsteadiness(names: list[str]) -> float:
+        sums = sum((columns[name] for name in names), np.zeros(1))
+        scatter = _scatter(sums)
+        return scatter * 1.05 ** len(names) if scatter > 1e-9 * abs(np.median(sums)) else 0
+
+    return sorted(candidates, key=unsteadiness)
 
 
 def _roundest(sums: Floats) -> float:
@@ -119,7 +139,46 @@ def _roundest(sums: Floats) -> float:
     return next((each for each in rounded if low <= each <= high), float(middle))
 
 
-def _is_mixture(amounts: Floats, total: float, stated: bool) -> bool:
+def _total_of(amounts: Floats, stated: bool) -> tuple[float, float] | None:
+    """The sum of (rows, components) and the share by which a recipe may miss it, if they are a mixture."""
+    sums = amounts.sum(axis=1)
+    if _is_exact(amounts, total := _roundest(sums), stated):
+        return total, TYPING
+    if len(np.unique(amounts, axis=0)) < LEAST_RECIPES:
+        return None
+    total = _roundest(sums.mean() + np.array([-4, 4]) * sums.std(ddof=1) / np.sqrt(len(sums)))
+    allowed = _allowed_gap(sums)
+    if total <= 0 or np.abs(sums - total).max() > allowed or not _is_steady(amounts, total, stated):
+        return None
+    return total, float(np.ceil(1000 * allowed / total) / 1000)
+
+
+def _scatter(sums: Floats) -> float:
+    """Their sd, from a quartile, so that a few mistyped recipes do not widen it."""
+    return float(np.quantile(np.abs(sums - np.median(sums)), 0.75, method="lower") / 1.15)
+
+
+def _allowed_gap(sums: Floats) -> float:
+    """Few recipes may understate their scatter."""
+    middle, gap = abs(np.median(sums)), WEIGHING_SDS * _scatter(sums) * (1 + 5 / len(sums))
+    return float(np.clip(gap, TYPING * middle, WEIGHING * middle))
+
+
+def _is_steady(amounts: Floats, total: float, stated: bool) -> bool:
+    """Whether the amounts make up for each other, as far as weighing error can let them."""
+    scatter, free = amounts.sum(axis=1).var(), amounts.var(axis=0).sum()
+    if stated:
+        return True
+    # A process factor beside them does not steady the sum.
+    if ((amounts.sum(axis=1, keepdims=True) - amounts).var(axis=0) < scatter * (1 + 8 / len(amounts))).any():
+        return False
+    if min(abs(total / whole - 1) for whole in (1, 100)) < 0.02:
+        return bool(scatter < STEADY_SHARES * free)
+    # Two settings that an operator trades against each other also have a steady sum.
+    return bool(np.sort(amounts.var(axis=0))[:-2].sum() > scatter and scatter < STEADY_AMOUNTS * free)
+
+
+def _is_exact(amounts: Floats, total: float, stated: bool) -> bool:
     gap = np.abs(amounts.sum(axis=1) - total).max()
     if gap > TYPING * total or stated:
         return bool(gap <= TYPING * total)
@@ -137,15 +196,12 @@ def _is_factorial(amounts: Floats, off: Flags) -> bool:
 def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
     """Fitted as free factors, the mistyped rows alone would decide what the total does."""
     sums = amounts.sum(axis=1)
-    middle = np.median(sums)
-    usual = np.abs(sums - middle) < TYPING * middle
-    if not usual.any():
+    off = np.abs(sums - np.median(sums)) >= 0.9 * _allowed_gap(sums)
+    if off.mean() >= 0.5 or not off.any() or not (found := _total_of(amounts[~off], stated=False)):
         return
-    total = _roundest(sums[usual])
-    off = np.abs(sums - total) > TYPING * total
-    if off.mean() >= 0.5 or not off.any() or not _is_mixture(amounts[~off], total, stated=False):
-        return
-    if _is_factorial(amounts, off):
+    total = found[0]
+    off = np.abs(sums - total) > found[1] * total
+    if not off.any() or _is_factorial(amounts, off):
         return
     right, wrong = (len(np.unique(amounts[rows], axis=0)) for rows in (~off, off))
     if right >= MOSTLY * (right + wrong) and right + wrong >= LEAST_RECIPES:
@@ -171,7 +227,8 @@ def mixture_notices(mixture: Mixture | None, specs: Sequence[FactorSpec]) -> lis
         return [Notice(code="part_of_mixture", message=message)]
     if all(spec.role for spec in specs if spec.name in mixture.components):
         return []
-    message = f"{mixture}, so they are taken as a mixture, and every setting keeps that sum."
+    weighed = f" to within {mixture.tolerance:.1%}" * (mixture.tolerance > TYPING)
+    message = f"{mixture}{weighed}, so they are taken as a mixture, and every setting keeps that sum."
     return [
         Notice(
             code="mixture_found", message=f"{message} If they can be set freely, say so (`role: control`)."

@@ -171,10 +171,14 @@ class FactorSpace(Stored):
             for setting in map(self._respelt, settings)
         ]
         x = np.array(rows, dtype=float).reshape(len(rows), len(self))
+        return self.with_checked_total(x, "setting")
+
+    def with_checked_total(self, x: Floats, what: str) -> Floats:
+        """Coded (n, factors), on a mixture's total. One that is far off it is refused, as the `what` of its number."""
         if self.mixture:
             sums = self.to_natural(x)[:, list(map(self.index, self.mixture.components))].sum(axis=1)
             if (off := self.mixture.misses(sums)).any():
-                wrong = listing(f"setting {at + 1} has {sums[at]:.6g}" for at in np.flatnonzero(off))
+                wrong = listing(f"{what} {at + 1} has {sums[at]:.6g}" for at in np.flatnonzero(off))
                 raise InputError("off_total", f"In this mixture {self.mixture}, but {wrong}.")
         return self.on_total(x)
 

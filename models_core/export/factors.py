@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
-from setpoint.models_core.domain.mixture import TYPING
 from setpoint.models_core.domain.space import FARTHEST_CODED, Factor, FactorSpace
 from setpoint.models_core.domain.tested_region import TOLERANCE, Exclusions, TestedRegion
 from setpoint.models_core.export.expression import (
@@ -39,7 +38,7 @@ def coded_inputs(space: FactorSpace) -> tuple[Point, Expression]:
     ]
     if mixture := space.mixture:
         gap = add_all(input_at(space.index(name)) for name in mixture.components) - mixture.total
-        checks.append(if_below(TYPING * mixture.total, gap if mixture.rest else abs(gap), 0, 1))
+        checks.append(if_below(mixture.tolerance * mixture.total, gap if mixture.rest else abs(gap), 0, 1))
     # An absurd input must not overflow before it is found invalid.
     held = [
         value if factor.levels else clip(value, -FARTHEST_CODED, FARTHEST_CODED)

@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import LEADING, InputError, Notice, quoted
+from setpoint.models_core.domain.responses import measured_only
+from setpoint.models_core.domain.units import require_same_units
 from setpoint.models_core.lines.alarms import NO_GOOD_SETTING, no_good_setting
 from setpoint.models_core.lines.bank import Bank
 from setpoint.models_core.lines.baseline import Baseline
@@ -39,6 +42,10 @@ class Line:
     """Raises InputError where the settings do not suit the model. `model` has their limits and wander."""
 
     def __init__(self, model: ProcessModel, settings: LineSettings) -> None:
+        require_same_units(
+            units_of(*model.factors, *measured_only(model.specs)),
+            units_of(*settings.factors, *settings.responses),
+        )
         factors = overlaid(model.factors, settings.factors, "factor")
         lasting = [
             FactorSpec(name=each.name, sd=each.sd, role=each.role, fixed=each.fixed) for each in factors

@@ -36,13 +36,17 @@ def sd_moments(size: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Subgroups:
-    """`values` (n,) in order of production, subgroup by subgroup, and the subgroups' `sizes` (m,)."""
+    """`values` (n,) in order of production, subgroup by subgroup, and the subgroups' `sizes` (m,).
+
+    `step` is that of a coarse gauge, or 0.
+    """
 
     values: Floats
     sizes: Ints
+    step: float = 0
 
     def first(self, count: int | None) -> "Subgroups":
-        return Subgroups(self.values[: self.sizes[:count].sum()], self.sizes[:count])
+        return Subgroups(self.values[: self.sizes[:count].sum()], self.sizes[:count], self.step)
 
     @lazy
     def starts(self) -> Ints:
@@ -85,6 +89,11 @@ class Subgroups:
         precision = (mean / sd) ** 2
         overlapping = self.chart_type == "individuals"
         df = MOVING_RANGE_EFFICIENCY * len(spreads) if overlapping else precision.sum() / 2
+        if self.step:
+            # The tabled constants are for unrounded values. Mean squares need none.
+            return float(np.sqrt(np.mean(spreads**2) / 2 if overlapping else self.mean_squares[1])), max(
+                df, 1
+            )
         return float(np.average(spreads / mean, weights=precision)), max(df, 1)
 
     @lazy
@@ -118,7 +127,10 @@ class Subgroups:
         """One test for each way of losing control. Each allows for the number of points."""
         count, total = len(self.sizes), len(self.values)
         sd, df = baseline.within
-        errors = (self.means - baseline.values.mean()) * np.sqrt(self.sizes)
+        # A part just past the middle between two marks is read half a step further out.
+        errors = (np.abs(self.means - baseline.values.mean()) - self.step / 2 / self.sizes) * np.sqrt(
+            self.sizes
+        )
         drift = np.cumsum(self.sizes * (self.means - self.values.mean())) / np.sqrt(total)
         wander = ndtr(-self.autocorrelation * np.sqrt((count**2 - 1) / (count - 2))) if count > 2 else 1
         _, spreads, expected, _ = self.spreads(self.chart_type)
@@ -129,7 +141,7 @@ class Subgroups:
             wander = 2 * min(wander, fdtrc(count - 1, total - count, between / within))
             spread = 2 * min(spread, self._widest_p_value())
         return {
-            "outlying_point": 2 * count * stdtr(df, -np.abs(errors).max() / sd),
+            "outlying_point": 2 * count * stdtr(df, -errors.max() / sd),
             "wandering_level": wander,
             "step": kolmogorov(np.abs(drift).max() / self.values.std(ddof=1)),
             "changing_spread": spread,
@@ -141,7 +153,10 @@ class Subgroups:
         if len(df) < 2:
             return 1
         others = np.maximum(squares.sum() - squares, 1e-12 * squares.sum()) / (df.sum() - df)
-        return len(df) * fdtrc(df, df.sum() - df, squares / df / others).min()
+        beyond_rounding = np.maximum(squares / df - self.step**2 / 4, 0)
+        return (
+            len(df) * fdtrc(df, df.sum() - df, beyond_rounding / np.maximum(others, self.step**2 / 12)).min()
+        )
 
 
 def _step_p_value(series: Floats) -> float:

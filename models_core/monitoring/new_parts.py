@@ -81,6 +81,7 @@ def produced(
             for index, factor in enumerate(space.factors)
         ]
     )
+    x = space.with_checked_total(x, "row")
     order = np.arange(table.row_count) if time is None else _in_time(table, time)
     read = tuple(
         factor.name

@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import boxcox, inv_boxcox, log_ndtr, ndtri_exp, softmax
 
-from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.arrays import Floats, Ints
+from setpoint.models_core.domain.lazy import lazy
+from setpoint.models_core.monitoring.rounded import RoundedNormal
 
 Shape = Literal["auto", "none", "log", "sqrt"]
 # Twice the gain in log-likelihood that normal data passes about once in a hundred.
@@ -66,13 +68,43 @@ class PowerTransform:
 
 @dataclass(frozen=True)
 class Readings:
-    """(n,) arrays. `open_side` is −1 for a cell such as <0.05, 1 for >8 and 0 for an exact value."""
+    """(n,) arrays. `open_side` is −1 for a cell such as <0.05, 1 for >8 and 0 for an exact value.
+
+    `step` is that of a coarse gauge, or 0.
+    """
 
     values: Floats
     open_side: Floats
+    step: float = 0
+
+    def at(self, rows: slice | Ints) -> "Readings":
+        return Readings(self.values[rows], self.open_side[rows], self.step)
+
+    @lazy
+    def marks(self) -> tuple[Floats, Floats]:
+        """The (2, m) ends of the intervals that a coarse gauge's readings stand for, and the (m,) parts in each."""
+        # Readings that are off the gauge's marks are gathered in twentieths of a step.
+        fine, least = self.step / 20, self.values.min()
+        keys, counts = np.unique(
+            np.round((self.values - least) / fine) + 1j * self.open_side, return_counts=True
+        )
+        values, side = least + fine * keys.real, keys.imag
+        half = self.step / 2 * (side == 0)
+        ends = np.where(side < 0, -np.inf, values - half), np.where(side > 0, np.inf, values + half)
+        return np.array(ends), counts.astype(float)
+
+    def rounded_fit(self, transform: PowerTransform, points: int, size: float | None = None) -> RoundedNormal:
+        """On the transformed scale, as if there were only `size` parts."""
+        ends, counts = self.marks
+        cells = np.where(
+            np.isfinite(ends), transform(np.where(np.isfinite(ends), ends, self.values[0])), ends
+        )
+        return RoundedNormal.fit(cells, counts * (size or counts.sum()) / counts.sum(), points)
 
     def normal_fit(self, transform: PowerTransform) -> tuple[float, float, float]:
         """The mean, sd and log-likelihood on the transformed scale, by the EM algorithm for censored values."""
+        if self.step:
+            return self.rounded_fit(transform, 24).likeliest()
         z, exact = transform(self.values), self.open_side == 0
         known, limits, side = z[exact], z[~exact], self.open_side[~exact]
         mean, sd = z.mean(), z.std()
@@ -124,7 +156,7 @@ def weigh_transforms(
         for power in (0, 0.25, 0.5)
     ]
     chosen = np.argsort(y)[np.linspace(0, len(y) - 1, min(len(y), MOST_PARTS_WEIGHED)).round().astype(int)]
-    sample = Readings(y[chosen], readings.open_side[chosen])
+    sample = readings.at(chosen)
     candidates = [PowerTransform(), *natural, *shifted]
     likelihoods = np.array([sample.normal_fit(each)[2] for each in candidates])
     gain = 2 * (likelihoods.max() - likelihoods[0])

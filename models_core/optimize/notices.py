@@ -11,8 +11,14 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.units import amount
 from setpoint.models_core.model.response import ResponseModel
 from setpoint.models_core.optimize.goals import Goals
-from setpoint.models_core.optimize.objectives import NO_LOSS, DualResponseObjective, Objective
+from setpoint.models_core.optimize.objectives import (
+    NO_LOSS,
+    ConformanceObjective,
+    DualResponseObjective,
+    Objective,
+)
 from setpoint.models_core.optimize.optimum import GOOD_ENOUGH
+from setpoint.models_core.optimize.safest import safest_settings
 from setpoint.models_core.predictive.assessment import Assessment, percent
 from setpoint.models_core.predictive.process_model import ProcessModel, extrapolation_notice
 from setpoint.models_core.predictive.quadrature import Effort
@@ -32,7 +38,8 @@ def optimum_notices(goals: Goals, objective: Objective, point: Floats, found: As
     # A slope that is only noise leads nowhere.
     notices += () if is_no_guide(goals.model) else _edges(goals, objective, point)
     at_edge = any(each.code in ("unreachable_limit", "at_bound", "held_by_region") for each in notices)
-    notices += _shared_error(goals.model, point, found, at_edge)
+    if (shared := _shared_error(goals.model, point, found, at_edge)) and _is_safest(goals, objective, found):
+        notices.append(shared)
     notices += _optimism(goals.model, point, found)
     if found.extrapolated:
         notices.append(extrapolation_notice("The setting"))
@@ -133,11 +140,11 @@ def _is_plain_least_squares(response: ResponseModel) -> bool:
     )
 
 
-def _shared_error(model: ProcessModel, point: Floats, found: Assessment, at_edge: bool) -> Iterator[Notice]:
+def _shared_error(model: ProcessModel, point: Floats, found: Assessment, at_edge: bool) -> Notice | None:
     """Where most of the bad parts would go if lots and drift were held still, no setting is the remedy."""
     shared = [each for each in model.responses if each.spec.limited and each.errors.components]
     if not shared or found.probability is None or found.probability > GOOD_ENOUGH:
-        return
+        return None
     steady = [each.replace(errors=each.errors.replace(components=())) for each in model.responses]
     forecasts = (each.predictive.at(point[None]) for each in (model, model.replace(responses=tuple(steady))))
     # Of the process as estimated: doubt about the surface would hide what the groups cost.
@@ -151,12 +158,26 @@ def _shared_error(model: ProcessModel, point: Floats, found: Assessment, at_edge
             dict.fromkeys(words.get(name, f"Variation from one '{name}' to the next") for name in largest)
         )
         where = " within the region searched" * at_edge
-        yield Notice(
+        return Notice(
             code="limited_by_shared_error",
             message=f"{causes}, not the setting, limits the yield{where}: if the model is exact, removing it would "
             f"raise the chance of a good part here from {percent(now)} to {percent(without)}. "
             "Reduce it, or adjust the setting as it changes.",
         )
+    return None
+
+
+def _is_safest(goals: Goals, objective: Objective, found: Assessment) -> bool:
+    """Whether no other setting would do much better. Other aims than conformance give up good parts on purpose."""
+    chance = found.probability or 0
+    if isinstance(objective, ConformanceObjective):
+        return True
+    if objective.min_probability is not None:
+        return chance < objective.min_probability - 1e-6
+    safest = safest_settings(goals.model, goals.region, np.random.default_rng(goals.seed), goals.rugged)
+    return bool(
+        goals.model.predictive.at(safest.x[:1]).probability[0] - chance < NOTABLE_SHARE * (1 - chance)
+    )
 
 
 def _optimism(model: ProcessModel, point: Floats, found: Assessment) -> Iterator[Notice]:

@@ -84,7 +84,8 @@ class Description:
             f"{AGREEMENT:g} of their range. They only advise: keep your own interlocks."
         )
         if mixture := model.space.mixture:
-            yield f"In this mixture {mixture}. A setting that misses that by over 1% is not valid."
+            share = f"{100 * mixture.tolerance:.2g}%"
+            yield f"In this mixture {mixture}. A setting that misses that by over {share} is not valid."
         yield from self._response_notes()
         if covariates := [f'"{each.name}"' for each in self.factors if each.covariate]:
             yield (

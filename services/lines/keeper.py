@@ -238,8 +238,9 @@ class Lines:
                 parts = _spooled(line_parts.after(connection, line.seq, start))
                 lines.require_unchanged(connection, line)
         settings = line.settings if line else b"{}", values["settings"]
+        units = self._ask(helper, line, "units")[0] if line and line.part_count else b"{}"
         answer = self._ask_of(
-            helper, model_id, values["settings"], "restart", to_json(start), parts, *settings
+            helper, model_id, values["settings"], "restart", to_json(start), parts, units, *settings
         )
         replay = _Replay.of(answer)
 

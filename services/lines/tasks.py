@@ -7,8 +7,11 @@ from functools import lru_cache
 
 from pydantic_core import from_json, to_json
 
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.notices import InputError, Notice, find_name, quoted
 from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.responses import measured_only
+from setpoint.models_core.domain.units import require_same_units
 from setpoint.models_core.lines.line import Line
 from setpoint.models_core.lines.simulated import SimulatedLine
 from setpoint.models_core.lines.specs import LineSettings, Part, RecipeRequest
@@ -142,8 +145,21 @@ def take_parts(
     return replay.answer(receipt=receipt)
 
 
-def restart(line: Line, place: bytes, tail: bytes, old_settings: bytes, settings: bytes) -> list[bytes]:
-    """From a fresh state, through the parts after `place`."""
+def units(line: Line) -> list[bytes]:
+    return [to_json(_units_of(line))]
+
+
+def _units_of(line: Line) -> dict[str, str]:
+    return units_of(*line.model.factors, *measured_only(line.model.specs))
+
+
+def restart(
+    line: Line, place: bytes, tail: bytes, old_units: bytes, old_settings: bytes, settings: bytes
+) -> list[bytes]:
+    """From a fresh state, through the parts after `place`. Those are in `old_units`."""
+    require_same_units(
+        _units_of(line), from_json(old_units), "this line's parts", "make a new line for that model"
+    )
     stored, start, state = _by_id(tail), Mark(0, *from_json(place)), line.start()
     replay = Replay(line, stored, stored)
     if oldest_checkpoint(len(stored)) <= 0:
@@ -213,5 +229,6 @@ def tabulate(line: Line, contents: bytes, limits: bytes) -> list[bytes]:
 
 
 _TASKS: dict[str, Callable[..., list[bytes]]] = {
-    task.__name__: task for task in (read_parts, take_parts, restart, recipe, describe, make_parts, tabulate)
+    task.__name__: task
+    for task in (read_parts, take_parts, units, restart, recipe, describe, make_parts, tabulate)
 }

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
-from setpoint.models_core.analyses.kind import ProcessResult, Request, Result, units_of
+from setpoint.models_core.analyses.kind import ProcessResult, Request, Result
+from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import Notice
 from setpoint.services.reports.downloads import sheet_csv
@@ -19,6 +20,7 @@ from setpoint.services.reports.opening import caveats
 from setpoint.services.reports.printed_tables import printed_for
 from setpoint.services.reports.run_sheets import result_xlsx, run_sheet_csv
 from setpoint.services.reports.view import Chart, Json, View
+from setpoint.services.reports.wording import apart_from_options
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -103,5 +105,7 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(base64=_base64, csv=sheet_csv, plotly_figure=_plotly_figure)
+    environment.filters.update(
+        apart_from_options=apart_from_options, base64=_base64, csv=sheet_csv, plotly_figure=_plotly_figure
+    )
     return environment.get_template("report.html")

@@ -1,4 +1,6 @@
-"""Numbers as a reader wants them."""
+"""Numbers and messages as a reader wants them."""
+
+import re
 
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.rounding import rounded_to_range
@@ -44,3 +46,9 @@ def percent(share: float | None) -> str:
     if share is None:
         return NO_VALUE
     return "> 99.9%" if share > 0.999 else "< 0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def apart_from_options(message: str) -> list[tuple[str, str]]:
+    """Stretches of words, each with any bracket of option names that follows it."""
+    parts = re.split(r"( \(`[^()]*`\))", message)
+    return list(zip(parts[::2], [*parts[1::2], ""], strict=True))

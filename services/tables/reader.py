@@ -17,6 +17,7 @@ from setpoint.models_core.domain.notices import (
     suggestion,
 )
 from setpoint.models_core.domain.table import ColumnType, label_of
+from setpoint.models_core.domain.units import units_differ
 from setpoint.services.tables.body import data_only
 from setpoint.services.tables.bounds import joined, without_signs
 from setpoint.services.tables.column_types import typed
@@ -40,7 +41,7 @@ from setpoint.services.tables.run_sheets import (
     with_planned_levels,
     with_sheet_filled_in,
 )
-from setpoint.services.tables.spellings import unit_in_name, unit_key
+from setpoint.services.tables.spellings import unit_in_name
 from setpoint.services.tables.text import decode
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -224,7 +225,7 @@ def _check_same_scale(old: Column, cells: pl.Series, unit: str | None) -> None:
     """Nothing is converted, so millimetres below inches, or 0.81 below 79.8%, would pass for measurements."""
     if old.low is None or old.high is None or cells.null_count() == len(cells):
         return
-    if old.unit and unit and unit_key(old.unit) != unit_key(unit):
+    if units_differ(old.unit, unit):
         clash = f"is in {old.unit}, but the added rows are in {unit}"
     elif old.unit == "%" and not unit and old.low > _CLEAR_PERCENT and cells.is_between(0, 1).all():
         clash = f"holds percentages from {old.low:g} to {old.high:g}, but the added rows look like fractions"

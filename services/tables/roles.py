@@ -31,6 +31,7 @@ _WIDEST_EXPERIMENT = 40
 # With fewer rows, a table with many measured columns is more likely an experiment than a log.
 _SHORTEST_LOG = 30
 _MOST_DESIGN_CORRELATION = 0.3
+_MOST_LATER_MEASUREMENTS = 12
 
 
 def describe(
@@ -69,9 +70,10 @@ def _few_labels(cells: pl.Series) -> list[str]:
 
 
 def _roles(frame: pl.DataFrame) -> list[Role]:
-    if frame.width > _WIDEST_EXPERIMENT:
-        return [_role_by_name(cells) or "factor" for cells in frame]
     named = [_role_by_name(cells) for cells in frame]
+    if frame.width > _WIDEST_EXPERIMENT:
+        later = _after_the_outcome(frame, named)
+        return [role or ("response" if at in later else "factor") for at, role in enumerate(named)]
     if any(cells.dtype.is_temporal() for cells in frame):
         named = [
             role or ("bookkeeping" if _holds_lots(cells) else None)
@@ -86,8 +88,9 @@ def _roles(frame: pl.DataFrame) -> list[Role]:
         inputs = _replicated(sample, unnamed) or _inputs(unnamed, named)
     else:
         inputs = _inputs(unnamed, named) if _is_log(spread, unnamed, roles) else []
-    for at in inputs:
-        roles[at] = "factor"
+    later = _after_the_outcome(frame, named) if inputs else []
+    for at in unnamed:
+        roles[at] = "response" if at in later else "factor" if at in inputs else roles[at]
     # A mixture's amounts seldom keep to a few levels. Measured shares sum to a constant too, but come last.
     blend = _components(sample, unnamed)
     if len(blend) > 2 and (blend[0] == unnamed[0] or any(roles[at] == "factor" for at in blend)):
@@ -118,6 +121,30 @@ def _is_log(rows: pl.DataFrame, columns: list[int], roles: list[Role]) -> bool:
 def _inputs(columns: list[int], named: list[Role | None]) -> list[int]:
     """In a log or a space-filling design, the outcomes come last, unless their names say which they are."""
     return columns if "response" in named else columns[:-1]
+
+
+def _after_the_outcome(frame: pl.DataFrame, named: list[Role | None]) -> list[int]:
+    """The few numbers that follow a log's verdict were measured on the part. A log may also open with its verdict."""
+    outcomes = [at for at, role in enumerate(named) if role == "response"]
+    if not outcomes:
+        return []
+    verdict = next((at for at in outcomes if frame.to_series(at).drop_nulls().n_unique() <= 2), outcomes[-1])
+    numbers = [
+        at for at, dtype in enumerate(frame.dtypes) if named[at] is None and type_of(dtype) == "number"
+    ]
+    later = [at for at in numbers if at > verdict]
+    earlier = len(numbers) - len(later)
+    if earlier < 2 or len(later) > min(2 * earlier, _MOST_LATER_MEASUREMENTS):
+        return []
+    return [at for at in later if not _is_evenly_used(frame.to_series(at).alias("").drop_nulls())]
+
+
+def _is_evenly_used(cells: pl.Series) -> bool:
+    """As the numbers of shifts or cavities are, and grades and counts are not."""
+    if has_bounds(cells) or not 0 < cells.n_unique() <= _MOST_LEVELS:
+        return False
+    counts = cells.unique_counts().to_numpy()
+    return bool(counts.max() <= 2 * counts.min())
 
 
 def _components(sample: pl.DataFrame, columns: list[int]) -> list[int]:

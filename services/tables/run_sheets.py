@@ -169,7 +169,7 @@ def with_sheet_filled_in(
     message = f"{len(twins)} of this sheet's runs were in the dataset already, and were brought up to date."
     if corrected:
         message += f" A result changed in row {listing(dict.fromkeys(corrected))}."
-    message += " If the runs were made a second time, give `copies` as 'keep'."
+    message += " If the runs were made a second time, add them all the same (`copies: keep`)."
     return pl.DataFrame(merged), [Notice(code="rows_already_there", message=message)]
 
 

@@ -81,11 +81,6 @@ def bare_unit(text: str) -> str | None:
     return text.strip("()[]（） -")[:50] or None
 
 
-def unit_key(unit: str) -> str:
-    """The same for '°C', '℃' and 'deg C'."""
-    return re.sub(r"[\s.°]|deg", "", unicodedata.normalize("NFKC", unit))
-
-
 def unit_in_cell(text: str) -> str | None:
     """' mm' from '12 mm', and '$' from '$12'."""
     found = _QUANTITY.fullmatch(text)

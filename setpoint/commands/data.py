@@ -43,17 +43,18 @@ def prune(days: int, dry_run: bool, data_dir: Path | None) -> None:
         from setpoint.services.store.audit import Caller
         from setpoint.services.store.database import existing_file
         from setpoint.services.store.prune import find_unused, remove_unused
-        from setpoint.services.store.upgrade import open_database
+        from setpoint.services.store.upgrade import current_database
 
         if not settings.database_url:
             existing_file(settings.data_dir)
-        database, seconds, sizes = open_database(settings), days * _DAY_SECONDS, []
-        if dry_run:
-            with database.reading() as connection:
-                found = iter(find_unused(connection, seconds))
-        else:
-            found = remove_unused(database, Caller("(command line)"), seconds)
-        for unused in found:
-            click.echo(f"{unused.what}\t{unused.id}\t{unused.title!a}")
-            sizes.append(unused.size)
+        seconds, sizes = days * _DAY_SECONDS, []
+        with current_database(settings, or_copy=dry_run) as database:
+            if dry_run:
+                with database.reading() as connection:
+                    found = iter(find_unused(connection, seconds))
+            else:
+                found = remove_unused(database, Caller("(command line)"), seconds)
+            for unused in found:
+                click.echo(f"{unused.what}\t{unused.id}\t{unused.title!a}")
+                sizes.append(unused.size)
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {len(sizes)}, of {sum(sizes) / MEGABYTE:.1f} MB.")

@@ -62,7 +62,8 @@ def revoke(name: str, data_dir: Path | None) -> None:
 @contextmanager
 def _transaction(data_dir: Path | None) -> Iterator[tuple["Connection", "Caller"]]:
     from setpoint.services.store.audit import Caller
-    from setpoint.services.store.upgrade import open_database
+    from setpoint.services.store.upgrade import open_as_it_is
 
-    with configured(data_dir) as settings, open_database(settings).writing() as connection:
+    # Every release has the same tables of keys and of the audit log.
+    with configured(data_dir) as settings, open_as_it_is(settings).writing() as connection:
         yield connection, Caller("(command line)")

@@ -97,6 +97,20 @@ def test_a_line_that_cannot_be_is_refused(embedded):
     assert "10000" in problem(embedded.client.post(f"{line}/parts", json=too_many), 422, "invalid_request")
 
 
+def test_a_lines_parts_are_not_read_in_another_unit(embedded):
+    def put(unit, **settings):
+        request = polymer_request(embedded) | {"model": "linear"}
+        request["factors"] = ["time", {"name": "temperature", "unit": unit}, "catalyst"]
+        model_id = embedded.analyse("fit", request)["result"]["model_id"]
+        return embedded.client.put("/v1/lines/units", json={"model_id": model_id, **settings})
+
+    problem(put("°C", factors=[{"name": "temperature", "unit": "K"}]), 422, "unit_differs")
+    accepted(put("°C"))
+    post_parts(embedded, "/v1/lines/units", polymer_parts(3))
+    problem(put("°F"), 422, "unit_differs")
+    assert accepted(put("deg C"))["part_count"] == 3
+
+
 def test_a_line_moves_with_its_parts_and_holds_its_model(embedded):
     line, parts = new_line(embedded, "moving", max_move={"time": 1}), polymer_parts(60, shift_from=40)
     assert post_parts(embedded, line, parts)["alarms"]

@@ -242,6 +242,21 @@ def test_a_mistyped_recipe_is_named():
     )
 
 
+@pytest.mark.parametrize("total", [100, 2400])
+def test_amounts_logged_with_weighing_error_are_a_mixture(total):
+    rng = np.random.default_rng(0)
+    table = blends(60, total).with_columns(
+        *(pl.col(name) * rng.normal(1, 0.015, 60) for name in ABC), heat=rng.normal(200, 5, 60)
+    )
+    best = setpoint.run("optimize", table, factors=["heat", *ABC], responses=HIGHEST, region="box")
+    assert total_of(best.result.setting) == pytest.approx(total) and "mixture_found" in codes(best)
+    assert strength(*(best.result.setting[name] / total for name in ABC)) > 15.9
+    assert setpoint.run("confirm", table, model=best.model).result.model_agrees
+    mistyped = table.with_columns(a=pl.col("a") + 0.3 * total * (pl.int_range(60) == 9))
+    assert "row 10 (" in refusal("fit", mistyped, factors=ABC, responses=["y"]).detail
+    assert "row 10 has" in refusal("confirm", mistyped, model=best.model).detail
+
+
 def test_factors_whose_sum_merely_varies_little_are_no_mixture():
     rng = np.random.default_rng(0)
     table = pl.DataFrame({name: rng.normal(1000, 1, 20) for name in [*ABC, "y"]})

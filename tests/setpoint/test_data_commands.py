@@ -1,5 +1,6 @@
 """`setpoint prune` and `setpoint backup`, beside a running server."""
 
+import gzip
 import json
 import sqlite3
 import stat
@@ -8,9 +9,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from benchmarks.live import eventually, live_server
+from setpoint.cli import main
 from tests.e2e.fixtures import POINT, TRIAL, polymer_request, problem
+from tests.support import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +74,21 @@ def test_prune_refuses_a_folder_with_no_database(server, tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         server.run("prune", "--older-than", "30", "--data-dir", str(tmp_path / "mistyped"))
     assert not (tmp_path / "mistyped").exists()
+
+
+def test_no_command_but_migrate_upgrades_an_older_services_database(tmp_path):
+    path = tmp_path / "setpoint.db"
+    path.write_bytes(gzip.decompress((ROOT / "tests/frozen/0.1.0/setpoint.db.gz").read_bytes()))
+    before = execute(path, "SELECT * FROM sqlite_master")
+
+    def run(*arguments):
+        return CliRunner().invoke(main, [*arguments, "--data-dir", str(tmp_path)])
+
+    assert run("keys", "create", "new").exit_code == run("keys", "revoke", "new").exit_code == 0
+    assert "revoked" in run("keys", "list").output
+    assert run("export", "line-3", str(tmp_path / "model.c"), "--means-only").exit_code == 0
+    listed = run("prune", "--older-than", "0", "--dry-run").output.splitlines()
+    assert "setpoint migrate" in run("prune", "--older-than", "0").output
+    assert execute(path, "SELECT * FROM sqlite_master") == before
+    assert run("migrate").exit_code == 0 and execute(path, "SELECT * FROM sqlite_master") != before
+    assert len(listed) > 1 and run("prune", "--older-than", "0", "--dry-run").output.splitlines() == listed

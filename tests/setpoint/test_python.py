@@ -60,6 +60,36 @@ def test_a_files_units_reach_the_result_unless_the_request_gives_its_own(embedde
     assert "conversion (%)" in setpoint.run("capability", path, responses=request["responses"]).report()
 
 
+def test_rows_and_limits_in_another_unit_are_refused(tmp_path):
+    def saved(heading):
+        names, *rows = TABLE.read_text().splitlines()
+        (path := tmp_path / "rows.csv").write_text(
+            "\n".join([heading.format(names), *rows]), encoding="utf-8"
+        )
+        return path
+
+    def refusal(*arguments, **request):
+        with pytest.raises(setpoint.InputError) as raised:
+            setpoint.run(*arguments, **request)
+        assert raised.value.code == "unit_differs"
+        return raised.value.detail
+
+    own = saved("{}\nmin,°C,%,%,-")
+    model = setpoint.run("fit", own, **POLYMER, model="quadratic").model
+    expected = setpoint.run("confirm", own, model=model).result.responses
+    bracketed = "time (minutes),temperature ({}),catalyst,conversion (%),activity"
+    for heading in ("{}\nminutes,deg C,wt%,%,-", bracketed.format("℃"), "{}"):
+        assert setpoint.run("confirm", saved(heading), model=model).result.responses == expected
+    for heading in (bracketed.format("°F"), "{}\nmin,°F,%,%,-"):
+        detail = refusal("confirm", other := saved(heading), model=model)
+        assert "'temperature' is in °C in the model" in detail and "is in °F" in detail
+    assert setpoint.run("confirm", other, model=model, factors=[{"name": "temperature", "unit": ""}]).result
+    hot = [{"name": "temperature", "unit": "°C"}]
+    assert "is in °F" in refusal("capability", other, responses=hot)
+    assert "is in °F" in refusal("fit", other, factors=hot, responses=["activity"])
+    assert "in h in this request" in refusal("optimize", model, factors=[{"name": "time", "unit": "h"}])
+
+
 @pytest.mark.parametrize(
     "read", [str, pd.read_csv, pl.read_csv, lambda path: pd.read_csv(path).convert_dtypes()]
 )

@@ -1,7 +1,6 @@
 // The report that the service renders, in two parts: what it opens with, and its charts and tables.
 
 import { fill, h, withCode } from "./dom.js";
-import { termOf } from "./wording.js";
 
 const HOUSED = ":host { display: block; } .opening > header { display: none; } .opening > :last-child { margin-bottom: 0; } .opening > header + * { margin-top: 0; }";
 
@@ -11,7 +10,7 @@ export function opening(report, summary) {
   async function show(blob) {
     const parsed = new DOMParser().parseFromString(await blob.text(), "text/html");
     const [host, content] = [h("div"), parsed.querySelector(".opening")];
-    for (const code of content.querySelectorAll("code")) code.replaceWith(termOf(code.textContent) ?? code);
+    for (const place of content.querySelectorAll("[data-options]")) fill(place, withCode(place.dataset.options));
     host.attachShadow({ mode: "open" }).append(h("style", parsed.querySelector("style").textContent.replaceAll(":root", ":host"), HOUSED), content);
     fill(holder, host).ariaBusy = "false";
   }

@@ -61,8 +61,8 @@ def outlook_of(
     leads_on: bool,
 ) -> Outlook:
     """`explorer` is the model that the runs were chosen by. `leads_on` says that a path leads out of the ranges."""
-    current = float(yardstick.measure(best)[0])
-    limit = _limit(model, best, yardstick, prospects.greatest_gain, leads_on)
+    current = max(float(yardstick.measure(best)[0] - prospects.optimism), 0)
+    limit = _limit(model, best, yardstick, 1 - current, prospects.greatest_gain, leads_on)
     truths = np.r_[
         yardstick.truths(best), yardstick.truths(with_noise_as_misfit(explorer).predictive.at(best.x))
     ]
@@ -100,8 +100,10 @@ def outlook_in_words(outlook: Outlook, model: ProcessModel) -> str:
     return " ".join(sentences)
 
 
-def _limit(model: ProcessModel, best: Forecast, yardstick: Yardstick, gain: float, leads_on: bool) -> Limit:
-    if gain > max(min(CLEAR_GAIN, CLEAR_SHARE * (1 - yardstick.attained)), yardstick.least_gain):
+def _limit(
+    model: ProcessModel, best: Forecast, yardstick: Yardstick, lost: float, gain: float, leads_on: bool
+) -> Limit:
+    if min(gain, lost) > max(min(CLEAR_GAIN, CLEAR_SHARE * lost), yardstick.least_gain):
         return "knowledge"
     if leads_on:
         return "reach"

@@ -29,12 +29,13 @@ FEW_RUNS = 4
 class Prospects:
     """Expected gains on the yardstick: from these `runs`, and from knowing every mean exactly.
 
-    The first of the `contenders` is today's best.
+    The first of the `contenders` is today's best. On average, its true value is `optimism` below what is predicted.
     """
 
     runs: Floats
     gain: float
     greatest_gain: float
+    optimism: float
     contenders: Floats
 
 
@@ -56,8 +57,8 @@ def plan_next_runs(
         runs = _extended(runs, count, model, region, yardstick, rng, stage(progress, share, 1))[0]
     views = [model] if explorer is model else [model, explorer]
     values = np.array([_worth(view, rivals, runs, yardstick, rng) for view in views])
-    gain, greatest = values[:, 1:].max(axis=0) - values[0, 0]
-    return Prospects(runs[rng.permutation(count)], gain, max(gain, greatest), rivals)
+    gain, greatest = values[:, 1:3].max(axis=0) - values[0, 0]
+    return Prospects(runs[rng.permutation(count)], gain, max(gain, greatest), values[0, 3], rivals)
 
 
 def _extended(
@@ -86,7 +87,7 @@ def _extended(
 def _worth(
     model: ProcessModel, rivals: Floats, runs: Floats, yardstick: Yardstick, rng: np.random.Generator
 ) -> Floats:
-    """The first rival's now; then the best rival's, expected once the runs are in, and with every mean known."""
+    """The first rival's now; the best rival's, once the runs are in and with every mean known; and the optimism."""
     size = len(rivals)
     learning = Learning.of(Beliefs.at(model, np.vstack([rivals, runs])), size, yardstick.utility)
     for run in range(len(runs)):
@@ -101,7 +102,10 @@ def _worth(
         finalists = np.argsort(-utilities, axis=1, kind="stable")[:, :FINALISTS]
         values = outcomes.measured(yardstick.measure, np.pad(finalists, ((0, 0), (1, 0))))
         gains.append(np.mean(values.max(axis=1) - values[:, 0]))
-    return yardstick.measure(forecast)[0] + np.r_[0, gains]
+    predicted = yardstick.measure(forecast)[0]
+    # A chance is an average already. A desirability peaks on a target or a limit, which the true mean will miss.
+    optimism = 0 if yardstick.name == "conformance" else max(predicted - values[:, 0].mean(), 0)
+    return np.r_[predicted, predicted + np.array(gains), optimism]
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ def desirability_yardstick(
         truths=lambda forecast: goals.desirability(_true_means(forecast), weights),
         peaks=peaks,
         attained=attained,
-        least_gain=0.005,
+        least_gain=0.01,
         is_met=attained >= GOOD_ENOUGH and not open_ended,
     )
     return yardstick if least is None else _subject_to(yardstick, model, least)

@@ -292,3 +292,20 @@ def test_bad_groups_and_times_are_named():
 
 def test_lots_blame_no_row_and_do_not_pass_for_no_effect():
     assert not codes(lots(1.5, "named", np.random.default_rng(6)).run()) & {"influential_run", "no_effect"}
+
+
+def test_lots_are_not_blamed_for_parts_that_a_goal_gives_up():
+    rng = np.random.default_rng(0)
+    x, lot = rng.random(120), np.arange(120) // 6
+    table = Table.of(
+        {"x": x, "lot": lot, "y": 10 * x + rng.normal(0, 0.6, 20)[lot] + rng.normal(0, 0.2, 120)}
+    )
+
+    def run(lower, **options):
+        responses = [{"name": "y", "lower": lower}, {"name": "cost", "formula": "x", "goal": "minimize"}]
+        return analyse("optimize", table, factors=["x"], responses=responses, group=["lot"], **options)
+
+    held = run(5)
+    assert held.result.probability == pytest.approx(0.95, abs=0.002)
+    assert "limited_by_shared_error" not in codes(held) | codes(run(5, objective={"type": "desirability"}))
+    assert "limited_by_shared_error" in codes(run(9.3))

@@ -163,3 +163,23 @@ def test_heavy_tails_are_not_taken_for_normal_ones():
     assert sum("heavy_tails" in codes(each) for each in outcomes) >= 17
     assert np.median([each.ppm for each in found]) == pytest.approx(true, rel=0.6)
     assert sum(each.ppm_lower < true < each.ppm_upper for each in found) >= 16
+
+
+@pytest.mark.parametrize("stated", [{}, {"resolution": 2}])
+def test_a_coarse_gauge_adds_nothing_to_the_sd(stated):
+    readings = 2 * np.round(np.random.default_rng(1).normal(10.3, 1, 4000) / 2)
+    mean, sd = stats.norm.fit(stats.CensoredData.interval_censored(readings - 1, readings + 1))
+    outcome = capability({"y": readings}, upper=13.3, **stated)
+    [found] = outcome.result.responses
+    assert (found.sd, found.ppk) == pytest.approx((sd, (13.3 - mean) / 3 / sd), rel=0.005)
+    assert found.ppk_lower < 1 < found.ppk_upper and found.cpk_lower < 1 < found.cpk_upper and found.stable
+    assert ("resolution_found" in codes(outcome)) == (not stated)
+    assert study(readings, False, upper=13.3, resolution=0).ppk < 0.9
+
+
+def test_readings_on_two_marks_do_not_pass_for_a_capable_process():
+    readings = 4 * np.round(np.random.default_rng(1).normal(8.3, 0.8, 125) / 4)
+    assert len(set(readings)) == 2 and study(readings, False, upper=10.7, resolution=0).ppk > 1.33
+    assert study(readings, False, upper=10.7).ppk == pytest.approx(1, abs=0.2)
+    with pytest.raises(InputError, match="cannot be 10"):
+        study(readings, False, upper=10.5, resolution=10)

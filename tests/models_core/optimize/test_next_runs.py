@@ -63,6 +63,12 @@ def test_it_says_when_more_runs_cannot_help(sd, limits, limit):
     assert "more_runs_will_not_help" in codes(outcome)
 
 
+@pytest.mark.parametrize(("sd", "helps"), [(0.003, False), (0.5, True)])
+def test_runs_help_to_meet_a_target_only_where_the_figures_show_a_gain(sd, helps):
+    result = after_replicates(lambda a, b: a + b, sd, {"target": 1}).result
+    assert result.more_runs_help == helps == (result.ceiling - result.current > 0.01)
+
+
 def test_a_surface_that_does_not_fit_is_not_blamed_on_noise():
     limits, plain = {"lower": 0.7, "upper": 1.3}, {"method": "polynomial"}
     outcome = after_replicates(lambda a, b: a + b + 0.4 * np.sin(14 * a), 0.05, limits, 8, 6, model=plain)

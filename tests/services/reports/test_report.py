@@ -129,6 +129,13 @@ def test_a_cause_that_acts_both_ways_is_marked():
     assert report.chart("Effect")["layout"]["yaxis"]["ticktext"][0] == "gap (both ways)"
 
 
+def test_a_report_gives_the_words_for_an_option_and_not_its_name():
+    skewed = Table.of({"y": np.random.default_rng(0).lognormal(0, 0.6, 80)})
+    report = Report("capability", skewed, {"responses": [{"name": "y", "upper": 8}]})
+    assert "(`transform: none`)" in report.outcome.notices[0].message
+    assert "It can be judged as measured instead." in report.text and "transform: none" not in report.text
+
+
 def test_a_caveat_that_is_the_answer_is_said_once():
     report = Report("window", RUNS, POLYMER | {"min_probability": 0.99})
     assert report.text.count("There is no window") == 1

@@ -226,6 +226,17 @@ def test_a_log_with_one_stepped_input_has_one_response(stepped):
     assert roles(read(log.encode()), "response") == ["strength"]
 
 
+@pytest.mark.parametrize("sensors", [4, 60])
+def test_what_is_measured_after_a_logs_verdict_is_no_factor(sensors):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.normal(50, 5, (120, sensors)).round(2)).add_prefix("s")
+    log["check"] = rng.choice(["OK", "NG"], 120, p=[0.9, 0.1])
+    first = read(log[["check", *log.columns[:-1]]].to_csv(index=False).encode())
+    assert roles(first, "response") == ["check"]
+    log = log.assign(weight=rng.normal(12, 1, 120).round(2), pits=rng.poisson(0.5, 120), shift=[1, 2, 3] * 40)
+    assert roles(read(log.to_csv(index=False).encode()), "response") == ["check", "weight", "pits"]
+
+
 def test_a_replicated_design_keeps_its_many_responses():
     runs = pd.DataFrame([(a, b) for a in (1, 2, 3) for b in (10, 20)] * 8, columns=["a", "b"])
     runs[[*"pqrst"]] = np.random.default_rng(0).normal(50, 5, (48, 5)).round(2)
