@@ -36,19 +36,28 @@ def parallel_map(
 
     `settings` is the number of distinct settings that the work fits or predicts from, where it does.
     """
+    collected = []
+    with parallel_results(work, items, settings) as values:
+        for value in values:
+            collected.append(value)
+            progress(len(collected) / len(items))
+    return collected
+
+
+@contextmanager
+def parallel_results(
+    work: Callable[[Item], Value], items: Sequence[Item], settings: int | None = None
+) -> Iterator[Iterator[Value]]:
+    """`parallel_map` for a caller that may stop early. Work that has not begun by then is dropped."""
     cores = min(_cores.get(), len(items))
     if cores <= 1 or (settings is not None and settings <= FEW_SETTINGS):
-        return _collect(map(work, items), len(items), progress)
+        yield map(work, items)
+        return
     # A map inside a map runs in line.
     with using_cores(1):
         context = copy_context()
-    with ThreadPoolExecutor(cores) as pool:
-        return _collect(pool.map(lambda item: context.copy().run(work, item), items), len(items), progress)
-
-
-def _collect(values: Iterator[Value], count: int, progress: Progress) -> list[Value]:
-    collected = []
-    for value in values:
-        collected.append(value)
-        progress(len(collected) / count)
-    return collected
+    pool = ThreadPoolExecutor(cores)
+    try:
+        yield pool.map(lambda item: context.copy().run(work, item), items)
+    finally:
+        pool.shutdown(cancel_futures=True)

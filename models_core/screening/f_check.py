@@ -1,14 +1,15 @@
 """Simulates the lack-of-fit F without refitting, and compares it with the distribution behind its p-values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.special import fdtri
+from scipy.special import fdtr, fdtri
 
-from setpoint.models_core.domain.arrays import Floats, batches
+from setpoint.models_core.domain.arrays import Floats, Ints, batches
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.screening.lack_of_fit import SIGNIFICANCE, LackOfFitTest, LssvrLackOfFit
 
@@ -57,7 +58,9 @@ def _evened_out(shifts: Floats, shares: Floats) -> Floats:
 
 
 Trust = Literal["accurate", "conservative", "liberal"]
+Cdf = Callable[[Floats], Floats]
 CURVE_POINTS = 200
+STRETCH = 16
 # How far a 5% test's real rate may stray, beyond what the simulation's own error explains.
 LEEWAY = 0.01
 # Beyond this, the non-central series is slow and Patnaik's central F is as good as exact.
@@ -92,13 +95,11 @@ class CheckedResponse(Record):
 
 
 def compare_with_f(name: str, test: LackOfFitTest, simulated: SimulatedF, sd: float) -> CheckedResponse:
-    from scipy.stats import kstest
-
     error_df, count = test.runs.pure_error_df, len(simulated.null)
     critical, adjusted = fdtri([test.df, test.adjusted_df], error_df, 1 - SIGNIFICANCE)
     rate, adjusted_rate = (float(np.mean(simulated.null > limit)) for limit in (critical, adjusted))
     standard_error = np.sqrt(SIGNIFICANCE * (1 - SIGNIFICANCE) / count)
-    distribution = _noncentral_f(float(test.df), error_df, simulated.noncentrality)
+    cdf = _noncentral_f(float(test.df), error_df, simulated.noncentrality)
     return CheckedResponse(
         name=name,
         verdict=_trust(rate, standard_error),
@@ -108,11 +109,11 @@ def compare_with_f(name: str, test: LackOfFitTest, simulated: SimulatedF, sd: fl
         standard_error=standard_error,
         simulated_p_value=(1 + np.sum(simulated.null >= test.f)) / (1 + count),
         rejection_rate_at_means=np.mean(simulated.at_means > critical),
-        ks_distance=kstest(simulated.at_means, distribution.cdf, method="asymp").statistic,
+        ks_distance=ks_distance(simulated.at_means, cdf),
         noncentrality=simulated.noncentrality,
         sd=sd,
         lack_of_fit=test.table(),
-        densities=_densities(simulated.at_means, distribution),
+        densities=_densities(simulated.at_means, cdf),
     )
 
 
@@ -122,16 +123,30 @@ def _trust(rate: float, standard_error: float) -> Trust:
     return "liberal" if rate > SIGNIFICANCE else "conservative"
 
 
-def _noncentral_f(df: float, error_df: float, noncentrality: float) -> Any:
+def _noncentral_f(df: float, error_df: float, noncentrality: float) -> Cdf:
     from scipy import stats
 
     if 0 < noncentrality < LARGE_NONCENTRALITY:
-        return stats.ncf(df, error_df, noncentrality)
+        return lambda f: stats.ncf.cdf(f, df, error_df, noncentrality)
     total = df + noncentrality
-    return stats.f(min(total**2 / (total + noncentrality), 1e9), error_df, scale=total / df)
+    return lambda f: fdtr(min(total**2 / (total + noncentrality), 1e9), error_df, f * df / total)
 
 
-def _densities(draws: Floats, distribution: Any) -> FDensities:
+def ks_distance(draws: Floats, cdf: Cdf) -> float:
+    """Kolmogorov and Smirnov's. `cdf` is slow, so it skips the stretches whose ends show that the gap is elsewhere."""
+    draws, count = np.sort(draws), len(draws)
+
+    def largest_gap(ranks: Ints, heights: Floats) -> float:
+        return float(np.maximum((ranks + 1) / count - heights, heights - ranks / count).max())
+
+    ends = np.append(np.arange(0, count, STRETCH), count - 1)
+    heights = cdf(draws[ends])
+    bounds = np.maximum((ends[1:] + 1) / count - heights[:-1], heights[1:] - ends[:-1] / count)
+    ranks = np.flatnonzero(np.repeat(bounds >= largest_gap(ends, heights), STRETCH)[:count])
+    return max(largest_gap(ends, heights), largest_gap(ranks, cdf(draws[ranks])))
+
+
+def _densities(draws: Floats, cdf: Cdf) -> FDensities:
     """Both as averages over narrow bins; the simulated one is then smoothed by Silverman's rule."""
     from scipy.ndimage import gaussian_filter1d
 
@@ -141,7 +156,7 @@ def _densities(draws: Floats, distribution: Any) -> FDensities:
     edges, step = np.linspace(max(low - (lower_quartile - low), 0), high, CURVE_POINTS + 1, retstep=True)
     bandwidth = 0.9 * (upper_quartile - lower_quartile) / 1.34 * len(draws) ** -0.2
     simulated = gaussian_filter1d(np.histogram(draws, edges)[0] / len(draws) / step, bandwidth / step)
-    theoretical = np.diff(distribution.cdf(edges)) / step
+    theoretical = np.diff(cdf(edges)) / step
     return FDensities(
         f=(edges[1:] - step / 2).tolist(),
         simulated=simulated.tolist(),

@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy.special import fdtrc
 
 from setpoint.models_core.domain.arrays import Flags, Floats
-from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.parallel import parallel_results
 from setpoint.models_core.domain.spec import Cell, Record
 from setpoint.models_core.gp.runs import Runs
 from setpoint.models_core.gp.spectrum import Spectrum
@@ -123,19 +123,37 @@ def tuned_test(runs: Runs, search: Search, tolerance: float = TOLERANCE) -> Lack
     The second condition may raise that error `tolerance` times. A condition that cannot be met is waived.
     """
 
-    def figures(kernel: Kernel) -> list[Floats]:
-        # Only these are kept: the eigenvectors of every width together would take ten times the memory.
+    def tried(kernel: Kernel) -> tuple[Spectrum, list[Floats]]:
         tests = LackOfFitTest(runs, kernel, kernel.spectrum(runs), search.ridges)
-        return [tests.left_out_error, tests.idempotency, tests.adjusted_p_value]
+        return tests.spectrum, [tests.left_out_error, tests.idempotency, tests.adjusted_p_value]
 
-    errors, idempotency, p_values = np.stack(
-        parallel_map(figures, search.kernels, settings=len(runs)), axis=1
-    )
+    figures: list[list[Floats]] = []
+    with parallel_results(tried, search.kernels, settings=len(runs)) as widest_first:
+        for newest, (spectrum, own) in enumerate(widest_first):
+            figures.append(own)
+            errors, idempotency, p_values = np.stack(figures, axis=1)
+            row, column = _choice(errors, idempotency, p_values, tolerance)
+            if row == newest:
+                # The eigenvectors of every width together would take ten times the memory.
+                kept = {row: spectrum}
+            if _too_narrow(errors, idempotency):
+                break
+    kernel = search.kernels[row]
+    return LackOfFitTest(runs, kernel, kept.get(row) or kernel.spectrum(runs), search.ridges[column])
+
+
+def _choice(errors: Floats, idempotency: Floats, p_values: Floats, tolerance: float) -> tuple[int, int]:
+    """The width and the ridge, by which the arrays go."""
     errors = _where_possible(errors, idempotency >= NEARLY_IDEMPOTENT)
     affordable = errors < tolerance * max(errors.min(), 1e-100)
     errors = _where_possible(errors, affordable & (p_values >= SIGNIFICANCE))
-    row, column = divmod(first_least(errors.ravel()), len(search.ridges))
-    return LackOfFitTest(runs, search.kernels[row], search.kernels[row].spectrum(runs), search.ridges[column])
+    return divmod(first_least(errors.ravel()), errors.shape[1])
+
+
+def _too_narrow(errors: Floats, idempotency: Floats) -> bool:
+    """The last width no longer reaches from one setting to the next, so a narrower one predicts worse still."""
+    least, eligible = errors.min(axis=1), errors[idempotency >= NEARLY_IDEMPOTENT]
+    return len(least) > 1 and least[-1] > max(least[-2], TOLERANCE * eligible.min(initial=np.inf))
 
 
 def _where_possible(errors: Floats, allowed: Flags) -> Floats:

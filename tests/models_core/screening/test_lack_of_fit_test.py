@@ -7,7 +7,7 @@ from scipy import stats
 from benchmarks.processes import factor_names, table_of
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.gp.runs import Runs
-from setpoint.models_core.screening.f_check import simulate_f
+from setpoint.models_core.screening.f_check import ks_distance, simulate_f
 from setpoint.models_core.screening.lack_of_fit import tuned_test
 from setpoint.models_core.surfaces.lssvr import LssvrOptions
 from tests.models_core.gp.plain import averaging, lssvr_hat, lssvr_kernel, replicated_sample
@@ -125,3 +125,21 @@ def test_f_check_refuses_what_it_cannot_simulate():
         f_check(sample, {"true_means": "y"})
     with pytest.raises(InputError, match="too small"):
         f_check(sample, {"true_sd": 1e-50})
+
+
+@given(st.integers(0, 10**6), st.integers(1, 600), st.floats(0.5, 2))
+def test_the_ks_distance_is_scipys(seed, count, scale):
+    draws = scale * np.random.default_rng(seed).standard_normal(count)
+    assert ks_distance(draws, stats.norm.cdf) == pytest.approx(stats.kstest(draws, "norm").statistic)
+
+
+@pytest.mark.parametrize("ripple", [0, 0.4])
+@pytest.mark.parametrize("factors", [1, 3])
+def test_stopping_at_a_width_that_is_too_narrow_changes_nothing(factors, ripple, monkeypatch):
+    rng = np.random.default_rng(factors)
+    u = np.repeat(rng.random((40, factors)), 2, axis=0)
+    y = 3 * u.sum(axis=1) + ripple * np.sin(25 * u[:, 0]) + 0.05 * rng.standard_normal(len(u))
+    request = {"factors": named(*factor_names(factors)), "responses": named("y"), "replications": 100}
+    quick = analyse("f-check", table_of(u, y=y), **request).result
+    monkeypatch.setattr("setpoint.models_core.screening.lack_of_fit._too_narrow", lambda *_: False)
+    assert quick == analyse("f-check", table_of(u, y=y), **request).result
