@@ -1,12 +1,13 @@
 """Settings of a constrained box: an even sample, the candidates for a run, and the moves from one."""
 
+from collections.abc import Callable
 from itertools import combinations, product
 from math import prod
 
 import numpy as np
 
 from setpoint.models_core.designs.mixtures import simplex_centroids
-from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.optimize.region import Region
@@ -94,6 +95,8 @@ def slide(region: Region, x: Floats, steps: Floats) -> Floats:
 
 
 def _settable_move(region: Region, x: Floats, move: Floats) -> Floats:
+    if not region.box.stepped.any():
+        return x + move
     grid = np.where(region.box.stepped, region.box.step, 1.0)
     return x + np.where(region.box.stepped, np.trunc(move / grid * (1 + 1e-9)) * grid, move)
 
@@ -115,6 +118,31 @@ def moves(region: Region, x: Floats, steps: Floats, strides: tuple[float, ...], 
             found.append(np.repeat(x, len(levels), axis=1))
             found[-1][..., index] = levels[:, None]
     return np.hstack(found)
+
+
+def move_count(region: Region, steps: Floats, strides: tuple[float, ...]) -> int:
+    return moves(region, region.box.low[None, None], steps, strides, region.space.categorical).shape[1]
+
+
+def best_moves(
+    region: Region,
+    x: Floats,
+    steps: Floats,
+    strides: tuple[float, ...],
+    height: Callable[[Floats, Ints], Floats],
+) -> tuple[Floats, Floats]:
+    """Where each of the runs x (m, k) is highest after one move or none, and how high.
+
+    `height` takes settings, and the run that each came from.
+    """
+    moved = moves(region, x[:, None], steps, strides, region.space.categorical)[:, :, 0]
+    # Runs lie at walls, which stop half the moves.
+    real = (moved != x[:, None]) @ np.ones(x.shape[1], dtype=bool)
+    real[:, 0] = True
+    settings, heights = moved[real], np.full(real.shape, -np.inf)
+    outside = region.constraint_violation(settings) > 0
+    heights[real] = np.where(outside, -np.inf, height(settings, real.nonzero()[0]))
+    return moved[np.arange(len(x)), heights.argmax(axis=1)], heights.max(axis=1)
 
 
 def candidate_runs(region: Region, levels: list[Floats], rng: np.random.Generator) -> Floats:

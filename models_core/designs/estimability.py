@@ -65,8 +65,8 @@ class Estimability:
 
     def prediction_variance(self, x: Floats) -> Floats:
         """In units of the noise's variance."""
-        rows = self.basis(x)
-        return np.vecdot(rows @ self.dispersion, rows)
+        columns = self.basis(x).T
+        return np.einsum("pn,pn->n", self.dispersion @ columns, columns)
 
 
 def _expected_satterthwaite(

@@ -3,11 +3,12 @@
 import numpy as np
 from pydantic import Field
 
-from setpoint.models_core.designs.candidates import candidate_runs, directions, moves
+from setpoint.models_core.designs.candidates import best_moves, candidate_runs, directions, move_count
 from setpoint.models_core.designs.plan import Plan
 from setpoint.models_core.designs.power import TermTest
 from setpoint.models_core.designs.refinement import STRIDES
 from setpoint.models_core.domain.arrays import Floats, batches
+from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.linear.terms import Order, contrasts, term_label
 
@@ -160,24 +161,21 @@ def _largest_variance(plan: Plan) -> float:
     region, rng = problem.region, problem.rng()
     x = np.vstack([candidate_runs(region, problem.levels(count), rng) for count in (2, 3)])
     steps, heights = directions(region, rng), variance_at(x)
-
-    def around(x: Floats) -> Floats:
-        return moves(region, x[:, None], steps, STRIDES, problem.space.categorical)[:, :, 0]
-
-    width = around(x[:1]).shape[1] * len(plan.model.basis)
+    width = move_count(region, steps, STRIDES) * len(plan.model.basis)
     highest = np.argsort(-heights)[: int(np.clip(CLIMB_WORK // (width * len(plan.model.basis)), 2, 200))]
     x, heights, largest = x[highest], heights[highest], heights.max()
     for _ in range(3 * len(problem.space)):
         reached = np.empty_like(heights)
         for part in batches(len(x), width):
-            moved = around(x[part])
-            flat = moved.reshape(-1, x.shape[1])
-            found = np.where(region.constraint_violation(flat) > 0, 0, variance_at(flat)).reshape(
-                len(moved), -1
+            x[part], reached[part] = best_moves(
+                region, x[part], steps, STRIDES, lambda at, _: variance_at(at)
             )
-            x[part], reached[part] = moved[np.arange(len(moved)), found.argmax(axis=1)], found.max(axis=1)
         largest, rose = max(largest, reached.max(initial=0)), reached > heights * (1 + 1e-9)
-        x, heights = x[rose], reached[rose]
+        if not rose.any():
+            break
+        # Many climbs merge.
+        distinct = np.flatnonzero(rose)[group_rows(x[rose])[0]]
+        x, heights = x[distinct], reached[distinct]
     return float(largest)
 
 

@@ -16,6 +16,7 @@ TEMPERATURES = (0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.0, 0.0)
 RIDGE = 1e-2
 # An exchange that keeps less of the determinant than this is too near singular to judge.
 LEAST_RATIO = 1e-2
+_SIGNS = np.array([[1], [-1]], dtype="float32")
 
 
 @dataclass(frozen=True)
@@ -32,20 +33,26 @@ class Criterion:
             return np.log(np.abs(np.trace(np.linalg.inv(guarded), axis1=-2, axis2=-1)))
         return -np.linalg.slogdet(guarded).logabsdet / size
 
-    def gains(self, new: Floats, old: Floats, inverse: Floats) -> Floats:
-        """The share by which the criterion improves when row `new` replaces row `old`, for information `inverse`⁻¹."""
-        solved_new, solved_old = new @ inverse, old @ inverse
+    def gains(self, new: Floats, old: Floats, inverse: Floats, pairs: Ints | slice = slice(None)) -> Floats:
+        """The share by which the criterion improves when row `new` replaces row `old`, for information `inverse`⁻¹.
+
+        Where many new rows share an old one, `pairs` gives its place for each.
+        """
+        solved_new, solved_old, old = new @ inverse, (old @ inverse)[pairs], old[pairs]
         variances = [np.vecdot(solved_new, new), np.vecdot(solved_old, old), np.vecdot(new, solved_old)]
         if not self.average_variance:
             return determinant_ratio(*variances) - 1
-        pairs = [(solved_new, solved_new), (solved_old, solved_old), (solved_new, solved_old)]
-        drop = trace_drop(variances, [np.vecdot(*pair) for pair in pairs])
+        squares = [(solved_new, solved_new), (solved_old, solved_old), (solved_new, solved_old)]
+        drop = trace_drop(variances, [np.vecdot(*each) for each in squares])
         return drop / np.trace(inverse, axis1=-2, axis2=-1)[..., None]
 
 
 def determinant_ratio(new: Floats, old: Floats, cross: Floats) -> Floats:
     """Of an exchange, from fᵀM⁻¹f at the new run, at the old one, and between them."""
-    return (1 + new) * (1 - old) + cross * cross
+    ratio = 1 + new
+    ratio *= 1 - old
+    ratio += cross * cross
+    return ratio
 
 
 def trace_drop(variances: list[Floats], squares: list[Floats]) -> Floats:
@@ -62,12 +69,19 @@ def exchange(
     """The distinct designs reached, as rows of `candidates`, best first. `known` is the information already in hand."""
     rows = rng.integers(len(candidates), size=(starts, runs))
     gumbel: Floats = rng.gumbel(size=(starts + runs, len(candidates))).astype("float32")
+    # Among many runs, one exchange gains little.
+    cooling = min(1, 2 * len(known) / runs)
     for temperature in TEMPERATURES:
-        information = candidates[rows].mT @ candidates[rows] + known + RIDGE * np.eye(len(known))
+        chosen = candidates[rows]
+        information = chosen.mT @ chosen + known + RIDGE * np.eye(len(known))
+        if not temperature:
+            # Without noise a start only settles, and the worse half will not overtake.
+            better = np.argsort(criterion.loss(information))[: max(len(rows) // 2, 2)]
+            rows, information = rows[better], information[better]
         state = _Starts(candidates, np.asarray(np.linalg.inv(information), dtype=float), criterion)
-        noise = temperature * gumbel
+        noise = cooling * temperature * gumbel
         for run, shift in enumerate(rng.permutation(runs)):
-            rows[:, run] = state.replace(rows[:, run], noise[shift : shift + starts])
+            rows[:, run] = state.replace(rows[:, run], noise[shift : shift + len(rows)])
     losses = criterion.loss(candidates[rows].mT @ candidates[rows] + known)
     # Mirror images of one design differ in loss only by the sampling of the region.
     return rows[np.unique(losses.round(3), return_index=True)[1]]
@@ -77,43 +91,45 @@ class _Starts:
     """In single precision, which is enough for one pass: each pass begins afresh."""
 
     def __init__(self, candidates: Floats, inverse: Floats, criterion: Criterion) -> None:
-        self.columns: Floats = np.ascontiguousarray(candidates.T, dtype="float32")
+        self.rows: Floats = candidates.astype("float32")
+        self.columns = np.ascontiguousarray(self.rows.T)
         self.inverse: Floats = inverse.astype("float32")
         self.each = np.arange(len(inverse))
-        solved = self.inverse @ self.columns
+        solved = self._project(self.inverse)
         self.variances = np.einsum("spc,pc->sc", solved, self.columns)
         self.squares = np.einsum("spc,spc->sc", solved, solved) if criterion.average_variance else None
         self.scale = len(self.columns) / np.trace(self.inverse, axis1=1, axis2=2)[:, None]
 
     def replace(self, old: Ints, noise: Floats) -> Ints:
         """Exchanges one run of each start for the candidate that gains most."""
-        solved = np.matvec(self.inverse, self.columns.T[old])
+        solved = np.matvec(self.inverse, self.rows[old])
         cross, leverage = solved @ self.columns, self.variances[self.each, old, None]
-        variances = [self.variances, leverage, cross]
         if self.squares is None:
-            gains = determinant_ratio(*variances)
+            gains = determinant_ratio(self.variances, leverage, cross)
         else:
             cross_square = np.matvec(self.inverse, solved) @ self.columns
             squares = [self.squares, self.squares[self.each, old, None], cross_square]
-            gains = self.scale * trace_drop(variances, squares)
-        new = (gains + noise).argmax(axis=1)
-
-        shrink = np.abs(1 + self.variances[self.each, new, None]) ** -0.5
-        added = np.matvec(self.inverse, self.columns.T[new]) * shrink
-        overlap = cross[self.each, new, None] * shrink
-        removed = (solved - added * overlap) / np.sqrt(np.maximum(1 - leverage + overlap**2, 1e-4))
-        self._update(np.stack([removed, added], axis=1), np.stack([removed, -added], axis=1))
+            gains = self.scale * trace_drop([self.variances, leverage, cross], squares)
+        gains += noise
+        new = gains.argmax(axis=1)
+        # Most starts keep their run, and need no update.
+        if len(moved := (new != old).nonzero()[0]):
+            self._update(moved, new[moved], solved[moved], leverage[moved], cross[moved, new[moved], None])
         return new
 
-    def _update(self, vectors: Floats, signed: Floats) -> None:
-        inverse = self.inverse + vectors.mT @ signed
-        along = self._project(vectors)
+    def _update(self, starts: Ints, new: Ints, solved: Floats, leverage: Floats, cross: Floats) -> None:
+        """The last three are M⁻¹f and fᵀM⁻¹f at the old run, and the product between it and the new one."""
+        before, shrink = self.inverse[starts], np.abs(1 + self.variances[starts, new, None]) ** -0.5
+        added, overlap = np.matvec(before, self.rows[new]) * shrink, cross * shrink
+        removed = (solved - added * overlap) / np.sqrt(np.maximum(1 - leverage + overlap**2, 1e-4))
+        vectors = np.concatenate([removed, added], axis=1).reshape(len(starts), 2, -1)
+        signed, along = vectors * _SIGNS, self._project(vectors)
+        self.inverse[starts] = after = before + vectors.mT @ signed
         if self.squares is not None:
-            change = self._project(signed @ (self.inverse + inverse)) * along
-            self.squares += change[:, 0] + change[:, 1]
+            change = self._project(signed @ (before + after)) * along
+            self.squares[starts] += change[:, 0] + change[:, 1]
         along *= along
-        self.variances += along[:, 0] - along[:, 1]
-        self.inverse = inverse
+        self.variances[starts] += along[:, 0] - along[:, 1]
 
     def _project(self, vectors: Floats) -> Floats:
-        return (vectors.reshape(-1, len(self.columns)) @ self.columns).reshape(len(vectors), 2, -1)
+        return (vectors.reshape(-1, len(self.columns)) @ self.columns).reshape(*vectors.shape[:2], -1)

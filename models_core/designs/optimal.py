@@ -21,6 +21,8 @@ SPARE_RUNS = 5
 # Work allowed for the starts, in candidates × coefficients × runs.
 START_WORK = 1.5e8
 MOST_STARTS = 32
+# With more runs than this for each coefficient, every start ends about as well, and fewer are needed.
+AMPLE_RUNS = 3
 FINALISTS = 3
 
 
@@ -85,7 +87,8 @@ def _optimal(problem: DesignProblem, criterion: Criterion) -> Layout:
     centres = columns(_centres(problem)[0])
     known = centres.T @ centres / problem.options.replicates
 
-    starts = int(np.clip(START_WORK // (matrix.size * runs), 2, MOST_STARTS))
+    useful = MOST_STARTS * min(1, AMPLE_RUNS * matrix.shape[1] / runs)
+    starts = int(max(2, min(START_WORK // (matrix.size * runs), useful)))
     ranked = exchange(matrix, known, runs, criterion, starts, rng)
     steps = directions(problem.region, rng)
 

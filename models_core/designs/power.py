@@ -31,10 +31,10 @@ class TermTest:
     base: float
 
     @classmethod
-    def of(cls, plan: Plan, index: int) -> Self:
+    def of(cls, plan: Plan, index: int, levels: list[Floats]) -> Self:
         model, term = plan.model, plan.model.basis.terms[index]
         columns, factors = np.flatnonzero(model.basis.owners == index), sorted(set(term))
-        dispersion, levels = model.dispersion[np.ix_(columns, columns)], plan.problem.levels(3)
+        dispersion = model.dispersion[np.ix_(columns, columns)]
         cells = np.array(list(product(*(levels[factor] for factor in factors))))
         rows = Basis(plan.problem.space.subset(factors), [tuple(map(factors.index, term))])(cells)
         products = rows @ dispersion @ rows.T
@@ -61,4 +61,5 @@ class TermTest:
 
 def term_tests(plan: Plan) -> list[TermTest]:
     """Of every term that the design can estimate, but the constant."""
-    return [TermTest.of(plan, index) for index in range(1, len(plan.model.basis.terms))]
+    levels = plan.problem.levels(3)
+    return [TermTest.of(plan, index, levels) for index in range(1, len(plan.model.basis.terms))]

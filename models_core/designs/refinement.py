@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from setpoint.models_core.designs.candidates import moves
+from setpoint.models_core.designs.candidates import best_moves, move_count
 from setpoint.models_core.designs.exchange import Criterion
 from setpoint.models_core.domain.arrays import Floats, Ints, batches
 from setpoint.models_core.optimize.region import Region
@@ -34,7 +34,7 @@ class Refinement:
         x, runs = x.copy(), np.arange(len(x))
         rows = self.columns(x, runs)
         loss = self._loss(rows)
-        width = self._moves(x[:1]).shape[1] * rows.shape[1]
+        width = move_count(self.region, self.steps, STRIDES) * rows.shape[1]
         for _ in range(int(np.clip(ROUND_WORK // (width * rows.size), 2, MOST_ROUNDS))):
             information = rows.T @ rows + self.known + 1e-7 * np.eye(len(self.known))
             inverse = np.asarray(np.linalg.inv(information), dtype=float)
@@ -51,16 +51,10 @@ class Refinement:
         return float(self.criterion.loss(rows.T @ rows + self.known))
 
     def _best_moves(self, x: Floats, rows: Floats, runs: Ints, inverse: Floats) -> Floats:
-        moved = self._moves(x[runs])
-        flat = moved.reshape(-1, x.shape[1])
-        new = self.columns(flat, np.repeat(runs, moved.shape[1])).reshape(*moved.shape[:2], -1)
-        gains = self.criterion.gains(new, rows[runs, None], inverse)
-        gains[self.region.constraint_violation(flat).reshape(gains.shape) > 0] = -np.inf
-        return moved[np.arange(len(runs)), gains.argmax(axis=1)]
+        def gains(settings: Floats, origins: Ints) -> Floats:
+            return self.criterion.gains(self.columns(settings, runs[origins]), rows[runs], inverse, origins)
 
-    def _moves(self, x: Floats) -> Floats:
-        """By (run, move, factor). The first move is to stay."""
-        return moves(self.region, x[:, None], self.steps, STRIDES, self.region.space.categorical)[:, :, 0]
+        return best_moves(self.region, x[runs], self.steps, STRIDES, gains)[0]
 
     def _take_those_that_help(self, x: Floats, rows: Floats, proposed: Floats, inverse: Floats) -> None:
         """In place. Each move was judged alone, so it is judged again after those before it."""
