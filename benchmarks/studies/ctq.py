@@ -76,6 +76,10 @@ def drift_noise(seed: int) -> Table:
     return unrelated(wandering(seed), made=HOURS)
 
 
+def undated_drift_noise(seed: int) -> Table:
+    return unrelated(wandering(seed))
+
+
 def drifting_lot_noise(seed: int) -> Table:
     return unrelated(wandering(seed), made=HOURS, lot=LOTS)
 
@@ -188,6 +192,7 @@ def main() -> None:
         ("600 × 100 in 40 lots that differ", lot_noise),
         ("600 × 100 in 60 lots that fail whole", whole_lot_noise),
         ("600 × 100 that drift", drift_noise),
+        ("600 × 100 that drift, with no time column", undated_drift_noise),
         ("600 × 100 that drift, in 60 lots", drifting_lot_noise),
         ("600 × 100 with steady trends", trend_noise),
         ("600 × 100 that drift, in close pairs", drifting_twin_noise),

@@ -42,6 +42,10 @@ class CtqOptions(Spec):
         description="Each part's lot; the model is tested on whole lots that it has not seen. Default: a column "
         "named as a lot or batch.",
     )
+    drift: bool | None = Field(
+        None,
+        description="Without a time column: whether the rows are in the order of making. Default: found.",
+    )
     max_missing: float = Field(
         USUAL_MAX_MISSING, ge=0, le=0.9, description="Drop columns with a larger share missing."
     )

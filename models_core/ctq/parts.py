@@ -13,6 +13,7 @@ from setpoint.models_core.ctq.outcomes import PartOutcome
 from setpoint.models_core.ctq.patterns import Scaled
 from setpoint.models_core.ctq.results import DroppedColumn
 from setpoint.models_core.ctq.roles import Roles, check_size, is_within_size, read_roles
+from setpoint.models_core.ctq.row_order import drifts_down_the_rows
 from setpoint.models_core.ctq.scaling import column_map
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import level_indices
@@ -36,7 +37,7 @@ _WHY_DROPPED = {
 
 @dataclass(frozen=True)
 class Parts:
-    """Columns are sorted by name, and rows by time, lot and value, so the table's order does not count.
+    """Columns are sorted by name, and rows by time, lot and value, so the table's order counts only as a time.
 
     `lots` counts up from 0; a part without a lot is its own. `times` holds the start of each part's lot.
     """
@@ -62,10 +63,11 @@ def read_parts(table: Table, options: CtqOptions) -> Parts:
     order = np.lexsort([roles.outcome.y, *columns[::-1]])
     lots = np.empty(len(x), dtype=np.intp)
     lots[order] = _lots(table, roles, x, order, notices)
-    starts = _lot_starts(table, roles, lots)
+    moments = _moments(table, roles, options, x, lots, notices)
+    starts = _lot_starts(moments, lots)
     order = order[np.lexsort([lots[order], starts[order]])]
     lots = np.cumsum(np.r_[0, np.diff(lots[order]) != 0])
-    times = None if roles.time is None else starts[order]
+    times = None if moments is None else starts[order]
     notices = [*roles.notices, *notices]
     x, is_reading = x.T[:, order].T, np.array([one.level is None for one in measurements])
     scaled = Scaled.of(x, is_reading, options.scale)
@@ -166,10 +168,26 @@ def _lots(table: Table, roles: Roles, x: Floats, order: Ints, notices: list[Noti
     return copies
 
 
-def _lot_starts(table: Table, roles: Roles, lots: Ints) -> Floats:
-    if roles.time is None:
+def _moments(
+    table: Table, roles: Roles, options: CtqOptions, x: Floats, lots: Ints, notices: list[Notice]
+) -> Ints | None:
+    """Each row's place in time, if that is known."""
+    if roles.time is not None:
+        return np.unique(table.values[roles.time][roles.rows], return_inverse=True)[1]
+    if options.drift is None and drifts_down_the_rows(roles.outcome.y.astype(float), x, lots):
+        message = (
+            "Neighbouring rows have like outcomes, so the rows are taken to be in the order of making. "
+            "If they are not, turn that off (`drift: false`)."
+        )
+        notices.append(Notice(code="drift_found", message=message))
+    elif not options.drift:
+        return None
+    return np.arange(len(x))
+
+
+def _lot_starts(ranks: Ints | None, lots: Ints) -> Floats:
+    if ranks is None:
         return np.zeros(len(lots))
-    ranks = np.unique(table.values[roles.time][roles.rows], return_inverse=True)[1]
     starts = np.full(lots.max() + 1, np.inf)
     np.minimum.at(starts, lots, ranks)
     return starts[lots]

@@ -103,7 +103,7 @@ class CtqValidation(HeldOutPerformance, HeldOutCurves):
     false_alarm_rate: float
     group: str | None = Field(description="The column of lots, each of which stayed in one fold.")
     time: str | None = Field(description="The column that ordered the parts.")
-    future: FuturePerformance | None = Field(description="Null without `time`.")
+    future: FuturePerformance | None = Field(description="Null where the order of making is unknown.")
     by_feature_count: list[CtqComparison] = Field(description="Against the number of columns kept.")
     by_method: list[CtqComparison] = Field(description="The chosen method, then the baselines.")
     by_blocks: list[CtqComparison] = Field(description="The sweep over K, if asked for.")

@@ -12,6 +12,7 @@ from benchmarks.studies.ctq import (
     small_noise,
     study,
     trend_noise,
+    undated_drift_noise,
     unrelated,
 )
 from benchmarks.wafers import wafers
@@ -64,7 +65,7 @@ def test_nothing_leaks_on_pure_noise(ctq, balance):
 )
 def test_lots_and_drift_are_not_mistaken_for_causes(ctq, make, column):
     assert sum(study(make(seed), seed).findings.selected.any() for seed in range(10)) <= 2
-    assert sum(bool(ctq(make(seed), exclude=[column]).result.selected) for seed in range(8)) >= 3
+    assert sum(bool(ctq(make(seed), exclude=[column], drift=False).result.selected) for seed in range(8)) >= 3
 
 
 def test_parts_with_one_date_are_shuffled_together():
@@ -195,6 +196,19 @@ def test_the_curves_agree_with_the_figures(ctq, line):
     assert np.trapezoid(recalls, false_alarms) == pytest.approx(result.validation.auc, abs=0.002)
     assert np.interp(0.1, false_alarms, recalls) == pytest.approx(result.validation.recall, abs=0.02)
     assert result.validation.precision_recall[-1].recall == 1
+
+
+def test_a_log_without_times_does_not_blame_sensors_that_merely_drift(ctq):
+    found, blind = (ctq(undated_drift_noise(0), drift=drift, trees=10) for drift in (None, False))
+    assert blind.result.selected and not found.result.selected
+    assert "drift_found" in {notice.code for notice in found.notices} and found.result.validation.future
+
+
+@pytest.mark.parametrize("by", ["fail", "s0"])
+def test_a_sorted_table_is_not_taken_to_drift(ctq, line, by):
+    rows = np.argsort(line[by], kind="stable")
+    result = ctq({name: cells[rows] for name, cells in line.items()}, trees=10).result
+    assert result.selected == ["s0"] and result.validation.future is None
 
 
 def test_order_and_cores_change_nothing(ctq, line):

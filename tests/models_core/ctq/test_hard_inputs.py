@@ -208,7 +208,7 @@ def test_two_bad_lots_do_not_convict_every_sensor_that_differs_between_lots(ctq,
     lots, random = np.arange(300) // 15, np.random.default_rng(0)
     columns = {f"s{index}": line[f"s{index}"] + 2 * random.normal(size=20)[lots] for index in range(12)}
     columns |= {"fail": np.isin(lots, [3, 11]) & (random.random(300) < 0.8), "lot": lots}
-    assert ctq(columns, exclude=["lot"]).result.selected
+    assert ctq(columns, exclude=["lot"], drift=False).result.selected
     outcome = ctq(columns)
     assert (outcome.result.selected, outcome.result.validation.group) == ([], None)
     assert "'lot'" in message(outcome, "lots_split")
