@@ -18,6 +18,7 @@ SHAPES = {
     "Rayleigh": stats.rayleigh(),
     "Lognormal from 20": stats.lognorm(0.5, loc=20),
 }
+HEAVY = {"Student's t, 5 degrees of freedom": stats.t(5, 20)}
 CHANGES: dict[str, Callable[[np.random.Generator], Floats | float]] = {
     "None": lambda rng: 0,
     "A step of 1 sd half-way": lambda rng: 1.0 * (np.arange(PARTS) > PARTS / 2),
@@ -66,7 +67,7 @@ def alarms(change: str, grouped: bool, repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    for name, shape in SHAPES.items():
+    for name, shape in (SHAPES | HEAVY).items():
         print("| {} | {:.2f} | {:.0%} | {:.0%} |".format(name, *coverage(shape, 200)))
     for step in (1, 2, 3):
         for name, options in (("", {}), (", taken as exact", {"resolution": 0})):

@@ -365,7 +365,7 @@ def _notices(study: CapabilityStudy, parts: Parts, found: ResponseCapability) ->
             "(`transform: none`).",
         ),
         "heavy_tails": (
-            study.heavy_tails is not None,
+            study.heavy_tails,
             "has more far-out values than a bell curve allows, so its indices are held down to match how often "
             "it misses. Check the farthest parts. The textbook's indices take the values as they are "
             "(`transform: none`).",

@@ -51,8 +51,12 @@ class CapabilityStudy:
         return self.subgroups.first(self.baseline)
 
     @lazy
-    def heavy_tails(self) -> HeavyTails | None:
+    def _tails(self) -> HeavyTails | None:
         return find_heavy_tails(self.estimated_from.values) if self.finds_tails else None
+
+    @property
+    def heavy_tails(self) -> bool:
+        return self._tails is not None and self._tails.clear
 
     @lazy
     def misses(self) -> Flags:
@@ -122,8 +126,10 @@ class CapabilityStudy:
         real = np.isfinite(self.transforms[0](self.limits))
         drawn = np.searchsorted(np.cumsum(self.weights)[:-1], u[0])
         best, draws = (self._rounded_margins if self.readings.step else self._pivots)(u, drawn, real)
-        if tails := self.heavy_tails:
-            return tails.normal_margins(best, np.array(0.5)), tails.normal_margins(draws, u[3])
+        if tails := self._tails:
+            return tails.normal_margins(best, np.array(0.5)) if tails.clear else best, tails.normal_margins(
+                draws, u[3]
+            )
         return best, draws
 
     def _pivots(self, u: Floats, drawn: Ints, real: Flags) -> tuple[Floats, Floats]:

@@ -11,23 +11,30 @@ from setpoint.models_core.domain.arrays import Floats
 DEGREES = 1 / np.linspace(0.01, 1 / 3, 24)
 # Twice the log-likelihood that normal parts gain about once in a hundred.
 NEEDED_GAIN = 5.4
+# From this gain on, the intervals allow for heavy tails even though the estimates do not.
+DOUBTFUL_GAIN = 0.5
 # Ties would pass for a sharp peak.
 LEAST_READINGS = 20
 
 
 @dataclass(frozen=True)
 class HeavyTails:
-    """For each of `DEGREES`: the t's scale, in the parts' sds, and its posterior weight."""
+    """For each of `DEGREES`: the t's scale, in the parts' sds, and its posterior weight.
+
+    Unless they are `clear`, the parts may still be normal, with the probability that the weights leave.
+    """
 
     scales: Floats
     weights: Floats
+    clear: bool
 
     def normal_margins(self, margins: Floats, quantiles: Floats) -> Floats:
         """The distances, in sds, at which normal parts would miss as often, at these quantiles of the tails' weight."""
         at = np.searchsorted(np.cumsum(self.weights)[:-1], quantiles)
         sizes = -ndtri(np.maximum(stdtr(DEGREES[at], -np.abs(margins) / self.scales[at]), 1e-300))
         # Never better than the textbook's: a t all but ignores one wild part.
-        return np.where(np.isfinite(margins), np.minimum(np.sign(margins) * sizes, margins), margins)
+        heavy = np.isfinite(margins) & (quantiles <= self.weights.sum())
+        return np.where(heavy, np.minimum(np.sign(margins) * sizes, margins), margins)
 
 
 def find_heavy_tails(values: Floats) -> HeavyTails | None:
@@ -37,10 +44,13 @@ def find_heavy_tails(values: Floats) -> HeavyTails | None:
     squares = ((values - values.mean()) / values.std(ddof=1)) ** 2
     scales, likelihoods = np.array([_fitted(squares, df) for df in DEGREES]).T
     normal = -len(values) / 2 * (np.log(2 * np.pi * squares.mean()) + 1)
-    if 2 * (likelihoods.max() - normal) < NEEDED_GAIN:
+    if (gain := 2 * (likelihoods.max() - normal)) < DOUBTFUL_GAIN:
         return None
     weights = np.exp(likelihoods - likelihoods.max())
-    return HeavyTails(scales, weights / weights.sum())
+    clear = bool(gain >= NEEDED_GAIN)
+    return HeavyTails(
+        scales, weights / (weights.sum() + (0 if clear else len(DEGREES) * np.exp(-gain / 2))), clear
+    )
 
 
 def _fitted(squares: Floats, df: float) -> tuple[float, float]:

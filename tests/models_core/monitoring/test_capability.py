@@ -165,6 +165,10 @@ def test_heavy_tails_are_not_taken_for_normal_ones():
     assert sum(each.ppm_lower < true < each.ppm_upper for each in found) >= 16
 
 
+def test_the_interval_allows_for_heavy_tails_that_few_parts_only_hint_at():
+    assert coverage(stats.t(5, 20), 25)[1] >= 0.8
+
+
 @pytest.mark.parametrize("stated", [{}, {"resolution": 2}])
 def test_a_coarse_gauge_adds_nothing_to_the_sd(stated):
     readings = 2 * np.round(np.random.default_rng(1).normal(10.3, 1, 4000) / 2)
