@@ -53,7 +53,9 @@ class LineSettings(Spec):
         examples=[[{"name": "conversion", "lower": 80}]],
     )
     constraints: list[Constraint] = Field(
-        default_factory=list, max_length=MAX_CONSTRAINTS, description="Linear constraints between factors."
+        default_factory=list,
+        max_length=MAX_CONSTRAINTS,
+        description="Linear constraints between factors. Default: those of the request that made the model.",
     )
     region: RegionShape = Field(
         "tested",

@@ -97,6 +97,25 @@ def test_a_line_that_cannot_be_is_refused(embedded):
     assert "10000" in problem(embedded.client.post(f"{line}/parts", json=too_many), 422, "invalid_request")
 
 
+def test_a_line_keeps_to_the_constraints_that_its_model_was_optimised_under(embedded):
+    cool = [{"coefficients": {"temperature": 1}, "upper": 85}]
+    analysis = embedded.analyse(
+        "optimize", polymer_request(embedded) | {"model": "quadratic", "constraints": cool}
+    )
+
+    def temperature(**settings):
+        accepted(
+            embedded.client.put(
+                "/v1/lines/cool", json={"model_id": analysis["result"]["model_id"], **settings}
+            )
+        )
+        return accepted(embedded.client.post("/v1/lines/cool/recipe"))["setting"]["temperature"]
+
+    assert temperature() <= 85 + 1e-6 and temperature(constraints=[]) > 88
+    embedded.client.delete(f"/v1/analyses/optimize/{analysis['id']}").raise_for_status()
+    assert temperature() > 88
+
+
 def test_a_lines_parts_are_not_read_in_another_unit(embedded):
     def put(unit, **settings):
         request = polymer_request(embedded) | {"model": "linear"}
