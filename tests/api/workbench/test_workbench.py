@@ -97,6 +97,8 @@ def test_every_other_question_can_be_asked_of_a_dataset(page, embedded, dataset,
     analysis = run(page, embedded)
     assert analysis["kind"] == kind
     assert_drawn_as_text(page.frame_locator("iframe"))
+    if "(`" in analysis["summary"]:
+        expect(page.locator("p.answer [data-options]").first).to_contain_text("(“")
     assert page.locator(INJECTED).count() == 0
 
 
