@@ -159,30 +159,39 @@ class Elimination:
             start, new = fit.logs.copy(), list(factors - fit.factors)
             start[new] = entry
             start = self._scout(factors, start)
-            # A start that has sunk past the gentlest entry would only follow that one's path.
-            if not (entry in ENTRIES[1:] and start[new].max() < ENTRIES[0] and factors in self._best):
+            if entry in ENTRIES[1:] and factors in self._best:
+                self._challenge(factors, start, new)
+            else:
                 self._tune(factors, start)
         return self._best[factors]
+
+    def _challenge(self, factors: Factors, start: Floats, new: list[int]) -> None:
+        """A steep entry mostly sinks along the gentlest one's path, so it is followed on only if it nearly leads."""
+        if start[new].max() >= ENTRIES[0]:
+            rough = _tuned(replace(self._tuner, tolerance=THRESHOLD), self._runs, factors, start)
+            if rough.deviance < self._best[factors].deviance + NEGLIGIBLE:
+                self._tune(factors, rough.logs)
 
     def _scout(self, factors: Factors, start: Floats) -> Floats:
         """Where tuning goes from `start`, as far as a third of the settings leave no doubt of it."""
         if self._scouted is None or not factors:
             return start
-        (runs, places), logs = _reduced(self._scouted, factors), start.copy()
-        logs[places] = SCOUT.tune(runs, np.ones((len(runs), 1)), start[places]).process.logs
-        return logs
+        return _tuned(SCOUT, self._scouted, factors, start).logs
 
     def _tune(self, factors: Factors, start: Floats) -> Fit:
-        runs, places = _reduced(self._runs, factors)
-        logs = start.copy()
-        if runs.factor_count:
-            process = self._tuner.tune(runs, self._trend, start[places]).process
-            logs[places], deviance = process.logs, process.deviance()
-        else:
-            logs[-1], deviance = 1.0, constant_deviance(runs)
-        fit = Fit(factors, deviance, logs)
+        fit = _tuned(self._tuner, self._runs, factors, start)
         self._best[factors] = min(self._best.get(factors, fit), fit, key=self.cost)
         return fit
+
+
+def _tuned(tuner: Tuner, runs: Runs, factors: Factors, start: Floats) -> Fit:
+    (runs, places), logs = _reduced(runs, factors), start.copy()
+    if not runs.factor_count:
+        logs[-1] = 1.0
+        return Fit(factors, constant_deviance(runs), logs)
+    process = tuner.tune(runs, np.ones((len(runs), 1)), start[places]).process
+    logs[places] = process.logs
+    return Fit(factors, process.deviance(), logs)
 
 
 def _reduced(runs: Runs, factors: Factors) -> tuple[Runs, list[int]]:

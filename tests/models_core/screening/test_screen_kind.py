@@ -230,3 +230,21 @@ def test_stepwise_ends_where_statsmodels_would_change_nothing(seed):
     assert sm.OLS(y, columns[:, inside]).fit().pvalues[1:].max() <= 0.10
     for outside in columns[:, ~inside].T:
         assert sm.OLS(y, np.column_stack([columns[:, inside], outside])).fit().pvalues[-1] >= 0.05
+
+
+@pytest.mark.parametrize("wave", [0, 0.5])
+def test_giving_up_steep_entries_early_leaves_the_evidence_as_it_is(wave, monkeypatch):
+    rng = np.random.default_rng(4)
+    u = latin_hypercube(60, 4, rng)
+    runs = Runs.of(sample_of(u, 3 * u[:, 0] + wave * np.cos(14 * u[:, 1]) + 0.2 * rng.standard_normal(60)))
+
+    def evidence():
+        search = elimination.Elimination(runs)
+        return search.evidence(search.search())
+
+    quick = evidence()
+    monkeypatch.setattr(
+        elimination.Elimination, "_challenge", lambda own, kept, start, _: own._tune(kept, start)
+    )
+    assert quick == pytest.approx(evidence(), abs=0.5)
+    assert (quick[1] > elimination.THRESHOLD) == bool(wave)
