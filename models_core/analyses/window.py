@@ -21,7 +21,7 @@ from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress, stage, stages
 from setpoint.models_core.domain.spec import Cell, Name, Number, Setting
 from setpoint.models_core.optimize.region import Region
-from setpoint.models_core.optimize.safest import require_limits, require_noise, safest_settings
+from setpoint.models_core.optimize.safest import require_limits, require_noise
 from setpoint.models_core.optimize.window.assurance import window_confidence
 from setpoint.models_core.optimize.window.balance import with_balance
 from setpoint.models_core.optimize.window.confident import MOST_TRIALS, confident_window
@@ -34,7 +34,7 @@ from setpoint.models_core.optimize.window.ranges import (
     ranges_in_words,
     window_ranges,
 )
-from setpoint.models_core.optimize.window.search import find_window
+from setpoint.models_core.optimize.window.search import Survey, find_window
 from setpoint.models_core.predictive.assessment import Assessment, assess, percent, setting_in_words
 from setpoint.models_core.predictive.process_model import extrapolation_notice
 
@@ -127,8 +127,16 @@ def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[W
     region, demands = _problem(process, request)
     predictive, rng = process.model.predictive, np.random.default_rng(request.seed)
     require_noise(predictive, "A window")
-    peaks = safest_settings(process.model, region, rng)
-    point = peaks.best if demands.contain is None else demands.contain
+    least, asked = request.min_probability, request.confidence
+    if demands.contain is None:
+        # A higher threshold, least widths and a mixture's balance all go by the peak.
+        needs_peak = asked or demands.least_widths.any() or region.space.components
+        survey = Survey.of(
+            process.model, region, np.inf if needs_peak else predictive.log_odds_for(least), rng
+        )
+    else:
+        survey = Survey.at(predictive, demands.contain[None])
+    point = survey.x[0]
     region, demands = with_balance(region, demands, point)
     highest = predictive.at(point[None]).log_odds[0]
 
@@ -137,13 +145,12 @@ def run(inputs: Inputs, request: WindowRequest, progress: Progress) -> Outcome[W
     def largest(threshold: float, search: Progress) -> Window | None:
         if highest < threshold and not demands.least_widths.any():
             return None
-        return find_window(predictive, region, threshold, demands, peaks, rng, search)
+        return find_window(predictive, region, threshold, demands, survey, rng, search)
 
     def holding(threshold: float) -> Window | None:
         found = largest(threshold, next(trials)[1])
         return found if found and found.audit.holds else None
 
-    least, asked = request.min_probability, request.confidence
     window = largest(predictive.log_odds_for(least), stage(progress, 0.4, 0.5 if asked else 0.95))
     if window is None and demands.least_widths.any():
         raise InputError(

@@ -86,12 +86,14 @@ def _mean_errors(forecast: Forecast) -> Floats:
     """(limited responses, draws, settings) standard normals, correlated between settings and between responses."""
     predictive, x = forecast.predictive, forecast.x
     half = _normals(len(predictive.limited))
-    errors = np.tensordot(predictive.limited_cholesky(x[:1])[:, :, 0, 0].astype(np.float32), half, axes=1)
-    for own, response in zip(errors, predictive.limited_responses, strict=True):
+    mixed = np.tensordot(predictive.limited_cholesky(x[:1])[:, :, 0, 0].astype(np.float32), half, axes=1)
+    errors: NDArray[Any] = np.empty((len(half), 2, *half.shape[1:]), dtype=np.float32)
+    for (own, opposite), normals, response in zip(errors, mixed, predictive.limited_responses, strict=True):
         values, vectors = np.linalg.eigh(response.covariance(x, np.ones(len(x))))
         # The symmetric root keeps the responses' correlation at each setting.
-        own[:] = own @ (vectors * np.sqrt(values.clip(min=0)) @ vectors.T).astype(np.float32)
-    return np.hstack([errors, -errors])
+        np.matmul(normals, (vectors * np.sqrt(values.clip(min=0)) @ vectors.T).astype(np.float32), out=own)
+        np.negative(own, out=opposite)
+    return errors.reshape(len(half), DRAWS, -1)
 
 
 def _rough_bad_shares(forecast: Forecast, deviates: Floats, ratios: Floats) -> Floats:

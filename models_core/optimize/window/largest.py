@@ -94,7 +94,7 @@ def _largest(
     for number in range(MOST_ROUNDS):
         trail.forget()
         try:
-            merit, loose = placement.improved(_drawn_in(placement, loose, core), trail)
+            merit, loose = placement.improved(placement.drawn_in(loose, core), trail)
         except Retraced:
             trail.keep()
             return None
@@ -118,13 +118,6 @@ def _largest(
             placement, watch=replace(checked.watch, corrections=checked.watch.corrections - extra)
         )
     return None
-
-
-def _drawn_in(placement: Placement, edges: Floats, core: Floats) -> Floats:
-    """The first window that holds, on the way from `edges` back to the core."""
-    shares = np.array([1, 0.99, 0.95, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01])
-    windows = core + shares[:, None, None] * (edges - core)
-    return next(iter(windows[placement.merits(windows) > -np.inf]), core)
 
 
 def _with_steps_at(placement: Placement, core: Floats) -> Placement:

@@ -12,6 +12,8 @@ from setpoint.models_core.optimize.window.trails import Trail
 REGION_TOLERANCE = 1e-9
 NUDGE = 1e-6
 MOST_SOLVES = 16
+# In widths of the window.
+LONGEST_REACH = 4.0
 NEGLIGIBLE = 1e-4
 
 
@@ -63,15 +65,17 @@ class Placement:
         nudges = NUDGE * self.need.ranges
         near = (points[:, None] + np.eye(factors + 1, factors, -1) * nudges).reshape(-1, factors)
         heights = np.array([self.need.surplus(near), self.need.depth(near)]).reshape(2, len(points), -1)
-        slopes = np.tile((heights[..., 1:] - heights[..., :1]) / nudges, 2) * self.watch.sides(edges)
+        slopes = (heights[..., 1:] - heights[..., :1]) / nudges
+        slopes = np.concatenate([slopes, slopes], axis=2) * self.watch.sides(edges)
         surplus, depth = heights[..., 0]
         margins = np.concatenate([surplus + self.watch.corrections, depth, bounds - weights @ edges.ravel()])
         self._last.clear()
-        return self._last.setdefault(edges.tobytes(), (margins, np.vstack([*slopes, -weights])))
+        return self._last.setdefault(edges.tobytes(), (margins, np.concatenate([*slopes, -weights])))
 
     def merits(self, windows: Floats) -> Floats:
         """Of edges (windows, 2, factors). Minus infinity for those that will not do."""
-        points, (weights, bounds) = np.vstack([self.watch.points(edges) for edges in windows]), self._linear
+        points = self.watch.points(windows.swapaxes(0, 1)[:, :, None]).reshape(-1, windows.shape[2])
+        weights, bounds = self._linear
         surplus, depth = np.reshape(
             [self.need.surplus(points), self.need.depth(points)], (2, len(windows), -1)
         )
@@ -89,6 +93,15 @@ class Placement:
     def merit(self, edges: Floats) -> float:
         return float(self.merits(edges[None])[0])
 
+    def drawn_in(self, edges: Floats, core: Floats) -> Floats:
+        """The first window that holds, on the way from `edges` back to `core`."""
+        # The solver is slow to grow a window that has no width at all.
+        for shares in ([1, 0.99, 0.95, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01], [3e-3, 1e-3, 3e-4]):
+            windows = core + np.multiply.outer(shares, edges - core)
+            if len(holding := windows[self.merits(windows) > -np.inf]):
+                return holding[0]
+        return core
+
     def _merit_for_solver(self, edges: Floats) -> float:
         return float(self._merits(edges[None], self._margins(edges)[0][None])[0])
 
@@ -101,15 +114,18 @@ class Placement:
         edges = edges.clip(self.lowest, self.highest)
         if trail:
             trail.visit(edges)
-        merit, reach = self._merit_for_solver(edges), 4.0
+        merit, reach = self._merit_for_solver(edges), LONGEST_REACH
         for _ in range(MOST_SOLVES):
             moved, converged = self._solve(edges, reach, trail)
+            if not self.safest and merit > -np.inf and self._merit_for_solver(moved) == -np.inf:
+                moved, converged = self.drawn_in(moved, edges), False
             gained = (new := self._merit_for_solver(moved)) > merit + NEGLIGIBLE
             if new > -np.inf and new > merit - NEGLIGIBLE:
                 merit, edges = new, moved
                 if converged:
                     return merit, edges
-            if not gained and (merit == -np.inf or (reach := reach / 4) < 0.003):
+            reach = min(2 * reach, LONGEST_REACH) if gained else reach / 4
+            if not gained and (merit == -np.inf or reach < 0.003):
                 break
         if trail:
             trail.forget()

@@ -111,4 +111,4 @@ class Watch:
     def sides(self, edges: Floats) -> Floats:
         """By (spot, edge): 1 where the watched point moves with that edge."""
         high = self.spots >= edges[1]
-        return np.hstack([(self.spots <= edges[0]) & ~high, high]).astype(float)
+        return np.concatenate([(self.spots <= edges[0]) & ~high, high], axis=1, dtype=float)

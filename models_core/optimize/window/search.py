@@ -1,21 +1,51 @@
 """Chooses where to grow windows from, and keeps the best."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.progress import Progress, stages
 from setpoint.models_core.optimize.region import Region
-from setpoint.models_core.optimize.search import Peaks
+from setpoint.models_core.optimize.safest import safest_settings
 from setpoint.models_core.optimize.window.demands import Demands
 from setpoint.models_core.optimize.window.largest import Window, window_around
 from setpoint.models_core.optimize.window.requirement import Requirement, movable
 from setpoint.models_core.optimize.window.trails import Trails
 from setpoint.models_core.predictive.distribution import PosteriorPredictive
+from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
 
 SURVEY = 1000
+# Where this many of the survey are good, it shows where the room is, and the peak adds nothing.
+PLENTY = 20
 # Seeds × factors. With many factors a seed costs far more, and the survey is too sparse to tell seeds apart.
 SEED_WORK = 50
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Settings of the region and their log-odds, safest first."""
+
+    x: Floats
+    log_odds: Floats
+
+    @classmethod
+    def at(cls, predictive: PosteriorPredictive, x: Floats) -> "Survey":
+        odds = np.concatenate([[], *(each.log_odds for each in predictive.in_batches(x, Effort.SEARCH))])
+        order = np.argsort(-odds, kind="stable")
+        return cls(x[order], odds[order])
+
+    @classmethod
+    def of(cls, model: ProcessModel, region: Region, good: float, rng: np.random.Generator) -> "Survey":
+        """It starts with the peaks of conformance, unless plenty of settings have log-odds above `good`."""
+        x = region.sample(SURVEY, rng)
+        spread = cls.at(model.predictive, x[region.contains(x)])
+        if np.count_nonzero(spread.log_odds > good) >= PLENTY:
+            return spread
+        peaks = safest_settings(model, region, rng).x
+        odds = model.predictive.at(peaks, Effort.SEARCH).log_odds
+        return cls(np.vstack([peaks, spread.x]), np.r_[odds, spread.log_odds])
 
 
 def find_window(
@@ -23,17 +53,14 @@ def find_window(
     region: Region,
     threshold: float,
     demands: Demands,
-    peaks: Peaks,
+    survey: Survey,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Window | None:
     """The largest with log-odds of `threshold` throughout; failing that, the safest of the least widths, if any."""
-    seeds = (
-        _seeds(predictive, region, threshold, peaks, rng) if demands.contain is None else [demands.contain]
-    )
     windows: list[Window] = []
     largest, trails = None, Trails()
-    for seed, _ in stages(seeds, progress):
+    for seed, _ in stages(_seeds(survey, region, threshold), progress):
         need = Requirement(predictive, region.without_holes_around(seed), threshold, seed)
         if window := window_around(need, demands, largest, trails.of(need), rng):
             windows.append(window)
@@ -43,19 +70,11 @@ def find_window(
     return largest or max(windows, key=lambda each: each.audit.surplus, default=None)
 
 
-def _seeds(
-    predictive: PosteriorPredictive, region: Region, threshold: float, peaks: Peaks, rng: np.random.Generator
-) -> list[Floats]:
-    """Good settings far from any bad one and from each other, since a plateau may beat the peak; then the peak."""
-    survey = region.sample(SURVEY, rng)
-    survey = np.vstack([peaks.x[1:], survey[region.contains(survey)]])
-    if not len(survey):
-        return [peaks.best]
-    good = (
-        np.concatenate([each.log_odds for each in predictive.in_batches(survey, Effort.SEARCH)]) > threshold
-    )
-    candidates = survey[good]
-    boxes = _empty_boxes(region, candidates, survey[~good])
+def _seeds(survey: Survey, region: Region, threshold: float) -> list[Floats]:
+    """Good settings far from any bad one and from each other, since a plateau may beat the peak; then the safest."""
+    others, good = survey.x[1:], survey.log_odds[1:] > threshold
+    candidates = others[good]
+    boxes = _empty_boxes(region, candidates, others[~good])
     left = np.argsort(-(boxes[1] - boxes[0])[:, movable(region)].prod(axis=1), kind="stable")
     seeds: list[Floats] = []
     most = SEED_WORK // movable(region).sum()
@@ -63,7 +82,7 @@ def _seeds(
         seeds.append(candidates[left[0]])
         low, high = boxes[:, left[0]]
         left = left[((candidates[left] < low) | (candidates[left] > high)).any(axis=1)]
-    return [*seeds, peaks.best]
+    return [*seeds, survey.x[0]]
 
 
 def _empty_boxes(region: Region, centres: Floats, bad: Floats) -> Floats:

@@ -22,8 +22,11 @@ class Trail:
 
     def visit(self, edges: Floats) -> None:
         known, widths = self._known, edges[1] - edges[0]
+        if self._fresh and (_shared(self._fresh[-1], edges) < 0).any():
+            # A leap to another valley: a seed near the earlier steps may well stay in its own.
+            self.forget()
         near = (np.abs(known - edges) < NEAR * widths).all(axis=(1, 2))
-        shared = np.minimum(known[:, 1], edges[1]) - np.maximum(known[:, 0], edges[0])
+        shared = _shared(known, edges)
         larger = (known[:, 1] - known[:, 0]).prod(axis=1) >= widths.prod()
         if widths.min() > 0 and (near | larger & (shared > COVERED * widths).all(axis=1)).any():
             raise Retraced
@@ -38,6 +41,11 @@ class Trail:
             np.array([*self._known, *self._fresh]).reshape(-1, *self._known.shape[1:]),
             [],
         )
+
+
+def _shared(windows: Floats, edges: Floats) -> Floats:
+    """The widths that they have in common; negative across a gap."""
+    return np.minimum(windows[..., 1, :], edges[1]) - np.maximum(windows[..., 0, :], edges[0])
 
 
 class Trails(dict[bytes, Trail]):

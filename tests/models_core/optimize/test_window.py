@@ -179,3 +179,9 @@ def test_a_long_thin_window_beats_a_roomier_looking_square():
     responses = [{"name": "y", "upper": 1}, {"name": "reach", "formula": formula, "upper": 1}]
     result = analyse("window", table, factors=["x1", "x2"], responses=responses, region="box").result
     assert result.volume == pytest.approx(0.08, rel=0.03)
+
+
+def test_a_survey_with_plenty_of_good_settings_gives_the_window_that_the_peak_gives(monkeypatch):
+    quick = CASES[0].solve(3)[0]
+    monkeypatch.setattr("setpoint.models_core.optimize.window.search.PLENTY", np.inf)
+    assert quick.volume == pytest.approx(CASES[0].solve(3)[0].volume, rel=0.01)
