@@ -10,8 +10,16 @@ from functools import partial
 import numpy as np
 
 from benchmarks.processes import central_composite, latin_hypercube, weld_strength
-from benchmarks.sparse_processes import DESIGNS, few_active, with_heredity
+from benchmarks.smooth_processes import smooth_process
+from benchmarks.sparse_processes import DESIGNS, face_centred, few_active, with_heredity
 from benchmarks.truth import Case, normal_conformance, print_study
+
+FEW_LEVELS = {
+    "face-centred": partial(face_centred, 3, 4),
+    "3², twice": lambda: np.tile(face_centred(2, 1), (2, 1)),
+    "2⁴ and 4 centre points": DESIGNS["2⁴ and 4 centre points"],
+    "rotatable composite": lambda: 2 * central_composite() - 1,
+}
 
 
 def on_design(name: str, rng: np.random.Generator) -> Case:
@@ -42,6 +50,15 @@ def plateau(rng: np.random.Generator) -> Case:
     )
 
 
+def precise(design: str, rng: np.random.Generator) -> Case:
+    """A smooth process whose sd over the region is 50 noise sd. The limits are ±4 of those, about a value it reaches."""
+    x = FEW_LEVELS[design]()
+    process = smooth_process(x.shape[1], rng)
+    target = np.quantile(process(rng.uniform(-1, 1, (200, x.shape[1]))), rng.uniform(0.1, 0.9))
+    limits = {"lower": target - 0.08, "upper": target + 0.08}
+    return Case(x, {"y": rng.normal(process(x), 0.02)}, limits, normal_conformance(process, 0.02, limits))
+
+
 def one_slope(slope: float, rng: np.random.Generator) -> Case:
     """In noise sd for each coded unit of a composite design. The limit is the mean at the best corner of its cube."""
     x = 1.682 * (2 * central_composite() - 1)
@@ -59,6 +76,7 @@ SIMULATIONS = {
         for count in (10, 20, 30)
         for known in (False, True)
     },
+    **{f"Precise and curved: {design}": partial(precise, design) for design in FEW_LEVELS},
     "A plateau in 8 factors": plateau,
     "No effect": partial(one_slope, 0),
     **{f"One slope of {slope}σ": partial(one_slope, slope) for slope in (0.5, 1, 3)},

@@ -232,6 +232,7 @@ def _solve(lower: list[list[Expression]], right: list[Expression]) -> list[Expre
 FORMS: dict[str, Callable[[Any, Point], SurfaceAt]] = {
     "polynomial": _polynomial,
     "averaged": _polynomial,
+    "cubic": _polynomial,
     "formula": _formula,
     "ensemble": _blend,
     "measured": _measured,

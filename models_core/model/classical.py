@@ -10,6 +10,7 @@ from setpoint.models_core.linear.terms import Term
 from setpoint.models_core.model.response import FittedResponse
 from setpoint.models_core.surfaces.auto import POLYNOMIAL
 from setpoint.models_core.surfaces.averaged import CLEAR, AveragedSurface
+from setpoint.models_core.surfaces.cubic import CubicSurface
 from setpoint.models_core.surfaces.polynomial import equation_of
 from setpoint.models_core.surfaces.validation import fit_once
 
@@ -17,6 +18,8 @@ from setpoint.models_core.surfaces.validation import fit_once
 def averaged_polynomial(fitted: FittedResponse) -> AveragedSurface:
     """Whatever the method, this gives the evidence for each factor and term."""
     surface = fitted.model.surface
+    if isinstance(surface, CubicSurface):
+        return surface.quadratic
     return surface if isinstance(surface, AveragedSurface) else fit_once(POLYNOMIAL, fitted.sample)
 
 
@@ -45,6 +48,8 @@ def classical_fit(fitted: FittedResponse, sample: Sample) -> LeastSquares | None
 
 
 def classical_on_its_scale(fitted: FittedResponse) -> LeastSquares | None:
-    """For a surface that is or has a polynomial."""
-    sample = replace(fitted.sample.plain(), blocks=fitted.latent.measured.sample.blocks)
-    return classical_fit(fitted, sample) if equation_of(fitted.model.surface) else None
+    """For a surface that is or has a polynomial, and one that the textbook's fit has the terms of."""
+    surface = fitted.model.surface.shape
+    if isinstance(surface, CubicSurface) or not equation_of(surface):
+        return None
+    return classical_fit(fitted, replace(fitted.sample.plain(), blocks=fitted.latent.measured.sample.blocks))

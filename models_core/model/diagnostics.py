@@ -25,6 +25,7 @@ from setpoint.models_core.model.latent import Latent
 from setpoint.models_core.model.response import FittedResponse
 from setpoint.models_core.model.spread import SIGNIFICANCE
 from setpoint.models_core.surfaces.averaged import ACTIVE, AveragedSurface
+from setpoint.models_core.surfaces.cubic import CubicSurface
 from setpoint.models_core.surfaces.polynomial import equation_of
 
 # A row with this Cook's distance is named if it is this unusual.
@@ -218,8 +219,10 @@ def _usefulness(fitted: FittedResponse, departs: bool, spread_varies: bool) -> I
 
 
 def _unestimable(fitted: FittedResponse) -> Iterator[Notice]:
-    surface, sample = fitted.model.surface, fitted.sample
-    if isinstance(surface, AveragedSurface) and (terms := unestimable_terms(sample.plain(), surface.terms)):
+    if not isinstance(fitted.model.surface, AveragedSurface | CubicSurface):
+        return
+    sample = fitted.sample
+    if terms := unestimable_terms(sample.plain(), averaged_polynomial(fitted).terms):
         yield Notice(
             code="terms_not_estimable",
             message=f"These runs cannot estimate {listing((term_label(sample.space, term) for term in terms), 3)} for "

@@ -13,6 +13,7 @@ from setpoint.models_core.linear.terms import terms_of_order
 from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
 from setpoint.models_core.surfaces.base import Surface, SurfaceSpec
 from setpoint.models_core.surfaces.blend import BlendSurface, Trial, members_of, stacking_weights
+from setpoint.models_core.surfaces.cubic import with_third_order
 from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface, SharpKrigingSpec
 from setpoint.models_core.surfaces.polynomial import QUICK_CELLS
 from setpoint.models_core.surfaces.validation import (
@@ -65,14 +66,26 @@ class AutoSpec(SurfaceSpec):
             linear_fit(sample)
 
     def fit(self, sample: Sample) -> Surface:
-        polynomial = fit_once(POLYNOMIAL, sample)
-        if not polynomial.noise_variance or not can_show_other_shapes(sample):
-            return polynomial.replace(
-                choice=f"{polynomial.choice} The design cannot tell whether another shape is better."
-            )
-        if len(sample.cells) <= MOST_BY_EVIDENCE and not is_long_history(sample):
-            return _by_evidence(sample, polynomial)
-        return _by_stacking(sample, polynomial)
+        surface = _weighed_against_kriging(sample, fit_once(POLYNOMIAL, sample))
+        if isinstance(surface, AveragedSurface) and _may_hide_a_third_order(sample):
+            return with_third_order(surface, sample)
+        return surface
+
+
+def _weighed_against_kriging(sample: Sample, polynomial: AveragedSurface) -> Surface:
+    if not polynomial.noise_variance or not can_show_other_shapes(sample):
+        return polynomial.replace(
+            choice=f"{polynomial.choice} The design cannot tell whether another shape is better."
+        )
+    if len(sample.cells) <= MOST_BY_EVIDENCE and not is_long_history(sample):
+        return _by_evidence(sample, polynomial)
+    return _by_stacking(sample, polynomial)
+
+
+def _may_hide_a_third_order(sample: Sample) -> bool:
+    """On many levels Kriging would have shown it. On two, the doubt about the squares is far larger."""
+    enough = MANY_LEVELS if len(sample.points) >= LEAST_POINTS else LEAST_POINTS
+    return any(2 < count < enough for count in level_counts(sample))
 
 
 def best_kriging(sample: Sample) -> tuple[KrigingSpec, KrigingSurface, float]:

@@ -67,7 +67,7 @@ def test_auto_says_what_it_took(name, form, words):
     rng = np.random.default_rng(0)
     u = BY_NAME[name].design(rng)
     surface = AutoSpec().fit(sample_of(u, BY_NAME[name].observe(u, rng)))
-    assert surface.form == form
+    assert surface.shape.form == form
     assert words in surface.choice
 
 

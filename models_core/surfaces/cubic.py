@@ -1,0 +1,79 @@
+"""The averaged quadratic with the third order that it leaves out: as doubt, or in the mean where the runs show it."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from setpoint.models_core.domain.arrays import Flags
+from setpoint.models_core.domain.sample import Sample
+from setpoint.models_core.linear.residuals import Residuals
+from setpoint.models_core.linear.terms import Basis
+from setpoint.models_core.linear.third_order import third_order, third_order_sds
+from setpoint.models_core.surfaces.averaged import AveragedSurface
+from setpoint.models_core.surfaces.base import Surface
+from setpoint.models_core.surfaces.polynomial import PolynomialSurface
+
+# The log odds at which the third order joins the equation.
+SHOWN = 3.0
+# In noise sd: a term whose prior sd is less changes no probability.
+NEGLIGIBLE = 0.15
+
+
+class CubicSurface(PolynomialSurface):
+    """Unless they are `shown`, the third-order coefficients are 0 and the mean is that of `quadratic`."""
+
+    form: Literal["cubic"] = "cubic"  # type: ignore[assignment]
+    quadratic: AveragedSurface
+    shown: bool
+
+    @property
+    def shape(self) -> Surface:
+        return self if self.shown else self.quadratic
+
+    def residuals(self, sample: Sample) -> Residuals:
+        return super().residuals(sample) if self.shown else self.quadratic.residuals(sample)
+
+    def without(self, sample: Sample, kept: Flags) -> Surface:
+        quadratic = self.quadratic.without(sample, kept)
+        return with_third_order(quadratic, sample.rows(kept)) if self.shown else quadratic
+
+
+def with_third_order(quadratic: AveragedSurface, sample: Sample) -> PolynomialSurface:
+    noise, own = quadratic.noise_variance, quadratic.coefficients
+    sizes = third_order_sds(quadratic.basis, own)
+    sizes = {term: sd for term, sd in sizes.items() if sd**2 > NEGLIGIBLE**2 * noise}
+    if not sizes or not noise:
+        return quadratic
+    basis = Basis(sample.space, [*quadratic.terms, *sizes])
+    sds = np.r_[
+        np.sqrt(own**2 + np.abs(quadratic.coefficient_covariance.diagonal()))[1:], list(sizes.values())
+    ]
+    found = third_order(sample, basis, sds, len(sizes), noise)
+    assert quadratic.inclusion is not None
+    common = {
+        "space": sample.space,
+        "terms": basis.terms,
+        "inclusion": np.r_[quadratic.inclusion, np.full(len(sizes), expit(found.log_odds))],
+        "quadratic": quadratic,
+    }
+    if found.log_odds > SHOWN:
+        return CubicSurface(
+            **common,
+            shown=True,
+            coefficients=found.coefficients,
+            dispersion=found.covariance / found.noise_variance,
+            noise_variance=found.noise_variance,
+            df=found.df,
+            choice="The runs bend in a way that a quadratic misses, so the equation has third-order terms too.",
+        )
+    return CubicSurface(
+        **common,
+        shown=False,
+        coefficients=np.pad(own, (0, len(sizes))),
+        dispersion=np.pad(quadratic.dispersion, (0, len(sizes))) + found.doubt / noise,
+        noise_variance=noise,
+        df=quadratic.df,
+        choice=quadratic.choice,
+        validation=quadratic.validation,
+    )
