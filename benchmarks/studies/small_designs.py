@@ -51,7 +51,7 @@ def plateau(rng: np.random.Generator) -> Case:
 
 
 def precise(design: str, rng: np.random.Generator) -> Case:
-    """A smooth process whose sd over the region is 50 noise sd. The limits are ±4 of those, about a value it reaches."""
+    """A smooth process whose sd over the region is 50 noise sd. The limits are ±4 noise sd."""
     x = FEW_LEVELS[design]()
     process = smooth_process(x.shape[1], rng)
     target = np.quantile(process(rng.uniform(-1, 1, (200, x.shape[1]))), rng.uniform(0.1, 0.9))

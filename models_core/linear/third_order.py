@@ -17,6 +17,8 @@ from setpoint.models_core.linear.terms import Basis, Term
 
 # The prior's sds, as multiples of `third_order_sds`: the usual one, and one for a sharp bend. They are equally likely.
 STRETCHES = (1.0, 3.0)
+# A curve may turn over at the middle level and show little bend. Its cube has this variance, times slope × square.
+S_SHAPE = 0.05
 MOST_FACTORS, MOST_TERMS = 10, 60
 # As shares of the noise variance that the quadratic found, which includes what it misses.
 NOISE_SHARES = 2.0 ** np.arange(-14, 2.1, 0.5)
@@ -40,29 +42,33 @@ class ThirdOrder:
     doubt: Floats
 
 
-def third_order_sds(basis: Basis, coefficients: Floats) -> dict[Term, float]:
-    """The largest, by term. A third derivative is a share of the second ones, which grows as they rival the slopes."""
+def third_order_sds(basis: Basis, sizes: Floats) -> dict[Term, float]:
+    """The largest, by term, from the `sizes` of the quadratic's coefficients after its constant.
+
+    A third derivative is a share of the second ones, which grows as they rival the slopes.
+    """
     space = basis.space
     slopes, hessian = np.zeros(len(space)), np.zeros((len(space), len(space)))
-    for owner, coefficient in zip(basis.owners[1:].tolist(), coefficients[1:].tolist(), strict=True):
+    for owner, size in zip(basis.owners[1:].tolist(), sizes.tolist(), strict=True):
         term = basis.terms[owner]
-        (slopes if len(term) == 1 else hessian)[term] = coefficient
+        (slopes if len(term) == 1 else hessian)[term] = size
     bends = ((hessian + hessian.T) * np.outer(~space.categorical, ~space.categorical)) ** 2
     totals = bends.sum(axis=1)
     factors = np.sort(np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), MOST_FACTORS)])
     terms = list(combinations_with_replacement(factors.tolist(), 3))
     if not terms:
         return {}
-    sizes, ends = slopes**2 + totals, np.array(terms).T
+    changes, ends = slopes**2 + totals, np.array(terms).T
     variances = np.mean(
         [
-            bends[i, j] * np.sqrt((bends[i, k] + bends[j, k]) / (sizes[i] + sizes[j]))
+            bends[i, j] * np.sqrt((bends[i, k] + bends[j, k]) / (changes[i] + changes[j]))
             for i, j, k in (ends, ends[[1, 2, 0]], ends[[2, 0, 1]])
         ],
         axis=0,
     )
     # Taylor's coefficient is the derivative over the factorials of the powers.
     sds = np.sqrt(variances) / np.array([1, 2, 6])[(ends[0] == ends[1]) * 1 + (ends[1] == ends[2])]
+    sds = np.hypot(sds, (ends[0] == ends[2]) * np.sqrt(S_SHAPE * slopes * hessian.diagonal())[ends[0]])
     least = np.sort(sds)[-MOST_TERMS:][0] * (1 - 1e-6)
     return {term: sd for term, sd in zip(terms, sds.tolist(), strict=True) if sd >= least and sd}
 
@@ -73,13 +79,15 @@ def third_order(sample: Sample, basis: Basis, sds: Floats, count: int, noise: fl
     third = np.arange(len(sds)) >= len(sds) - count
     priors = sds * np.where(third, np.array([0, *STRETCHES])[:, None], WIDE)
     noises = noise * (NOISE_SHARES if sample.known_noise is None else np.ones(1))
-    # By (prior, noise, axis).
-    columns = data.columns * priors[:, None]
+    # The triangle has the rows' cross-products, in no more rows than columns.
+    triangle = np.linalg.qr(np.column_stack([data.columns, data.y]), mode="r")
+    # From here on by (prior, noise, axis).
+    columns, y = triangle[:, :-1] * priors[:, None], triangle[:, -1]
     eigenvalues, axes = np.linalg.eigh(columns.mT @ columns)
-    eigenvalues, moments = eigenvalues.clip(min=0)[:, None], (data.y @ columns)[:, None] @ axes
+    eigenvalues, moments = eigenvalues.clip(min=0)[:, None], (y @ columns)[:, None] @ axes
     totals = noises[:, None] + eigenvalues
     along = moments / totals
-    squares = np.sum((data.y - along @ (columns @ axes).mT) ** 2, axis=2) / noises + np.sum(along**2, axis=2)
+    squares = np.sum((y - along @ (columns @ axes).mT) ** 2, axis=2) / noises + np.sum(along**2, axis=2)
     unseen = noises[:, None] / totals
     # The prior is even in the noise sd, so that runs which cannot tell do not make the process precise.
     evidence = (np.log(unseen).sum(axis=2) - squares - (len(sample) - 2) * np.log(noises)) / 2

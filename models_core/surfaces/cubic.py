@@ -41,20 +41,21 @@ class CubicSurface(PolynomialSurface):
 
 def with_third_order(quadratic: AveragedSurface, sample: Sample) -> PolynomialSurface:
     noise, own = quadratic.noise_variance, quadratic.coefficients
-    sizes = third_order_sds(quadratic.basis, own)
-    sizes = {term: sd for term, sd in sizes.items() if sd**2 > NEGLIGIBLE**2 * noise}
-    if not sizes or not noise:
+    sizes = np.sqrt(own**2 + np.abs(quadratic.coefficient_covariance.diagonal()))[1:]
+    third = {
+        term: sd
+        for term, sd in third_order_sds(quadratic.basis, sizes).items()
+        if sd**2 > NEGLIGIBLE**2 * noise
+    }
+    if not third or not noise:
         return quadratic
-    basis = Basis(sample.space, [*quadratic.terms, *sizes])
-    sds = np.r_[
-        np.sqrt(own**2 + np.abs(quadratic.coefficient_covariance.diagonal()))[1:], list(sizes.values())
-    ]
-    found = third_order(sample, basis, sds, len(sizes), noise)
+    basis = Basis(sample.space, [*quadratic.terms, *third])
+    found = third_order(sample, basis, np.r_[sizes, list(third.values())], len(third), noise)
     assert quadratic.inclusion is not None
     common = {
         "space": sample.space,
         "terms": basis.terms,
-        "inclusion": np.r_[quadratic.inclusion, np.full(len(sizes), expit(found.log_odds))],
+        "inclusion": np.r_[quadratic.inclusion, np.full(len(third), expit(found.log_odds))],
         "quadratic": quadratic,
     }
     if found.log_odds > SHOWN:
@@ -70,8 +71,8 @@ def with_third_order(quadratic: AveragedSurface, sample: Sample) -> PolynomialSu
     return CubicSurface(
         **common,
         shown=False,
-        coefficients=np.pad(own, (0, len(sizes))),
-        dispersion=np.pad(quadratic.dispersion, (0, len(sizes))) + found.doubt / noise,
+        coefficients=np.pad(own, (0, len(third))),
+        dispersion=np.pad(quadratic.dispersion, (0, len(third))) + found.doubt / noise,
         noise_variance=noise,
         df=quadratic.df,
         choice=quadratic.choice,

@@ -25,7 +25,7 @@ def growth(x):
 
 def test_intervals_hold_between_three_levels_and_stay_narrow_at_them():
     surface = AutoSpec().fit(sample_of(GRID, np.random.default_rng(0).normal(growth(GRID), 0.005)))
-    between = np.array([[0.55, 0], [-0.55, 1], [0, 0.55], [0.5, -0.5]])
+    between = np.array([[0.55, 0], [-0.55, 1], [0, 0.55], [0.5, 0.5]])
     estimate = surface.predict(between)
     errors = np.abs(estimate.mean - growth(between))
     assert errors.min() > 0.04
@@ -33,9 +33,9 @@ def test_intervals_hold_between_three_levels_and_stay_narrow_at_them():
     assert surface.predict(GRID).variance.max() < 0.01**2
 
 
-def test_a_process_that_does_not_bend_gets_no_doubt():
-    y = np.random.default_rng(0).normal(GRID @ [3, -2], 0.005)
-    assert AutoSpec().fit(sample_of(GRID, y)).predict(np.array([[0.55, -0.55]])).variance[0] < 0.005**2
+def test_a_process_that_does_not_bend_gets_little_doubt():
+    y = np.random.default_rng(0).normal(GRID @ [3, -2], 0.1)
+    assert AutoSpec().fit(sample_of(GRID, y)).predict(np.array([[0.55, -0.55]])).variance[0] < 0.05**2
 
 
 def test_the_quote_for_a_precise_process_on_three_levels_is_not_far_too_high():
