@@ -38,15 +38,15 @@ class GaussianProcess:
         return self.df * np.log(self.variance) + self.system.log_determinant + replicates
 
     def gradient(self) -> Floats:
-        return self._trace(self.system.precision()) - self._squares_fall / self.variance
+        return self.trace(self.system.precision()) - self._squares_fall / self.variance
 
     def sampled_gradient(self) -> Floats:
         """With Hutchinson's estimate of the traces, which errs by 1/√PROBES of the gradient's standard error."""
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.runs), PROBES))
         probes = self.system.precision_root_times(signs / np.sqrt(PROBES))
-        return self._trace(probes @ probes.T) - self._squares_fall / self.variance
+        return self.trace(probes @ probes.T) - self._squares_fall / self.variance
 
-    def _trace(self, matrix: Floats) -> Floats:
+    def trace(self, matrix: Floats) -> Floats:
         """tr(matrix · ∂C) for each setting, replicates included. Overwrites the symmetric matrix."""
         s = self._stretched
         by_nugget = self.nugget * (matrix.diagonal() / self.runs.weights).sum() + self.runs.pure_error_df
@@ -58,23 +58,32 @@ class GaussianProcess:
 
     def kernel_shifts(self, stretched: Floats, fall: Floats) -> Floats:
         """How kernel·α at some points moves with each log θ, from one matrix product."""
+        return self._by_factor(stretched, fall @ self._moments)
+
+    def _by_factor(self, stretched: Floats, sums: Floats) -> Floats:
         width = stretched.shape[1]
-        sums = fall @ self._moments
         by_column = stretched * (2 * sums[:, 1 : width + 1] - stretched * sums[:, :1]) - sums[:, width + 1 :]
         return by_column @ self.runs.membership
 
+    def _moments_of(self, alpha: Floats) -> Floats:
+        first = alpha[:, None] * self._stretched
+        return np.concatenate([alpha[:, None], first, first * self._stretched], axis=1)
+
     @lazy
     def _moments(self) -> Floats:
-        first = self.alpha[:, None] * self._stretched
-        return np.concatenate([self.alpha[:, None], first, first * self._stretched], axis=1)
+        return self._moments_of(self.alpha)
+
+    def shifts_of(self, alpha: Floats) -> Floats:
+        """∂C·α, a column for each setting."""
+        by_nugget = self.nugget * alpha / self.runs.weights
+        if self.runs.shared_covariance is not None:
+            by_nugget += self.nugget * (self.runs.shared_covariance @ alpha)
+        by_factor = self._by_factor(self._stretched, self._fall @ self._moments_of(alpha))
+        return np.concatenate([by_factor, by_nugget[:, None]], axis=1)
 
     @lazy
     def shifts(self) -> Floats:
-        """∂C·α, a column for each setting."""
-        by_nugget = self.nugget * self.alpha / self.runs.weights
-        if self.runs.shared_covariance is not None:
-            by_nugget += self.nugget * (self.runs.shared_covariance @ self.alpha)
-        return np.concatenate([self.kernel_shifts(self._stretched, self._fall), by_nugget[:, None]], axis=1)
+        return self.shifts_of(self.alpha)
 
     @lazy
     def _squares_fall(self) -> Floats:
@@ -109,7 +118,7 @@ class GaussianProcess:
         precision, variance = self.system.precision(), self.left_out_variance
         errors = self.alpha / precision.diagonal()
         scaled = precision * np.sqrt(1 / precision.diagonal() + errors**2 / variance)
-        gradient = self._trace(scaled @ scaled.T) - 2 * (precision @ errors) @ self.shifts / variance
+        gradient = self.trace(scaled @ scaled.T) - 2 * (precision @ errors) @ self.shifts / variance
         gradient[-1] -= self.pure_error / variance
         return gradient
 

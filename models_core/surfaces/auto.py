@@ -14,7 +14,12 @@ from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
 from setpoint.models_core.surfaces.base import Surface, SurfaceSpec
 from setpoint.models_core.surfaces.blend import BlendSurface, Trial, members_of, stacking_weights
 from setpoint.models_core.surfaces.cubic import with_third_order
-from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface, SharpKrigingSpec
+from setpoint.models_core.surfaces.kriging import (
+    MOST_EXACT_POINTS,
+    KrigingSpec,
+    KrigingSurface,
+    SharpKrigingSpec,
+)
 from setpoint.models_core.surfaces.polynomial import QUICK_CELLS
 from setpoint.models_core.surfaces.validation import (
     MOST_VALIDATED,
@@ -122,14 +127,15 @@ def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:
 
 
 def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
-    part = sample.thinned(MOST_VALIDATED)
-    # History must be predicted from its past alone, so its folds may not start from the whole fit.
+    history = is_long_history(sample)
+    part = sample.thinned(MOST_VALIDATED if history else MOST_EXACT_POINTS)
+    # History is predicted from its past alone, so its folds have no use for the whole fit.
     whole = (
         {}
-        if part is not sample or is_long_history(sample)
-        else {each.label: fit_once(each, sample) for each in MEMBERS}
+        if history
+        else {POLYNOMIAL.label: fit_once(POLYNOMIAL, part), KRIGING.label: fit_once(KRIGING, part)}
     )
-    if whole and not sample.shared and not _kriging_wins(sample, _left_out(sample, *whole.values())):
+    if whole and not sample.shared and not _kriging_wins(part, _left_out(part, *whole.values())):
         return polynomial.replace(choice=f"{polynomial.choice} Kriging predicts left-out runs no better.")
     folds = folds_of(part, 10 if len(part.points) <= 300 else 5)
     trial = Trial.of_results(
@@ -143,7 +149,8 @@ def _by_stacking(sample: Sample, polynomial: AveragedSurface) -> Surface:
     surface: Surface
     if _is_clear_gain(trial.validated, alone / own, stacked / own):
         weights, errors = stacking_weights(trial.point_errors), stacked
-        surface = trial.blend(weights, sample, f"A blend of surfaces. {scores}: a clear gain.", whole)
+        choice = f"A blend of surfaces. {scores}: a clear gain."
+        surface = trial.blend(weights, sample, choice, whole if part is sample else {})
     else:
         weights, errors = np.eye(len(trial.specs))[0], alone
         surface = polynomial.replace(choice=f"{polynomial.choice} {scores}: no clear gain.")

@@ -1,18 +1,18 @@
 """The quadratic averaged over which factors are active, as a surface: still one equation."""
 
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import lapack
 
-from setpoint.models_core.domain.arrays import Flags, Floats
+from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.active_factors import average_over_active_factors
 from setpoint.models_core.linear.least_squares import NOISE_FREE, check_size, least_squares
 from setpoint.models_core.linear.ridge import Centred
 from setpoint.models_core.linear.support import supported_terms
 from setpoint.models_core.linear.terms import Term, terms_of_order
-from setpoint.models_core.surfaces.base import SurfaceSpec
+from setpoint.models_core.surfaces.base import Estimate, LeavingOut, SurfaceSpec
 from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
 # A coefficient this many standard errors from zero is one that the runs show.
@@ -41,25 +41,30 @@ class AveragedSurface(PolynomialSurface):
         nothing = Centred.of(sample, np.zeros((len(sample), 1)))
         return self.log_evidence - float(np.logaddexp.reduce(nothing.evidence(*nothing.spectrum())[0]))
 
-    @cached_property
-    def _dispersion_root(self) -> Floats:
+    def leaving_out(self, sample: Sample) -> LeavingOut:
+        """Divides the rows' likelihood out of the posterior, whose covariance holds the choice of terms too."""
         values, axes = np.linalg.eigh(self.dispersion)
-        return axes * np.sqrt(values.clip(min=0))
+        matrix = self.basis(sample.x)
+        fitted, unit = matrix @ self.coefficients, np.eye(len(values))
+        columns = np.column_stack([matrix @ (axes * np.sqrt(values.clip(min=0))), sample.y - fitted])
+        whole = sample.covariance.whiten(columns)
+        products = whole.T @ whole
 
-    def without(self, sample: Sample, kept: Flags) -> "AveragedSurface":
-        """Divides the other rows' likelihood out of the posterior, whose covariance holds the choice of terms too."""
-        root, matrix = self._dispersion_root, self.basis(sample.x)
-        columns = np.column_stack([matrix @ root, sample.y - matrix @ self.coefficients])
-        whole, rest = sample.covariance.whiten(columns), sample.rows(kept).covariance.whiten(columns[kept])
-        lost = whole.T @ whole - rest.T @ rest
-        shares, axes = np.linalg.eigh(lost[:-1, :-1])
-        if shares[-1] > MOST_LOST:
-            return AveragedSpec().fit(sample.rows(kept))
-        axes /= np.sqrt(1 - shares)
-        wider = root @ axes
-        return self.replace(
-            coefficients=self.coefficients - wider @ (lost[-1, :-1] @ axes), dispersion=wider @ wider.T
-        )
+        def estimate(held: Flags) -> Estimate:
+            if sample.shared:
+                rest = sample.rows(~held).covariance.whiten(columns[~held])
+                lost = products - rest.T @ rest
+            else:
+                lost = whole[held].T @ whole[held]
+            if lapack.dpotrf(MOST_LOST * unit - lost[:-1, :-1])[1]:
+                return AveragedSpec().fit(sample.rows(~held)).predict(sample.x[held])
+            root = lapack.dtrtri(lapack.dpotrf(unit - lost[:-1, :-1])[0])[0]
+            wider = columns[held, :-1] @ root
+            return Estimate(
+                fitted[held] - wider @ (lost[-1, :-1] @ root), self.noise_variance * np.vecdot(wider, wider)
+            )
+
+        return estimate
 
     def strengths(self) -> dict[Term, float]:
         """Each term's largest coefficient in standard errors, the strongest first."""

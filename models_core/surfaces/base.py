@@ -45,6 +45,10 @@ class Estimate:
     variance: Floats
 
 
+# From the rows that are held out, to nearly the estimate there of a fit to the others.
+LeavingOut = Callable[[Flags], Estimate]
+
+
 class Validation(Stored):
     """By row that was held out: its y, the method's prediction with that one's scale, and the training rows' mean."""
 
@@ -103,8 +107,8 @@ class Surface(Stored):
         """Override where the mean alone is much cheaper."""
         return self.predict(x).mean
 
-    def without(self, sample: Sample, kept: Flags) -> "Surface | None":
-        """Nearly the fit to only these rows of its sample, where there is a quicker way there than fitting afresh."""
+    def leaving_out(self, sample: Sample) -> LeavingOut | None:
+        """For the sample that it was fitted to, where there is a quicker way than fitting afresh."""
         return None
 
     def tuning(self) -> Tuning:

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 from scipy.special import stdtr
 
-from setpoint.models_core.domain.arrays import Flags, Floats, Ints, StoredFloats
+from setpoint.models_core.domain.arrays import Floats, Ints, StoredFloats
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.linear.residuals import Residuals
-from setpoint.models_core.surfaces.base import AnySurface, Estimate, Surface, SurfaceSpec
+from setpoint.models_core.surfaces.base import AnySurface, Estimate, LeavingOut, Surface, SurfaceSpec
 from setpoint.models_core.surfaces.validation import (
     OutOfFold,
     by_point,
@@ -119,7 +119,9 @@ class BlendSurface(Surface):
         return self.weights @ [surface.mean(x) for surface in self.surfaces]
 
     def predict(self, x: Floats) -> Estimate:
-        estimates = [surface.predict(x) for surface in self.surfaces]
+        return self._mixed([surface.predict(x) for surface in self.surfaces])
+
+    def _mixed(self, estimates: list[Estimate]) -> Estimate:
         means = np.array([each.mean for each in estimates])
         mean = self.weights @ means
         variances = np.array([each.variance for each in estimates]) + (means - mean) ** 2
@@ -134,9 +136,11 @@ class BlendSurface(Surface):
     def rugged(self) -> bool:
         return any(surface.rugged for surface in self.surfaces)
 
-    def without(self, sample: Sample, kept: Flags) -> Self | None:
-        surfaces = tuple(filter(None, (surface.without(sample, kept) for surface in self.surfaces)))
-        return self.replace(surfaces=surfaces) if len(surfaces) == len(self.surfaces) else None
+    def leaving_out(self, sample: Sample) -> LeavingOut | None:
+        ways = list(filter(None, (surface.leaving_out(sample) for surface in self.surfaces)))
+        if len(ways) < len(self.surfaces):
+            return None
+        return lambda held: self._mixed([way(held) for way in ways])
 
     def residuals(self, sample: Sample) -> Residuals:
         parts = [surface.residuals(sample) for surface in self.surfaces]

@@ -5,13 +5,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from setpoint.models_core.domain.arrays import Flags
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.residuals import Residuals
 from setpoint.models_core.linear.terms import Basis
 from setpoint.models_core.linear.third_order import third_order, third_order_sds
 from setpoint.models_core.surfaces.averaged import AveragedSurface
-from setpoint.models_core.surfaces.base import Surface
+from setpoint.models_core.surfaces.base import LeavingOut, Surface
 from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
 # The log odds at which the third order joins the equation.
@@ -34,9 +33,8 @@ class CubicSurface(PolynomialSurface):
     def residuals(self, sample: Sample) -> Residuals:
         return super().residuals(sample) if self.shown else self.quadratic.residuals(sample)
 
-    def without(self, sample: Sample, kept: Flags) -> Surface:
-        quadratic = self.quadratic.without(sample, kept)
-        return with_third_order(quadratic, sample.rows(kept)) if self.shown else quadratic
+    def leaving_out(self, sample: Sample) -> LeavingOut | None:
+        return None if self.shown else self.quadratic.leaving_out(sample)
 
 
 def with_third_order(quadratic: AveragedSurface, sample: Sample) -> PolynomialSurface:

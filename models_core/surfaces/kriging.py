@@ -12,6 +12,7 @@ from setpoint.models_core.domain.lazy import Lazy, lazy
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.space import FactorSpace
+from setpoint.models_core.gp.jackknife import Jackknife
 from setpoint.models_core.gp.kernels import SHAPES, ShapeName, squared_distances
 from setpoint.models_core.gp.posterior import ExactPosterior, InducingPosterior, Posterior
 from setpoint.models_core.gp.process import GaussianProcess
@@ -20,7 +21,7 @@ from setpoint.models_core.gp.system import JITTER
 from setpoint.models_core.gp.tuning import SHARP, CriterionName, Prior, Tuned, Tuner
 from setpoint.models_core.linear.residuals import Residuals, conditional_residuals, row_residuals
 from setpoint.models_core.linear.terms import Basis, terms_of_order
-from setpoint.models_core.surfaces.base import Estimate, Parameter, Surface, SurfaceSpec, Tuning
+from setpoint.models_core.surfaces.base import Estimate, LeavingOut, Parameter, Surface, SurfaceSpec, Tuning
 
 Trend = Literal["constant", "linear", "quadratic"]
 # Beyond this many distinct settings: tune on that many, and predict through inducing points.
@@ -117,9 +118,20 @@ class KrigingSurface(Surface):
         found = row_residuals(sample, self.runs.y_scale * residuals, residual_share)
         return replace(found, model_df=max(found.model_df - sample.covariance.leverage().sum(), 1))
 
-    def without(self, sample: Sample, kept: Flags) -> "KrigingSurface":
-        spec = (SharpKrigingSpec if self.sharp else KrigingSpec)(kernel=self.kernel, trend=self.trend)
-        return spec.tuned(self.space, Runs.of(sample.rows(kept)), start=self.logs)
+    def leaving_out(self, sample: Sample) -> LeavingOut | None:
+        """A setting's replicates all go with any one of them."""
+        posterior, runs, cells = self._posterior, self.runs, sample.cells.index
+        if not isinstance(posterior, ExactPosterior) or len(runs) < len(sample.cells):
+            return None
+        jackknife = Jackknife(posterior.process, self.log_covariance)
+
+        def estimate(held: Flags) -> Estimate:
+            gone = np.bincount(cells, held) > 0
+            mean, variance = jackknife.without(gone)
+            places = (np.cumsum(gone) - 1)[cells[held]]
+            return Estimate(runs.y_centre + runs.y_scale * mean[places], runs.y_scale**2 * variance[places])
+
+        return estimate
 
     @property
     def rugged(self) -> bool:

@@ -1,4 +1,4 @@
-"""Out-of-fold prediction. All tuning is repeated without each fold, afresh or from the whole fit.
+"""Out-of-fold prediction. All tuning is repeated without each fold, afresh or in one step from the whole fit.
 
 A fold holds whole design points, whole groups or a stretch of time. Long history is predicted from its past alone.
 """
@@ -18,7 +18,7 @@ from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
-from setpoint.models_core.surfaces.base import Surface, SurfaceSpec, Validation
+from setpoint.models_core.surfaces.base import Estimate, Surface, SurfaceSpec, Validation
 from setpoint.models_core.surfaces.kriging import KrigingSpec, KrigingSurface
 from setpoint.models_core.surfaces.yardstick import fit_surface
 
@@ -46,8 +46,8 @@ class OutOfFold:
         held = held_out(sample, folds)
         if np.isnan(self.errors[held]).any() or not held.any():
             return None
-        trained = [_training(sample, folds, fold) for fold in np.unique(folds[held])]
-        means = np.array([np.average(sample.y[rows], weights=sample.weights[rows]) for rows in trained])
+        trained = np.array([_training(sample, folds, fold) for fold in np.unique(folds[held])])
+        means = trained @ (sample.weights * sample.y) / (trained @ sample.weights)
         return Validation(
             y=sample.y[held],
             predicted=(sample.y - self.errors)[held],
@@ -145,26 +145,31 @@ def fit_once(spec: SurfaceSpec, sample: Sample) -> Surface:
 
 
 def out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints, whole: Surface | None = None) -> OutOfFold:
-    """Each fold may start from `whole`, the fit to all the rows."""
-    if whole:
-        return _out_of_fold(spec, sample, folds, whole)
-    return _once(lambda: _out_of_fold(spec, sample, folds), spec, sample, folds.tobytes())
+    """`whole` is the fit to all the rows. History is predicted from its past alone, so it has no use for that."""
+    if whole and not is_long_history(sample) and (without := whole.leaving_out(sample)):
+        return _out_of_fold(sample, folds, lambda held, _: (without(held), whole.noise_variance))
+
+    def afresh(held: Flags, kept: Flags) -> tuple[Estimate, float]:
+        surface = fit_once(spec, sample.rows(kept))
+        return surface.predict(sample.x[held]), surface.noise_variance
+
+    return _once(lambda: _out_of_fold(sample, folds, afresh), spec, sample, folds.tobytes())
 
 
-def _out_of_fold(spec: SurfaceSpec, sample: Sample, folds: Ints, whole: Surface | None = None) -> OutOfFold:
+def _out_of_fold(
+    sample: Sample, folds: Ints, fit: Callable[[Flags, Flags], tuple[Estimate, float]]
+) -> OutOfFold:
+    """`fit` takes the rows that are held and those that are kept. It gives the estimate and the noise variance."""
     errors, variance = np.full((2, len(sample)), np.nan)
 
     def predict(fold: int) -> None:
-        held, kept = folds == fold, _training(sample, folds, fold)
+        held = folds == fold
         try:
-            surface = (whole and whole.without(sample, kept)) or fit_once(spec, sample.rows(kept))
+            estimate, noise = fit(held, _training(sample, folds, fold))
         except InputError:
             return
-        estimate = surface.predict(sample.x[held])
         errors[held] = sample.y[held] - estimate.mean
-        variance[held] = estimate.variance + surface.noise_variance * (
-            1 / sample.weights[held] + sample.shared_ratio
-        )
+        variance[held] = estimate.variance + noise * (1 / sample.weights[held] + sample.shared_ratio)
 
     parallel_map(predict, range(is_long_history(sample), folds.max() + 1), settings=len(sample.points))
     return OutOfFold(errors, variance)

@@ -46,17 +46,18 @@ def test_the_quote_for_a_precise_process_on_three_levels_is_not_far_too_high():
     assert np.sum((quoted > 0.9) & (true < 0.8)) <= 1
 
 
-def fitted(cubic):
+def fitted(cubic, seed=0):
     x = 1.682 * (2 * central_composite() - 1)
     mean = 20 + x @ [3, -2, 1] - 2 * x[:, 0] ** 2 + 1.5 * x[:, 0] * x[:, 1] + cubic * x[:, 0] ** 2 * x[:, 1]
-    return Case(x, {"y": np.random.default_rng(1).normal(mean, 0.05)}, {}, np.ones).run("fit")
+    return Case(x, {"y": np.random.default_rng(seed).normal(mean, 0.05)}, {}, np.ones).run("fit")
 
 
 def test_a_third_order_that_the_runs_show_joins_the_equation_and_leaves_the_noise():
     outcome = fitted(0.6)
     response = outcome.result.responses[0]
     assert any(len(row.term) == 3 for row in response.terms)
-    assert response.variance_components[-1].sd == pytest.approx(0.05, rel=0.4)
+    sds = [fitted(0.6, seed).result.responses[0].variance_components[-1].sd for seed in range(12)]
+    assert np.mean(sds) == pytest.approx(0.05, rel=0.2)
     assert "lack_of_fit" not in [notice.code for notice in outcome.notices]
 
 

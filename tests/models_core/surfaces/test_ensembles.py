@@ -19,6 +19,7 @@ from setpoint.models_core.surfaces.averaged import AveragedSpec
 from setpoint.models_core.surfaces.blend import encompassing_p_values, encompassing_weights, stacking_weights
 from setpoint.models_core.surfaces.comparison import Contest, ErrorSizes
 from setpoint.models_core.surfaces.ensemble import EnsembleSpec
+from setpoint.models_core.surfaces.kriging import KrigingSpec
 from setpoint.models_core.surfaces.validation import folds_of, out_of_fold, remembering_fits, validate
 from tests.support import analyse, codes, named
 
@@ -160,9 +161,37 @@ def test_dividing_rows_out_of_a_normal_posterior_is_the_fit_without_them(grouped
         dispersion = np.linalg.inv(whitened[:, :-1].T @ whitened[:, :-1] + np.eye(len(averaged.basis)))
         return {"coefficients": dispersion @ whitened[:, :-1].T @ whitened[:, -1], "dispersion": dispersion}
 
-    found = averaged.replace(**ridge(sample)).without(sample, kept)
-    for name, expected in ridge(sample.rows(kept)).items():
-        assert getattr(found, name) == pytest.approx(expected)
+    found = averaged.replace(**ridge(sample)).leaving_out(sample)(~kept)
+    expected = averaged.replace(**ridge(sample.rows(kept))).predict(sample.x[~kept])
+    assert found.mean == pytest.approx(expected.mean)
+    assert found.variance == pytest.approx(expected.variance)
+
+
+@pytest.mark.parametrize("span", [None, 0, 5.0], ids=["independent", "lots", "drift"])
+def test_kriging_without_some_rows_equals_a_fit_to_the_others_at_the_same_tuning(span):
+    rng = np.random.default_rng(1)
+    u = np.repeat(latin_hypercube(30, 2, rng), 2, axis=0)
+    sample = sample_of(u, rng.normal(dome(u), 0.3))
+    if span is not None:
+        effect = RandomEffect("lot", np.arange(60) // 4, 2.0, np.arange(15.0) if span else None, span)
+        sample = replace(sample, shared=(effect,))
+    whole, held = KrigingSpec().fit(sample), np.arange(60) < 8
+    fixed = whole.replace(log_covariance=0 * whole.log_covariance)
+    expected = fixed.replace(runs=whole.runs.points(np.arange(4, 30))).mean(sample.x[held])
+    assert fixed.leaving_out(sample)(held).mean == pytest.approx(expected, abs=1e-6)
+
+
+def test_kriging_without_some_rows_follows_the_tuning_that_the_others_would_give():
+    rng = np.random.default_rng(4)
+    u = latin_hypercube(100, 3, rng)
+    sample = sample_of(u, BY_NAME["ridge"].observe(u, rng))
+    whole, folds = KrigingSpec().fit(sample), np.arange(100) % 10
+    fixed = whole.replace(log_covariance=0 * whole.log_covariance)
+    afresh, stepped, unmoved = (
+        out_of_fold(KrigingSpec(), sample, folds, each) for each in (None, whole, fixed)
+    )
+    assert np.std(stepped.errors - afresh.errors) < 0.6 * np.std(unmoved.errors - afresh.errors)
+    assert np.mean(stepped.variance / afresh.variance) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("name", ["quadratic-30", "piston", "ridge"])
