@@ -6,7 +6,7 @@ the runs can estimate them, so what the runs cannot tell stays uncertain.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -33,6 +33,8 @@ WINDOW = 4.5
 MOST_SETS, MOST_WORK = 600, 2e8
 MOST_SECOND_ORDER, EXTENSIONS = 5, 150
 LEAST_WEIGHT, MOST_AVERAGED = 1e-4, 200
+# Models of up to this many columns are weighed together.
+SMALL_MODEL = 9
 # Beyond this many terms, the equation leaves out those with less than this probability.
 SHORT_EQUATION, NEGLIGIBLE = 66, 2e-3
 
@@ -120,15 +122,21 @@ class _Models:
         return evidence
 
     def by_size(self, sds: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Models with equally many columns, in batches: their places, their columns, and those columns' sds."""
+        """Models of about one size, in batches: their places, their columns, and those columns' sds.
+
+        A batch costs more than a few columns do, so small models are filled up with columns whose sd is 0.
+        """
         sds = sds[:, self.owners]
-        sizes = np.count_nonzero(sds, axis=1)
-        for size in np.unique(sizes).tolist():
-            alike = np.flatnonzero(sizes == size)
+        present = sds > 0
+        sizes, columns = present.sum(axis=1), np.argsort(~present, axis=1, kind="stable")
+        classes = np.where(sizes > SMALL_MODEL, sizes, 0)
+        for kind in set(classes.tolist()):
+            alike = (classes == kind).nonzero()[0]
+            size = max(int(sizes[alike].max()), 1)
             for part in batches(len(alike), size * max(size, len(VARIANCES))):
-                own = sds[alike[part]]
-                used = own.nonzero()[1].reshape(len(own), size)
-                yield alike[part], used, own[own > 0].reshape(used.shape)
+                models = alike[part]
+                used = columns[models, :size]
+                yield models, used, sds[models[:, None], used]
 
     def spectra(self, used: Ints, sds: Floats) -> tuple[Floats, Floats, Floats]:
         """By model: eigenvalues, their axes as coefficients, and y's moments along them."""
@@ -148,11 +156,12 @@ class _Models:
             by_factor = np.zeros(count)
             np.maximum.at(by_factor, self.ends[:, self.owners].ravel(), np.tile(strengths * sds, 2))
             by_factor = (by_factor / max(by_factor.max(), 1e-300)).round(8)
-            cuts = np.sort(by_factor)[::-1][np.geomspace(1, count, 8).round().astype(int) - 1]
+            cuts = np.sort(by_factor)[::-1][(count ** (np.arange(8) / 7)).round().astype(int) - 1]
             sets.append(by_factor >= cuts[:, None])
         return np.vstack(sets)
 
 
+@cache
 def _log_set_prior(count: int) -> Floats:
     """Of one set, by its size. Most of a few factors are active, and about four of many."""
     sizes, share = np.arange(count + 1), min(4 / (count + 2), 0.8)
@@ -166,11 +175,9 @@ def _log_set_prior(count: int) -> Floats:
 
 def _unseen(rows: Flags, seen: set[bytes]) -> Ints:
     """The places of the rows that are new, which then count as seen."""
-    new = {
-        key: place
-        for place, row in enumerate(np.packbits(rows, axis=1))
-        if (key := row.tobytes()) not in seen
-    }
+    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
+    new = {key: place for place, key in enumerate(keys) if key not in seen}
     seen.update(new)
     return np.array(list(new.values()), dtype=np.intp)
 

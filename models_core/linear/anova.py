@@ -94,15 +94,13 @@ def anova_table(fit: LeastSquares) -> list[AnovaSource]:
             if family != BLENDING_BY_PROCESS
         ]
     rows.append(_tested(fit, "Curvature", 1, centre))
-    rows.append(_untested("Error", 0, fit.df, fit.error_ss))
+    rows.append(_row("Error", 0, fit.df, fit.error_ss))
     misfit = lack_of_fit(fit.sample, fit.error_ss, len(fit.coefficients))
     if misfit.pure_error_df and misfit.df:
         rows.append(
-            _untested("Lack of fit", 1, misfit.df, misfit.sum_of_squares).replace(
-                f=misfit.f, p_value=misfit.p_value
-            )
+            _row("Lack of fit", 1, misfit.df, misfit.sum_of_squares, f=misfit.f, p_value=misfit.p_value)
         )
-        rows.append(_untested("Pure error", 1, misfit.pure_error_df, misfit.pure_error_ss))
+        rows.append(_row("Pure error", 1, misfit.pure_error_df, misfit.pure_error_ss))
     rows.append(
         AnovaSource(source="Total", depth=0, df=len(fit.sample) - 1, sum_of_squares=fit.sample.total_ss)
     )
@@ -116,7 +114,7 @@ def _linear_blending(fit: LeastSquares) -> AnovaSource:
         at for at, term in enumerate(plane.basis.terms) if term and term[0] in plane.basis.space.components
     ]
     columns = np.flatnonzero(np.isin(plane.basis.owners, owners))
-    return _with_f_test(fit, _untested(LINEAR_BLENDING, 1, len(columns), plane.extra_squares(columns)))
+    return _with_f_test(fit, LINEAR_BLENDING, 1, len(columns), plane.extra_squares(columns))
 
 
 def _family(term: Term, components: list[int]) -> str:
@@ -131,21 +129,26 @@ def _family(term: Term, components: list[int]) -> str:
     return "Squares" if len(term) == 2 else "Higher powers"
 
 
-def _untested(source: str, depth: int, df: float, squares: float) -> AnovaSource:
+def _row(source: str, depth: int, df: float, squares: float, **test: float | None) -> AnovaSource:
     return AnovaSource(
-        source=source, depth=depth, df=df, sum_of_squares=squares, mean_square=squares / df if df else None
+        source=source,
+        depth=depth,
+        df=df,
+        sum_of_squares=squares,
+        mean_square=squares / df if df else None,
+        **test,
     )
 
 
 def _tested(fit: LeastSquares, source: str, depth: int, columns: Ints) -> AnovaSource:
-    return _with_f_test(fit, _untested(source, depth, len(columns), fit.extra_squares(columns)))
+    return _with_f_test(fit, source, depth, len(columns), fit.extra_squares(columns))
 
 
-def _with_f_test(fit: LeastSquares, row: AnovaSource) -> AnovaSource:
-    if row.mean_square is None or not fit.error_ss:
-        return row
-    f = max(row.mean_square, 0) / fit.error_variance
-    return row.replace(f=f, p_value=fdtrc(row.df, fit.df, f))
+def _with_f_test(fit: LeastSquares, source: str, depth: int, df: int, squares: float) -> AnovaSource:
+    if not df or not fit.error_ss:
+        return _row(source, depth, df, squares)
+    f = max(squares / df, 0) / fit.error_variance
+    return _row(source, depth, df, squares, f=f, p_value=fdtrc(df, fit.df, f))
 
 
 class Curvature(Record):

@@ -75,6 +75,8 @@ class LeastSquares:
     def extra_squares(self, columns: Ints) -> float:
         """How much the error sum of squares would grow without these columns."""
         values = self.coefficients[columns]
+        if len(columns) == 1:
+            return float(values[0] ** 2 / self.dispersion[columns[0], columns[0]])
         return float(values @ np.linalg.solve(self.dispersion[np.ix_(columns, columns)], values))
 
 

@@ -56,14 +56,13 @@ class Centred:
         `eigenvalues` (..., k) are of the columns' cross-products, and `moments` (..., k) are y's along their axes.
         """
         total = self.y @ self.y
-        inflation = 1 + VARIANCES[:, None] * eigenvalues[..., None, :]
-        explained = VARIANCES * ((1 / inflation) @ moments[..., None] ** 2)[..., 0]
+        inflation = 1 + np.multiply.outer(eigenvalues, VARIANCES)
+        explained = VARIANCES * (moments[..., None, :] ** 2 @ (1 / inflation))[..., 0, :]
         squares = np.maximum(total - explained, LEAST_UNEXPLAINED * total + 1e-300)
         noise, df = self.sample.noise(squares, len(self.sample) - 1)
-        volume = (
-            np.log(inflation).sum(axis=-1) + self.sample.covariance.log_determinant + np.log(self.precision)
-        )
-        return LOG_PRIOR - 0.5 * (volume + df * np.log(noise)), noise, df
+        volume = np.ones(eigenvalues.shape[-1]) @ np.log(inflation)
+        constant = LOG_PRIOR - 0.5 * (self.sample.covariance.log_determinant + np.log(self.precision))
+        return constant - 0.5 * (volume + df * np.log(noise)), noise, df
 
     def spectrum(self) -> tuple[Floats, Floats]:
         """What `evidence` takes, for all the columns."""

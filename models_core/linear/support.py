@@ -28,7 +28,8 @@ AMPLE_DF = 6
 
 def level_counts(sample: Sample) -> list[int]:
     """Of each numeric factor."""
-    return [len(np.unique(column)) for column in sample.points.x.T[~sample.space.categorical]]
+    ranked = np.sort(sample.points.x[:, ~sample.space.categorical], axis=0)
+    return list((1 + (ranked[1:] != ranked[:-1]).sum(axis=0)).tolist())
 
 
 def has_centre_points(sample: Sample) -> bool:
@@ -93,12 +94,15 @@ def _estimable(sample: Sample, base: list[Term], extra: Sequence[Term]) -> list[
         matrix.T @ matrix,
         np.r_[basis.owners, np.zeros(matrix.shape[1] - len(basis), dtype=np.intp)],
     )
+    least = NEAR_ALIAS_TOLERANCE**2 * gram.diagonal().max()
+    if columns < len(sample) and np.linalg.eigvalsh(gram)[0] > least:
+        return list(extra)
     alike = (
         np.abs(np.abs(gram) - np.sqrt(np.outer(gram.diagonal(), gram.diagonal())))
         <= 1e-9 * gram.diagonal().max()
     )
     has_twin, crowded_out = alike.sum(axis=1) > 1, False
-    least, kept = NEAR_ALIAS_TOLERANCE**2 * gram.diagonal().max(), []
+    kept = []
     for own, term in [
         (owners < len(base), ()),
         *((owners == at, term) for at, term in enumerate(extra, len(base))),

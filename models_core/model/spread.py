@@ -15,8 +15,9 @@ from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Spec, Stored
 from setpoint.models_core.linear.least_squares import least_squares, linear_fit
 from setpoint.models_core.linear.residuals import Residuals
-from setpoint.models_core.linear.support import supported_terms
-from setpoint.models_core.linear.terms import Term, terms_of_order
+from setpoint.models_core.linear.ridge import Centred
+from setpoint.models_core.linear.support import candidate_terms, supported_terms
+from setpoint.models_core.linear.terms import Basis, Term, terms_of_order
 from setpoint.models_core.surfaces.averaged import CLEAR, AveragedSpec
 from setpoint.models_core.surfaces.base import AnySurface, Surface, SurfaceSpec
 from setpoint.models_core.surfaces.methods import ModelSpec
@@ -29,6 +30,8 @@ LEAST_SHARE = 1e-3
 MOST_ITERATIONS = 30
 # Residuals show uneven noise from this many rows on, if the chance that it is even is no more than this.
 LEAST_RESIDUALS, EVEN = 30, 0.05
+# Below this, the scores cannot bring the chance of even noise that low, and the search over terms is spared.
+LEAST_EXCESS = 6.0
 MOST_SCREENED, MOST_SURPRISE = 5000, 8.0
 # A spread that was found may rise this far, in log variance, above what any row showed.
 BEYOND_THE_DATA = 0.5
@@ -171,7 +174,10 @@ def spread_of_residuals(sample: Sample, residuals: Residuals) -> Spread | None:
         return None
     variances = Sample.of(sample.space, sample.x[usable], squares, f"spread of {sample.name}")
     # The cube root of a χ² is nearly normal, so that one large residual cannot pass for a trend.
-    shown = AveragedSpec().fit(variances.with_y(np.cbrt(squares)).thinned(MOST_SCREENED))
+    roots = variances.with_y(np.cbrt(squares)).thinned(MOST_SCREENED)
+    if _excess_scores(roots) < LEAST_EXCESS:
+        return None
+    shown = AveragedSpec().fit(roots)
     terms = [(), *(term for term, strength in shown.strengths().items() if term and strength > CLEAR)]
     if shown.no_effect > EVEN or len(terms) == 1:
         return None
@@ -181,6 +187,15 @@ def spread_of_residuals(sample: Sample, residuals: Residuals) -> Spread | None:
         if _gain_out_of_fold(variances, fit, folds_of(sample, 5)[usable]) > 2 * len(terms)
         else None
     )
+
+
+def _excess_scores(sample: Sample) -> float:
+    """How far the terms' own χ² statistics pass what a term costs: 2 for a slope, and 4 for the second order."""
+    basis = Basis(sample.space, candidate_terms(sample))
+    data = Centred.of(sample, basis(sample.x))
+    sizes = np.vecdot(data.columns.T, data.columns.T) * (data.y @ data.y) / len(sample)
+    scores = (data.y @ data.columns) ** 2 / (sizes + 1e-300)
+    return float(np.maximum(scores - np.where(basis.owners < len(sample.space), 2, 4), 0).sum())
 
 
 def _gain_out_of_fold(variances: Sample, fit: Callable[[Sample], Spread], folds: Ints) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import product
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -80,7 +81,9 @@ def _rows(
 ) -> list[Coefficient]:
     """`coded` is (5, columns): coefficients, their errors, p-values, inflation factors and inclusion probabilities."""
     table = []
-    for column, value, error, row in zip(columns, natural, natural_errors, coded.T, strict=True):
+    for column, value, error, row in zip(
+        columns, natural.tolist(), natural_errors.tolist(), coded.T.tolist(), strict=True
+    ):
         term = tuple(index for index, _ in column)
         levels = {
             space.names[i]: space.factors[i].levels[place + 1] for i, place in column if space.categorical[i]
@@ -106,16 +109,16 @@ def _natural_expansion(basis: Basis) -> tuple[list[Column], Floats]:
     """Multiplies out each product of (value − centre) / half_range: the natural columns, and the map to them."""
     space = basis.space
     places: dict[Column, int] = {column: place for place, column in enumerate(basis.columns)}
-    entries = []
+    entries, centres, half_ranges = [], space.centres.tolist(), space.half_ranges.tolist()
     for source, column in enumerate(basis.columns):
-        choices = [(True,) if space.centres[index] == 0 else (True, False) for index, _ in column]
+        choices = [(True,) if centres[index] == 0 else (True, False) for index, _ in column]
         for keeps in product(*choices):
             kept = tuple(part for part, keep in zip(column, keeps, strict=True) if keep)
             shares = [
-                (1 if keep else -space.centres[i]) / space.half_ranges[i]
+                (1 if keep else -centres[i]) / half_ranges[i]
                 for (i, _), keep in zip(column, keeps, strict=True)
             ]
-            entries.append((places.setdefault(kept, len(places)), source, np.prod(shares)))
+            entries.append((places.setdefault(kept, len(places)), source, prod(shares)))
     matrix = np.zeros((len(places), len(basis)))
     for target, source, share in entries:
         matrix[target, source] += share

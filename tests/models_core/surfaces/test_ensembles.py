@@ -14,6 +14,9 @@ from benchmarks.studies.next_runs_peer import SETPOINT, hartmann6
 from benchmarks.studies.surfaces import summarised, trials
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.shared_error import RandomEffect
+from setpoint.models_core.gp.jackknife import Jackknife
+from setpoint.models_core.gp.runs import Runs
+from setpoint.models_core.gp.tuning import Tuner
 from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.averaged import AveragedSpec
 from setpoint.models_core.surfaces.blend import encompassing_p_values, encompassing_weights, stacking_weights
@@ -182,16 +185,26 @@ def test_kriging_without_some_rows_equals_a_fit_to_the_others_at_the_same_tuning
 
 
 def test_kriging_without_some_rows_follows_the_tuning_that_the_others_would_give():
-    rng = np.random.default_rng(4)
-    u = latin_hypercube(100, 3, rng)
-    sample = sample_of(u, BY_NAME["ridge"].observe(u, rng))
-    whole, folds = KrigingSpec().fit(sample), np.arange(100) % 10
-    fixed = whole.replace(log_covariance=0 * whole.log_covariance)
-    afresh, stepped, unmoved = (
-        out_of_fold(KrigingSpec(), sample, folds, each) for each in (None, whole, fixed)
-    )
-    assert np.std(stepped.errors - afresh.errors) < 0.6 * np.std(unmoved.errors - afresh.errors)
-    assert np.mean(stepped.variance / afresh.variance) == pytest.approx(1, abs=0.15)
+    rng, tuner, errors = np.random.default_rng(4), Tuner(tolerance=1e-5), []
+    for _ in range(3):
+        u = BY_NAME["Friedman"].design(rng)
+        runs = Runs.of(sample_of(u, BY_NAME["Friedman"].observe(u, rng)))
+        whole = tuner.tune(runs, np.ones((50, 1)))
+        for held in np.arange(50) % 10 == np.arange(10)[:, None]:
+            rest = tuner.tune(
+                runs.points(np.flatnonzero(~held)), np.ones((45, 1)), whole.process.logs
+            ).process
+            means = [
+                Jackknife(whole.process, share * np.linalg.inv(whole.curvature)).without(held)[0]
+                for share in (2, 0)
+            ]
+            errors.append(
+                [rest.correlations(runs.u[held])[1] @ rest.alpha + rest.beta, *means] - runs.y[held]
+            )
+    afresh, stepped, unmoved = np.hstack(errors)
+    assert np.std(stepped - afresh) < 0.7 * np.std(unmoved - afresh)
+    assert np.std(stepped) == pytest.approx(np.std(afresh), rel=0.04)
+    assert np.std(unmoved) < 0.95 * np.std(afresh)
 
 
 @pytest.mark.parametrize("name", ["quadratic-30", "piston", "ridge"])
