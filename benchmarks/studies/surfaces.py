@@ -12,10 +12,10 @@ from benchmarks.harness import analyse, print_table
 from benchmarks.processes import PROCESSES, Process, factor_names, table_of
 from setpoint.models_core.domain.experiment import read_experiment
 from setpoint.models_core.domain.factors import FactorSpec
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.model.response import ModelledResponse
 from setpoint.models_core.predictive.fitting import fit_responses, process_model
 from setpoint.models_core.predictive.process_model import ProcessModel
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 SINGLE = ["quadratic", "local_linear", "mrr1", "mrr2", "rbf", "lssvr", "kriging"]
 RULES = ["equal", "encompassing", "stacking", "bma"]

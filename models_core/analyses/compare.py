@@ -21,6 +21,7 @@ from setpoint.models_core.domain.factors import MAX_FACTORS, FactorSpec
 from setpoint.models_core.domain.layout import SET_UP, RowOptions
 from setpoint.models_core.domain.notices import InputError, Notice
 from setpoint.models_core.domain.progress import Progress, stage, stages
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
@@ -40,7 +41,6 @@ from setpoint.models_core.surfaces.comparison import (
 )
 from setpoint.models_core.surfaces.ensemble import EnsembleSpec, paper_members
 from setpoint.models_core.surfaces.methods import ModelSpec
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 QUANTITIES = {"mean": "average", "sd": "spread"}
 METHODS = {

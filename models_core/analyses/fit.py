@@ -13,11 +13,11 @@ from setpoint.models_core.domain.mixture import Mixture
 from setpoint.models_core.domain.model import ModelQuality
 from setpoint.models_core.domain.notices import Notice, listing, quoted
 from setpoint.models_core.domain.progress import Progress, stage
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.domain.units import amount
 from setpoint.models_core.surfaces.averaged import ACTIVE
 from setpoint.models_core.surfaces.scheffe import pseudo_coding
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 _SOURCES = {PART: "is from part to part", SET_UP: "is between set-ups", DRIFT: "is drift"}
 

@@ -17,6 +17,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.model import ResponsePrediction
 from setpoint.models_core.domain.notices import InputError, listing, quoted
 from setpoint.models_core.domain.progress import Progress, silent, stage, stages
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.units import amount
 from setpoint.models_core.model.spread import SpreadSpec
 from setpoint.models_core.optimize.goals import Goals, check_goals
@@ -32,7 +33,6 @@ from setpoint.models_core.predictive.assessment import (
 )
 from setpoint.models_core.predictive.variance_shares import VarianceShare, variance_shares
 from setpoint.models_core.surfaces.methods import ModelSpec
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 # A second peak is worth showing when it is this near the best, in conformance or in the objective's score.
 NEAR_PROBABILITY, NEAR_SCORE = 0.02, 0.03

@@ -17,6 +17,7 @@ from setpoint.models_core.domain.layout import RowOptions
 from setpoint.models_core.domain.model import new_model_id
 from setpoint.models_core.domain.notices import LEADING, InputError, Notice, listing
 from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import TestedRegion, tested_region
@@ -29,7 +30,6 @@ from setpoint.models_core.predictive.distribution import Prior
 from setpoint.models_core.predictive.fitting import AUTO, check_fit, fit_responses, process_model
 from setpoint.models_core.predictive.process_model import ProcessModel, input_noise_of, overlaid
 from setpoint.models_core.surfaces.methods import ModelSpec
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 # The options of a response that only a fit can act on.
 _FITTING = ("model", "transform", "spread")

@@ -15,6 +15,7 @@ from setpoint.models_core.domain.model import StoredModel
 from setpoint.models_core.domain.notices import LEADING, InputError, Notice, quoted
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent, stage
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.model.latent import latent_sample
 from setpoint.models_core.model.response import ModelledResponse
 from setpoint.models_core.predictive.fitting import AUTO, check_options
@@ -22,7 +23,6 @@ from setpoint.models_core.predictive.process_model import input_noise_of
 from setpoint.models_core.screening.removal import LackOfFitOptions
 from setpoint.models_core.screening.results import ScreenedResponse
 from setpoint.models_core.screening.rules import RULES, RuleName, screen_response
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 MOST_CANDIDATES = 50
 # The screening has said these already, with every factor in the model.

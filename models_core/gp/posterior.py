@@ -93,16 +93,16 @@ class ExactPosterior(Posterior):
 
     def __init__(self, process: GaussianProcess, variance: float, covariance: Floats) -> None:
         super().__init__(process.shape, np.sqrt(process.rates), variance)
-        self.process, self.width = process, len(process.runs)
+        self._process, self.width = process, len(process.runs)
         values, axes = np.linalg.eigh(covariance)
         # Twice (Harville and Jeske): tuning adds this error, and the plug-in variance is as much too small.
         self._tuning_root = axes * np.sqrt(2 * values.clip(min=0))
 
     def mean(self, u: Floats, trend: Floats) -> Floats:
-        return self.process.correlations(u)[1] @ self.process.alpha + trend @ self.process.beta
+        return self._process.correlations(u)[1] @ self._process.alpha + trend @ self._process.beta
 
     def _predict(self, u: Floats, trend: Floats) -> Prediction:
-        process = self.process
+        process = self._process
         stretched, cross, fall = process.correlations(u)
         removed, from_trend = process.system.learnt(cross, trend)
         alpha_falls, beta_falls = self._coefficient_falls
@@ -118,27 +118,27 @@ class ExactPosterior(Posterior):
 
     @lazy
     def _coefficient_falls(self) -> tuple[Floats, Floats]:
-        return self.process.system.solve(self.process.shifts)
+        return self._process.system.solve(self._process.shifts)
 
     @lazy
     def _slope_fits(self) -> tuple[Floats, Floats, Floats]:
         """The process fitted to each column of settings, and the standard error of a slope along it."""
-        system, u = self.process.system, self.process.runs.u
+        system, u = self._process.system, self._process.runs.u
         information = (system.contrasts(u) ** 2).sum(axis=0)
         # A column that is constant, or in the trend, has no slope left to estimate.
-        free = information > 1e-9 / (1 + self.process.nugget)
+        free = information > 1e-9 / (1 + self._process.nugget)
         return *system.solve(u), np.divide(1, np.sqrt(information), out=np.zeros(len(free)), where=free)
 
     def misfit(self) -> tuple[Floats, Floats]:
-        system = self.process.system
-        return system.diagonal * self.process.alpha, system.diagonal * system.precision_diagonal
+        system = self._process.system
+        return system.diagonal * self._process.alpha, system.diagonal * system.precision_diagonal
 
     def expansion(self) -> Expansion:
-        process = self.process
+        process = self._process
         return Expansion(self._stretch, process.runs.u * self._stretch, process.alpha, process.beta)
 
     def error_maps(self) -> ErrorMaps:
-        process, root, sd = self.process, self._tuning_root.T, np.sqrt(self._variance)
+        process, root, sd = self._process, self._tuning_root.T, np.sqrt(self._variance)
         whitener, from_removed = process.system.learning()
         alpha, beta, sds = self._slope_fits
         own = np.eye(len(sds))

@@ -7,12 +7,15 @@ the runs can estimate them, so what the runs cannot tell stays uncertain.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.special import gammaln
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints, batches
+from setpoint.models_core.domain.remembering import remembered
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.linear.ridge import LEAST_DF, VARIANCES, Centred, normalised, one_t
 from setpoint.models_core.linear.support import candidate_terms
@@ -35,6 +38,8 @@ MOST_SECOND_ORDER, EXTENSIONS = 5, 150
 LEAST_WEIGHT, MOST_AVERAGED = 1e-4, 200
 # Models of up to this many columns are weighed together.
 SMALL_MODEL = 9
+# Beyond this many columns, the spectra would take too much memory to keep.
+MOST_SHARED_COLUMNS = 45
 # Beyond this many terms, the equation leaves out those with less than this probability.
 SHORT_EQUATION, NEGLIGIBLE = 66, 2e-3
 
@@ -82,6 +87,10 @@ class _Models:
         few = min(3 / self.factor_count, 1)
         self.profile_prior = np.log(np.array([few, 1 - few]) @ PROFILE_PRIORS)
         self.work = 0.0
+        # A spectrum depends on the design alone, so it serves every response and every scale.
+        self._known: dict[bytes, tuple[Floats, Floats]] | None = (
+            remembered(self.gram.tobytes(), dict) if len(self.gram) <= MOST_SHARED_COLUMNS else None
+        )
 
     def allowed(self, active: Flags) -> Flags:
         """From (..., factor) to (..., term)."""
@@ -129,10 +138,9 @@ class _Models:
         sds = sds[:, self.owners]
         present = sds > 0
         sizes, columns = present.sum(axis=1), np.argsort(~present, axis=1, kind="stable")
-        classes = np.where(sizes > SMALL_MODEL, sizes, 0)
-        for kind in set(classes.tolist()):
-            alike = (classes == kind).nonzero()[0]
-            size = max(int(sizes[alike].max()), 1)
+        sizes = np.maximum(sizes, min(SMALL_MODEL, sds.shape[1]))
+        for size in set(sizes.tolist()):
+            alike = (sizes == size).nonzero()[0]
             for part in batches(len(alike), size * max(size, len(VARIANCES))):
                 models = alike[part]
                 used = columns[models, :size]
@@ -140,11 +148,20 @@ class _Models:
 
     def spectra(self, used: Ints, sds: Floats) -> tuple[Floats, Floats, Floats]:
         """By model: eigenvalues, their axes as coefficients, and y's moments along them."""
-        gram = self.gram[used[:, :, None], used[:, None]] * sds[:, :, None] * sds[:, None]
+        if self._known is None:
+            eigenvalues, axes = self._decomposed(used, sds)
+        else:
+            keys = _keys(np.hstack([used, sds]))
+            if new := [place for place, key in enumerate(keys) if key not in self._known]:
+                found = zip(*self._decomposed(used[new], sds[new]), strict=True)
+                self._known.update(zip((keys[place] for place in new), found, strict=True))
+            eigenvalues, axes = map(np.array, zip(*(self._known[key] for key in keys), strict=True))
+        return eigenvalues, axes, (self.moments[used][:, None] @ axes)[:, 0] * (eigenvalues > 0)
+
+    def _decomposed(self, used: Ints, sds: Floats) -> tuple[Floats, Floats]:
+        gram = self.gram[used[:, :, None], used[:, None]] * (sds[:, :, None] * sds[:, None])
         eigenvalues, axes = np.linalg.eigh(gram)
-        axes *= sds[:, :, None]
-        seen = eigenvalues > 1e-13 * eigenvalues[:, -1:]
-        return eigenvalues * seen, axes, (self.moments[used][:, None] @ axes)[:, 0] * seen
+        return eigenvalues * (eigenvalues > 1e-13 * eigenvalues[:, -1:]), axes * sds[:, :, None]
 
     def starts(self) -> Flags:
         """No factor, all of them, and the strongest few by their own terms, alone and beside all the others."""
@@ -173,11 +190,13 @@ def _log_set_prior(count: int) -> Floats:
     )
 
 
+def _keys(rows: NDArray[Any]) -> list[bytes]:
+    return list(np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist())
+
+
 def _unseen(rows: Flags, seen: set[bytes]) -> Ints:
     """The places of the rows that are new, which then count as seen."""
-    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
-    new = {key: place for place, key in enumerate(keys) if key not in seen}
+    new = {key: place for place, key in enumerate(_keys(np.packbits(rows, axis=1))) if key not in seen}
     seen.update(new)
     return np.array(list(new.values()), dtype=np.intp)
 

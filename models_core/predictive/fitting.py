@@ -13,6 +13,7 @@ from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, Notice, listing
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress, silent
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.space import FactorSpace
 from setpoint.models_core.domain.tested_region import Exclusions, tested_region
@@ -31,7 +32,6 @@ from setpoint.models_core.predictive.distribution import Prior
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.surfaces.auto import AutoSpec
 from setpoint.models_core.surfaces.methods import ModelSpec
-from setpoint.models_core.surfaces.validation import remembering_fits
 
 AUTO = AutoSpec()
 # A response with values in no more than this share of the runs was only sampled.

@@ -44,6 +44,7 @@ AMPLE_POINTS = 40
 MOST_BY_EVIDENCE = 300
 # With more settings or factors than these, the prior for narrow peaks adds nothing.
 MOST_SHARP_POINTS, MOST_SHARP_FACTORS = 120, 10
+CLEAR_LOG_ODDS = 20.0
 # What each length scale that Kriging tunes costs it in log evidence, beside the choice of its factors.
 SCALE_COST = 1.5
 # Neither member is the truth, so the evidence counts for less than it claims.
@@ -96,14 +97,18 @@ def _may_hide_a_third_order(sample: Sample) -> bool:
 def best_kriging(sample: Sample) -> tuple[KrigingSpec, KrigingSurface, float]:
     """Under the prior that suits the runs better, with about its log Bayes factor against no effect."""
     factors = len(sample.space)
-    sharp = len(sample.points) <= MOST_SHARP_POINTS and factors <= MOST_SHARP_FACTORS
 
     def weighed(spec: KrigingSpec) -> tuple[KrigingSpec, KrigingSurface, float]:
         surface = fit_once(spec, sample)
         cost = SCALE_COST * surface.active_count + np.log(binom(factors, surface.active_count))
-        return spec, surface, surface.log_likelihood_ratio() - cost
+        return spec, surface, surface.log_likelihood_ratio - cost
 
-    return max(map(weighed, (KRIGING, SHARP_KRIGING)[: 1 + sharp]), key=lambda each: each[2])
+    _, surface, log_odds = plain = weighed(KRIGING)
+    # The prior for narrow peaks has every factor count, so it cannot beat a clear fit that does without some.
+    settled = log_odds > CLEAR_LOG_ODDS and surface.active_count < factors
+    if settled or len(sample.points) > MOST_SHARP_POINTS or factors > MOST_SHARP_FACTORS:
+        return plain
+    return max(plain, weighed(SHARP_KRIGING), key=lambda each: each[2])
 
 
 def _by_evidence(sample: Sample, polynomial: AveragedSurface) -> Surface:

@@ -13,6 +13,7 @@ from setpoint.models_core.domain.arrays import Floats
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.parallel import parallel_map
 from setpoint.models_core.domain.progress import Progress
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.spec import Record
 from setpoint.models_core.surfaces.auto import AutoSpec
@@ -28,7 +29,6 @@ from setpoint.models_core.surfaces.validation import (
     held_out,
     is_long_history,
     out_of_fold,
-    remembering_fits,
 )
 
 Quantity = Literal["mean", "sd"]

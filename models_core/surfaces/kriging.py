@@ -70,12 +70,15 @@ class KrigingSurface(Surface):
         return self.space.to_unit(x) - 0.5, self._basis(x) @ self.trend_axes
 
     @lazy
+    def _process(self) -> GaussianProcess:
+        return GaussianProcess(self.runs, self._inputs(self.runs.x)[1], self.kernel, self.logs)
+
+    @lazy
     def _posterior(self) -> Posterior:
-        trend = self._basis(self.runs.x) @ self.trend_axes
-        if len(self.runs) > MOST_EXACT_POINTS:
-            return InducingPosterior(self.runs, trend, self.kernel, self.logs, self.process_variance)
-        process = GaussianProcess(self.runs, trend, self.kernel, self.logs)
-        return ExactPosterior(process, self.process_variance, self.log_covariance)
+        if len(self.runs) <= MOST_EXACT_POINTS:
+            return ExactPosterior(self._process, self.process_variance, self.log_covariance)
+        trend = self._inputs(self.runs.x)[1]
+        return InducingPosterior(self.runs, trend, self.kernel, self.logs, self.process_variance)
 
     @property
     def parts(self) -> tuple[Basis, Posterior]:
@@ -120,10 +123,10 @@ class KrigingSurface(Surface):
 
     def leaving_out(self, sample: Sample) -> LeavingOut | None:
         """A setting's replicates all go with any one of them."""
-        posterior, runs, cells = self._posterior, self.runs, sample.cells.index
-        if not isinstance(posterior, ExactPosterior) or len(runs) < len(sample.cells):
+        runs, cells = self.runs, sample.cells.index
+        if len(sample.cells) > MOST_EXACT_POINTS:
             return None
-        jackknife = Jackknife(posterior.process, self.log_covariance)
+        jackknife = Jackknife(self._process, self.log_covariance)
 
         def estimate(held: Flags) -> Estimate:
             gone = np.bincount(cells, held) > 0
@@ -141,14 +144,12 @@ class KrigingSurface(Surface):
     def active_count(self) -> int:
         return int(np.sum(self.logs[:-1] > min(IDLE, UNSEEN + self.logs[-1] - np.log(len(self.runs)))))
 
+    @lazy
     def log_likelihood_ratio(self) -> float:
         """At its tuning, against the trend alone."""
-        trend = self._basis(self.runs.x) @ self.trend_axes
-        own, plain = (
-            GaussianProcess(self.runs, trend, self.kernel, logs).deviance()
-            for logs in (self.logs, np.r_[self.logs[:-1], ALL_NOISE])
-        )
-        return (plain - own) / 2
+        own = self._process
+        plain = GaussianProcess(self.runs, own.trend, self.kernel, np.append(self.logs[:-1], ALL_NOISE))
+        return (plain.deviance() - own.deviance()) / 2
 
     def features(self, x: Floats, most: int) -> Floats:
         """(settings, at most `most`): columns whose cross-products are the kernel's, but for its finest detail."""

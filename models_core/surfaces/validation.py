@@ -3,18 +3,17 @@
 A fold holds whole design points, whole groups or a stretch of time. Long history is predicted from its past alone.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any, TypeVar, overload
+from typing import TypeVar, overload
 
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.parallel import parallel_map
+from setpoint.models_core.domain.remembering import remembered
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.surfaces.averaged import AveragedSpec, AveragedSurface
@@ -31,7 +30,6 @@ LEAST_GROUPS = 5
 LONG_HISTORY, ORIGINS = 60, (0.4, 0.6, 0.8)
 
 Value = TypeVar("Value")
-_remembered: ContextVar[dict[tuple[str, bytes], Any] | None] = ContextVar("remembered", default=None)
 
 
 @dataclass(frozen=True)
@@ -105,31 +103,11 @@ def affordable_folds(sample: Sample) -> Ints:
     return folds_of(sample, count if count <= 30 else 10 if count <= 300 else 5)
 
 
-@contextmanager
-def remembering_fits() -> Iterator[None]:
-    """Ensembles that are compared on one sample share their members' fits."""
-    token = _remembered.set({} if (known := _remembered.get()) is None else known)
-    try:
-        yield
-    finally:
-        _remembered.reset(token)
-
-
 def _once(compute: Callable[[], Value], spec: SurfaceSpec, sample: Sample, task: bytes) -> Value:
-    if (known := _remembered.get()) is None:
-        return compute()
-    key = (
-        spec.model_dump_json(),
-        blake2b(
-            np.r_[
-                sample.x.ravel(), sample.y, sample.weights, sample.shared_ratio, sample.known_noise or 0
-            ].tobytes()
-            + task
-        ).digest(),
+    numbers = sample.x.ravel(), sample.y, sample.weights, [sample.shared_ratio, sample.known_noise or 0]
+    return remembered(
+        (spec.model_dump_json(), blake2b(np.concatenate(numbers).tobytes() + task).digest()), compute
     )
-    if key not in known:
-        known[key] = compute()
-    return known[key]
 
 
 @overload

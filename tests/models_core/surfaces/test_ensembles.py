@@ -13,6 +13,7 @@ from benchmarks.samples import sample_of
 from benchmarks.studies.next_runs_peer import SETPOINT, hartmann6
 from benchmarks.studies.surfaces import summarised, trials
 from setpoint.models_core.domain.notices import InputError
+from setpoint.models_core.domain.remembering import remembering_fits
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.gp.jackknife import Jackknife
 from setpoint.models_core.gp.runs import Runs
@@ -23,7 +24,7 @@ from setpoint.models_core.surfaces.blend import encompassing_p_values, encompass
 from setpoint.models_core.surfaces.comparison import Contest, ErrorSizes
 from setpoint.models_core.surfaces.ensemble import EnsembleSpec
 from setpoint.models_core.surfaces.kriging import KrigingSpec
-from setpoint.models_core.surfaces.validation import folds_of, out_of_fold, remembering_fits, validate
+from setpoint.models_core.surfaces.validation import folds_of, out_of_fold, validate
 from tests.support import analyse, codes, named
 
 BY_NAME = {process.name: process for process in PROCESSES}
