@@ -19,6 +19,8 @@ CREASE_MESH = 2e-3
 MOST_RESTARTS = 6
 # Times the tolerance: the guide's peak is not quite the merit's, so the mesh must stay wide enough to move on.
 GUIDE_TOLERANCE = 10
+# Times the tolerance: a start that trails the leader is climbed only far enough to tell whether it could lead.
+TRAILING_TOLERANCE = 50
 
 
 def refine(
@@ -90,6 +92,7 @@ def _climb(
         going = (spread > tolerance) & (sizes > SMALLEST_MESH)
         if len(active) > 1:
             going &= ~_overtaken(best, best_merits, active, spread, region)
+            going &= (spread > TRAILING_TOLERANCE * tolerance) | (active == best_merits.argmax())
         if not going.all():
             active, centres, meshes = active[going], centres[going], meshes[going]
             if not len(active):

@@ -11,7 +11,7 @@ Merit = Callable[[Floats], Floats]
 
 
 def evolve(
-    merit: Merit, region: Region, founders: Floats, rng: np.random.Generator, patience: int
+    merit: Merit, region: Region, founders: Floats, rng: np.random.Generator, patience: float
 ) -> tuple[Floats, Floats]:
     """The last generation and its merits. A child replaces only its own parent, which keeps separate peaks alive."""
     factors = int(region.box.free.sum())
@@ -20,7 +20,7 @@ def evolve(
     merits = merit(candidates)
     fittest = np.argsort(-merits, kind="stable")[:size]
     population, merits = candidates[fittest], merits[fittest]
-    generations = min(patience * (2 + factors**2 // 2), 60)
+    generations = min(max(int(patience * (2 + factors**2 // 2)), 2), 60)
     for generation in range(generations):
         children = region.repair(_breed(population, merits, region, 1 - generation / generations, rng))
         scores = merit(children)

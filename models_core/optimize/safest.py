@@ -11,6 +11,7 @@ from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.search import Peaks, maximise
 from setpoint.models_core.predictive.distribution import Forecast, PosteriorPredictive
 from setpoint.models_core.predictive.process_model import ProcessModel
+from setpoint.models_core.surfaces.polynomial import equation_of
 
 MOST_FOUNDERS = 200
 # Puts conformance on the scale of the other objectives' scores.
@@ -52,8 +53,10 @@ def best_settings(
         founders=model.runs[:: 1 + len(model.runs) // MOST_FOUNDERS],
         rugged=rugged,
         costly=costly,
-        # A costly score is an integral over many dimensions, and is itself no more exact than this.
-        tolerance=5e-5 if costly else 1e-5,
+        # Neither an integral over many dimensions nor a surface without an equation is more exact than this.
+        tolerance=5e-5 if costly or not all(equation_of(each.surface) for each in model.responses) else 1e-5,
+        # Most generations go to finding where several responses' limits overlap.
+        patience=1 if len(model.every_response) > 1 else 0.15,
     )
 
 

@@ -46,17 +46,19 @@ def maximise(
     tolerance: float = 1e-5,
     rugged: bool = True,
     costly: bool = False,
+    patience: float = 1,
 ) -> Peaks:
     """`score` takes a batch of coded settings; a score within `tolerance` of the peak is near enough.
 
     `founders` join the first generation; `starts` are refined whatever the genetic algorithm makes of them.
     A `rugged` score may have dozens of peaks, and is searched for longer than one of quadratics.
-    A `costly` one is climbed at rough effort first.
+    A `costly` one is climbed at rough effort first. `patience` scales the number of generations.
     """
     given = [each for each in (founders, starts) if each is not None]
     relaxed = region.without_steps
     first = relaxed.repair(np.vstack([region.anchor, *given]))
-    population, merits = evolve(_merit(score, relaxed, Effort.ROUGH), relaxed, first, rng, 4 if rugged else 1)
+    patience *= 4 if rugged else 1
+    population, merits = evolve(_merit(score, relaxed, Effort.ROUGH), relaxed, first, rng, patience)
     fittest = population[
         _distinct(population, merits, region, (4 if rugged else 2) + int(region.box.free.sum()) // 2)
     ]

@@ -81,9 +81,8 @@ def _rows(
 ) -> list[Coefficient]:
     """`coded` is (5, columns): coefficients, their errors, p-values, inflation factors and inclusion probabilities."""
     table = []
-    for column, value, error, row in zip(
-        columns, natural.tolist(), natural_errors.tolist(), coded.T.tolist(), strict=True
-    ):
+    figures = np.vstack([natural, natural_errors, coded]).T.tolist()
+    for column, (value, error, *row) in zip(columns, figures, strict=True):
         term = tuple(index for index, _ in column)
         levels = {
             space.names[i]: space.factors[i].levels[place + 1] for i, place in column if space.categorical[i]
