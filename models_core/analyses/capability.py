@@ -17,7 +17,7 @@ from setpoint.models_core.domain.progress import Progress
 from setpoint.models_core.domain.responses import MAX_RESPONSES, ResponseSpec, measured_only
 from setpoint.models_core.domain.spec import ExcludedRows, Name, Record
 from setpoint.models_core.domain.table import Table
-from setpoint.models_core.model.latent import _grid_step
+from setpoint.models_core.model.latent import grid_step
 from setpoint.models_core.monitoring.capability import CapabilityStudy
 from setpoint.models_core.monitoring.control_chart import ChartType, Finding
 from setpoint.models_core.monitoring.skew import PowerTransform, Readings, Shape, weigh_transforms
@@ -235,7 +235,7 @@ def _coarse_step(spec: CapabilityResponse, values: Floats) -> float:
                 f"cannot be {spec.resolution:g}.",
             )
         return spec.resolution if spec.resolution > STATED_STEP * values.std() else 0
-    step = _grid_step(values) if 2 * len(np.unique(values)) <= len(values) else None
+    step = grid_step(values) if 2 * len(np.unique(values)) <= len(values) else None
     return step if step and step > FOUND_STEP * values.std() else 0
 
 

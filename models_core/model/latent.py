@@ -111,7 +111,7 @@ def _wild(measured: Measured, counts: bool) -> Flags:
     if counts:
         # Anscombe's root gives a Poisson count a variance of a quarter.
         return wild_values(sample.with_y(np.sqrt(sample.y + 3 / 8)), bounds, 1 / 4)
-    step = measured.spec.resolution or _grid_step(sample.y[~bounds]) or 0
+    step = measured.spec.resolution or grid_step(sample.y[~bounds]) or 0
     return wild_values(sample, bounds, step**2 / 3)
 
 
@@ -121,7 +121,7 @@ def _is_exact(sample: Sample) -> bool:
     """
     if sample.points.pure_error_df or np.ptp(sample.y) == 0:
         return False
-    step, levels = _grid_step(sample.y), max(level_counts(sample), default=2)
+    step, levels = grid_step(sample.y), max(level_counts(sample), default=2)
     if step and levels <= 3 and np.ptp(sample.y) <= FEW_MARKS * step:
         return False
     return (
@@ -290,7 +290,7 @@ def _with_resolution(
         notices.append(Notice(code="type_found", message=message))
         return scale.replace(resolution=1, graded=True)
     if step is None and finds:
-        step = _grid_step(sample.y[~measured.observations.inexact])
+        step = grid_step(sample.y[~measured.observations.inexact])
         if step is None or step**2 < fit_once(POLYNOMIAL, sample.thinned(MOST_ROWS)).noise_variance:
             return scale
         message = (
@@ -304,7 +304,7 @@ def _with_resolution(
     return scale.replace(resolution=step, graded=bool(spec.resolution) and span <= MOST_GRADES * step)
 
 
-def _grid_step(y: Floats) -> float | None:
+def grid_step(y: Floats) -> float | None:
     gaps = np.diff(np.unique(y))
     for step in gaps.min() / np.arange(1, 4) if len(gaps) else ():
         if np.abs(gaps / step - np.round(gaps / step)).max() < 1e-3:
