@@ -94,7 +94,7 @@ class ResponseFit(Goodness, Effects):
     runs: int
     wild_rows: list[int] = Field(default_factory=list, description="Those set aside as wild.")
     cv_rmse: float | None = Field(
-        description="Out of fold, with all tuning repeated in each fold; in its own units."
+        description="Out of fold, with the tuning done again for each fold; in its own units."
     )
     variance_components: list[VarianceComponent] = Field(default_factory=list)
     factors: list[FactorActivity] = Field(default_factory=list)

@@ -161,10 +161,12 @@ def _codes(*keys: Ints | Floats) -> Ints:
 
 
 def column_codes(table: Table, name: str, rows: Ints) -> Ints:
-    """A row without a label is a group of its own."""
+    """A row without a label is a group of its own. Beside a single label, such rows are the other group."""
     column = table.find(name)
     cells = level_indices(table.labels(name))[1] if table.types[column] == "text" else table.values[column]
-    return _codes(cells[rows])
+    cells = cells[rows]
+    blank = np.isnan(cells)
+    return _codes(blank.astype(np.intp) if len(np.unique(cells[~blank])) == 1 else cells)
 
 
 def _stated_groups(table: Table, options: RowOptions, rows: Ints) -> Iterator[Source]:

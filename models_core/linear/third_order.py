@@ -80,7 +80,7 @@ def third_order(sample: Sample, basis: Basis, sds: Floats, count: int, noise: fl
     priors = sds * np.where(third, np.array([0, *STRETCHES])[:, None], WIDE)
     noises = noise * (NOISE_SHARES if sample.known_noise is None else np.ones(1))
     # The triangle has the rows' cross-products, in no more rows than columns.
-    triangle = np.linalg.qr(np.column_stack([data.columns, data.y]), mode="r")
+    triangle = np.linalg.qr(np.column_stack([data.columns, data.y])).R
     # From here on by (prior, noise, axis).
     columns, y = triangle[:, :-1] * priors[:, None], triangle[:, -1]
     eigenvalues, axes = np.linalg.eigh(columns.mT @ columns)

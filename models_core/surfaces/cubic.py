@@ -13,8 +13,8 @@ from setpoint.models_core.surfaces.averaged import AveragedSurface
 from setpoint.models_core.surfaces.base import LeavingOut, Surface
 from setpoint.models_core.surfaces.polynomial import PolynomialSurface
 
-# The log odds at which the third order joins the equation.
-SHOWN = 3.0
+# The log odds at which the third order joins the equation. An odd run or a set-up's error can bring lower ones.
+SHOWN = 6.0
 # In noise sd: a term whose prior sd is less changes no probability.
 NEGLIGIBLE = 0.15
 

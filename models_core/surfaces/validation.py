@@ -25,7 +25,7 @@ from setpoint.models_core.surfaces.yardstick import fit_surface
 MOST_REMEMBERED_ROWS = 150
 # Validation on more design points than this costs much and tells no more.
 MOST_VALIDATED = 2000
-LEAST_GROUPS = 5
+LEAST_GROUPS, MOST_HELD = 5, 0.4
 # History of this many rows is fitted on these shares of it, and each fit predicts the stretch that follows.
 LONG_HISTORY, ORIGINS = 60, (0.4, 0.6, 0.8)
 
@@ -66,9 +66,16 @@ def is_long_history(sample: Sample) -> bool:
 
 
 def independent_units(sample: Sample) -> Ints:
-    """Each row's unit: the outermost groups that are many enough to leave one out, or else the design points."""
+    """Each row's unit: the outermost groups that are many enough to leave one out, or else the design points.
+
+    A group that holds much of the data goes by design points, since the rest could not stand in for it.
+    """
     groups = [each for each in sample.shared if each.times is None and each.level_count >= LEAST_GROUPS]
-    return min(groups, key=lambda each: each.level_count).levels if groups else sample.points.index
+    if not groups:
+        return sample.points.index
+    levels = min(groups, key=lambda each: each.level_count).levels
+    large = np.bincount(levels)[levels] > MOST_HELD * len(sample)
+    return np.unique(np.where(large, -1 - sample.points.index, levels), return_inverse=True)[1]
 
 
 def folds_of(sample: Sample, most: int) -> Ints:

@@ -309,3 +309,13 @@ def test_lots_are_not_blamed_for_parts_that_a_goal_gives_up():
     assert held.result.probability == pytest.approx(0.95, abs=0.002)
     assert "limited_by_shared_error" not in codes(held) | codes(run(5, objective={"type": "desirability"}))
     assert "limited_by_shared_error" in codes(run(9.3))
+
+
+@pytest.mark.parametrize("later", [np.arange(2.0, 10), np.full(8, np.nan)], ids=["own blocks", "blank"])
+def test_a_few_later_runs_beside_one_large_block_do_not_make_a_good_model_look_useless(later):
+    rng = np.random.default_rng(0)
+    x = np.vstack([rng.uniform(-1, 1, (32, 3)), rng.uniform(0.7, 1, (8, 3))])
+    columns = {"y": rng.normal(x @ [3, 2, -1], 0.3), "block": np.r_[np.ones(32), later]}
+    fit = Case(x, columns, {}, np.ones, {"group": "block"}).run("fit").result.responses[0]
+    assert fit.cv_rmse < 0.5
+    assert {each.group for each in fit.residuals} == set(range(1, 2 + len(np.unique(later))))
