@@ -37,7 +37,7 @@ def later_definition(process: Process, request: SearchRequest) -> Definition:
     return Definition(
         factors=[*factors, *process.model.screened_out],
         responses=process.specs,
-        constraints=request.constraints,
+        constraints=list(process.constraints),
         block=request.block,
         group=request.group if request.model_id is None else stored or None,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from setpoint.models_core.analyses.kind import Inputs, Outcome, ProcessResult, TableRequest
-from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint
+from setpoint.models_core.domain.constraints import MAX_CONSTRAINTS, Constraint, stated_or_stored
 from setpoint.models_core.domain.covariates import covariates_in_words, with_covariates
 from setpoint.models_core.domain.definition import units_of
 from setpoint.models_core.domain.experiment import Experiment, read_experiment
@@ -108,11 +108,11 @@ class SearchRequest(ProcessRequest):
     constraints: list[Constraint] = Field(
         default_factory=list,
         max_length=MAX_CONSTRAINTS,
-        description="Limits on weighted sums of the factors.",
+        description="Limits on weighted sums of the factors. Default: a stored model's own.",
     )
 
     def search_region(self, process: "Outline") -> Region:
-        region = Region(process.space, process.factors, self.constraints, self.region, process.tested)
+        region = Region(process.space, process.factors, process.constraints, self.region, process.tested)
         for spec in process.specs:
             if spec.formula:
                 x = region.sample(500, np.random.default_rng(0))
@@ -128,6 +128,7 @@ class Outline:
     factors: list[FactorSpec]
     specs: list[ResponseSpec]
     tested: TestedRegion
+    constraints: tuple[Constraint, ...]
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def check_process(inputs: Inputs, request: FitRequest) -> Outline:
         specs = [each.spec for each in experiment.responses]
         for known in request.formulas(experiment):
             specs.insert(known.place, known.spec)
-        outline = Outline(space, request.factors, specs, tested)
+        outline = Outline(space, request.factors, specs, tested, stated_or_stored(request, ()))
     input_noise_of(outline.space, outline.factors)
     Box.of(outline.space, outline.factors)
     return outline
@@ -193,11 +194,9 @@ def fitted_process(
     with remembering_fits():
         fits = fit_responses(experiment, request.measured, request.model or AUTO, progress, validated)
         model = process_model(experiment, request.factors, fits, request.prior or "independent")
-    if formulas := request.formulas(experiment):
-        model = model.replace(formulas=formulas)
-    return Process(
-        model.space, request.factors, model.specs, model.tested, model, new_model_id(), is_new=True
-    ), fits
+    model = model.replace(formulas=request.formulas(experiment), constraints=stated_or_stored(request, ()))
+    outline = model.space, request.factors, model.specs, model.tested, model.constraints
+    return Process(*outline, model, new_model_id(), is_new=True), fits
 
 
 def _reopened(inputs: Inputs, request: FitRequest) -> Process:
@@ -221,7 +220,8 @@ def _reopened(inputs: Inputs, request: FitRequest) -> Process:
         for spec in factors
     ]
     model = stored.amended(lasting, [spec.wanted() for spec in request.responses], request.prior)
-    model_id = inputs.model_id if model is stored and inputs.model_id else new_model_id()
-    return Process(
-        model.space, factors, model.specs, model.tested, model, model_id, model_id != inputs.model_id
-    )
+    constraints, model_id = stated_or_stored(request, stored.constraints), inputs.model_id
+    if model is not stored or not model_id:
+        model, model_id = model.replace(constraints=constraints), new_model_id()
+    outline = model.space, factors, model.specs, model.tested, constraints
+    return Process(*outline, model, model_id, model_id != inputs.model_id)

@@ -194,11 +194,17 @@ def _summary(responses: list[ScreenedResponse], removable: list[str]) -> str:
 
 
 def _finding(response: ScreenedResponse) -> str:
-    doubtful = [each.name for each in response.factors if each.significant and (each.probability or 1) < 0.5]
-    likely = [name for name in response.significant if name not in doubtful]
+    of_spread = [each.name for each in response.factors if each.spread_only]
+    of_mean = [each for each in response.factors if each.significant and not each.spread_only]
+    doubtful = [each.name for each in of_mean if (each.probability or 1) < 0.5]
+    likely = [name for name in response.significant if name not in doubtful + of_spread]
     claims = [
-        f"{verb} on {quoted(names, MOST_CANDIDATES)}"
-        for verb, names in (("depends", likely), ("may depend", doubtful))
+        f"{verb} {quoted(names, MOST_CANDIDATES)}"
+        for verb, names in (
+            ("depends on", likely),
+            ("may depend on", doubtful),
+            ("changes its spread with", of_spread),
+        )
         if names
     ]
     if claims:

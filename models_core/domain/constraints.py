@@ -63,3 +63,8 @@ def coded_constraints(space: FactorSpace, constraints: Sequence[Constraint]) -> 
     upper = np.array([np.inf if each.upper is None else each.upper for each in constraints])
     at_centre = weights @ space.centres
     return rows / lengths[:, None], (lower - at_centre) / lengths, (upper - at_centre) / lengths
+
+
+def stated_or_stored(options: Spec, stored: tuple[Constraint, ...]) -> tuple[Constraint, ...]:
+    """A model's constraints hold until a request gives its own, even if those are none."""
+    return tuple(vars(options)["constraints"]) if "constraints" in options.model_fields_set else stored

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from setpoint.models_core.domain.arrays import Floats
+from setpoint.models_core.domain.constraints import stated_or_stored
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.lines.forecast import LinePredictive, SmoothForecast
@@ -49,9 +50,8 @@ class Adviser:
 
     def __init__(self, model: ProcessModel, factors: list[FactorSpec], settings: LineSettings) -> None:
         require_noise(model.predictive, "A line")
-        self.region = region = Region(
-            model.space, factors, settings.constraints, settings.region, model.tested
-        )
+        constraints = stated_or_stored(settings, model.constraints)
+        self.region = region = Region(model.space, factors, constraints, settings.region, model.tested)
         self.max_move = _coded_moves(region, settings.max_move)
         self.goals = Goals(model, region)
         objective = settings.objective or default_objective(self.goals)

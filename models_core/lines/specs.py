@@ -55,7 +55,7 @@ class LineSettings(Spec):
     constraints: list[Constraint] = Field(
         default_factory=list,
         max_length=MAX_CONSTRAINTS,
-        description="Linear constraints between factors. Default: those of the request that made the model.",
+        description="Linear constraints between factors. Default: the model's.",
     )
     region: RegionShape = Field(
         "tested",

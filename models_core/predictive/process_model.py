@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from setpoint.models_core.domain.arrays import Flags, Floats, StoredFloats
+from setpoint.models_core.domain.constraints import Constraint
 from setpoint.models_core.domain.covariates import ObservedVariation, with_covariates
 from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.model import (
@@ -59,6 +60,7 @@ class ProcessModel(StoredModel):
     quality: tuple[ModelQuality, ...] = ()
     # Factors that screening took out, each `fixed` where later runs should hold it.
     screened_out: tuple[FactorSpec, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
 
     @cached_property
     def every_response(self) -> list[ResponseModel]:

@@ -18,6 +18,7 @@ class ScreenedFactor(Record):
     p_value: float | None = Field(
         None, description="Rule `lack_of_fit`: adjusted p-value of the lack of fit without it alone."
     )
+    spread_only: bool = Field(False, description="It is significant for the noise, and not for the mean.")
     small: bool = Field(False, description="The runs show that any slope of it is small beside the noise.")
 
 

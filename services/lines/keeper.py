@@ -225,12 +225,9 @@ class Lines:
         self, helper: Helper, caller: Caller, name: str, request: dict[str, Any], reading: Reading
     ) -> Commit[list[Notice]]:
         line, parts = None, Spool()
-        with reading() as connection, named_in_the_body():
-            model_id = models.resolve(connection, request["model_id"])
-            behind = models.request_behind(connection, model_id)
-        [whole] = helper.call("lines.tasks:with_constraints", request["settings"], behind)
-        request = request | {"settings": bytes(whole)}
         with reading() as connection:
+            with named_in_the_body():
+                model_id = models.resolve(connection, request["model_id"])
             with suppress(NotFound):
                 line = lines.find(connection, name)
             values = _line_values(line, model_id, request)

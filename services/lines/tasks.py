@@ -44,12 +44,6 @@ def read_line(_: Progress, body: bytes) -> list[bytes]:
     return [request.model_dump_json(include=own).encode(), settings.encode()]
 
 
-def with_constraints(_: Progress, settings: bytes, request: bytes) -> list[bytes]:
-    """Unless the settings give their own, recipes keep to those of the `request` that made the model."""
-    own, earlier = from_json(settings), from_json(request or b"{}").get("constraints")
-    return [to_json(own | {"constraints": earlier}) if earlier and "constraints" not in own else settings]
-
-
 def simulated_experiment(_: Progress) -> list[bytes]:
     plant = SimulatedLine()
     table = plant.experiment()

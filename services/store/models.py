@@ -58,15 +58,6 @@ def document(connection: Connection, id: str) -> Spool:
     return documents.spooled(connection, id, "model")
 
 
-def request_behind(connection: Connection, id: str) -> Spool:
-    """That of the analysis that made it. Empty once that is deleted."""
-    analysis_id = summary(connection, id).analysis_id
-    try:
-        return documents.spooled(connection, analysis_id, "request")
-    except NotFound:
-        return Spool()
-
-
 def of_analysis(connection: Connection, analysis_id: str) -> Sequence[str]:
     """The ids of the models that it made or was given, as far as they still exist."""
     given = select(schema.analyses.c.model_id).where(schema.analyses.c.id == analysis_id)

@@ -113,7 +113,7 @@ def test_a_line_keeps_to_the_constraints_that_its_model_was_optimised_under(embe
 
     assert temperature() <= 85 + 1e-6 and temperature(constraints=[]) > 88
     embedded.client.delete(f"/v1/analyses/optimize/{analysis['id']}").raise_for_status()
-    assert temperature() > 88
+    assert temperature() <= 85 + 1e-6
 
 
 def test_a_lines_parts_are_not_read_in_another_unit(embedded):

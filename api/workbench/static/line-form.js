@@ -66,13 +66,15 @@ function editable(model, settings) {
     factors: entries(model.factors, settings.factors ?? []),
     responses: entries(model.responses, settings.responses ?? []),
     constraints: structuredClone(settings.constraints ?? []),
+    ownConstraints: settings.constraints != null,
     max_move: Object.fromEntries(moves),
   };
 }
 
-function stated({ factors, responses, ...others }) {
+/** An empty list would lift the model's constraints, so it is sent only where the line had a list of its own. */
+function stated({ factors, responses, constraints, ownConstraints, ...others }) {
   const filled = (entries) => entries.filter((entry) => Object.keys(entry).length > 1);
-  return { ...others, factors: filled(factors), responses: filled(responses) };
+  return { ...others, ...((ownConstraints || constraints.length > 0) && { constraints }), factors: filled(factors), responses: filled(responses) };
 }
 
 function settingFields(model, settings) {

@@ -37,7 +37,10 @@ def _bars(response: ScreenedResponse) -> Chart:
         lengths = [factor.evidence for factor in factors]
         title, threshold = "evidence (2 × log-likelihood)", response.threshold
     groups = [
-        ("matters", BLUE) if factor.significant else ("not shown to matter", GREY) for factor in factors
+        ("matters to the spread" if factor.spread_only else "matters", BLUE)
+        if factor.significant
+        else ("not shown to matter", GREY)
+        for factor in factors
     ]
     names = [factor.name for factor in factors]
     return ranked_bars(

@@ -165,3 +165,13 @@ def test_more_cores_give_the_same_numbers(kind, extra):
     with using_cores(3):
         shared = analyse(kind, table, **request, **extra).result
     assert shared.replace(model_id="") == alone.replace(model_id="")
+
+
+def test_a_stored_model_keeps_its_constraints_until_a_request_gives_others():
+    first = polymer(model="quadratic", constraints=[{"coefficients": {"temperature": 1}, "upper": 86}])
+    model = first.models[first.result.model_id]
+    assert analyse("optimize", stored=model).result.setting["temperature"] <= 86 + 1e-6
+    assert analyse("optimize", stored=model, constraints=[]).result.setting["temperature"] > 90
+    eased = analyse("optimize", stored=model, responses=[{"name": "conversion", "lower": 70}])
+    ranges = analyse("window", stored=eased.models[eased.result.model_id], min_probability=0.5).result.ranges
+    assert ranges[1].high <= 86 + 1e-6

@@ -248,3 +248,16 @@ def test_giving_up_steep_entries_early_leaves_the_evidence_as_it_is(wave, monkey
     )
     assert quick == pytest.approx(evidence(), abs=0.5)
     assert (quick[1] > elimination.THRESHOLD) == bool(wave)
+
+
+def test_a_factor_that_changes_only_the_spread_is_kept_and_named_as_such():
+    exact = 0
+    for seed in range(6):
+        u, noise = runs(points=150, replicates=1, seed=seed)
+        table = table_of(u, y=5 * u[:, 0] + np.exp(2.5 * u[:, 2] - 2) * noise)
+        result = screen(table, factor_names(4)).result
+        assert "x3" not in result.removable
+        if result.summary.startswith("'y' depends on 'x1', and changes its spread with 'x3'."):
+            assert [each.name for each in result.responses[0].factors if each.spread_only] == ["x3"]
+            exact += 1
+    assert exact >= 4
