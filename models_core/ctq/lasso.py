@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ Singles = NDArray[np.float32]
 # Beyond this width, columns join the Gram matrix a few at a time: its cost follows the answer, not the table.
 WIDEST_GRAM = 400
 WORKING_SET = 160
+# Narrow blocks are solved together, up to this many columns.
+WIDEST_JOINT_GRAM = 600
 TOLERANCE = 1e-4
 # From this width, it pays to stop the descent early and leap towards its end.
 NARROWEST_LEAP = 150
@@ -51,12 +54,14 @@ def _one_round(columns: Singles, y: Floats, weights: Floats, penalty: float, blo
     sample = _Sample(weights)
     target = sample.weigh(y[None].astype(np.float32))[0]
     survivors, kept = [], []
-    # A block at a time, while it is in the processor's cache.
-    for block in blocks:
-        weighted = sample.weigh(columns[block])
-        found = _lasso(weighted, target, penalty)
-        survivors.append(block[found != 0])
-        kept.append(weighted[found != 0])
+    width = max(map(len, blocks))
+    together = WIDEST_JOINT_GRAM // width if width < NARROWEST_LEAP else 1
+    for first in range(0, len(blocks), together):
+        some = blocks[first : first + together]
+        weighted = [sample.weigh(columns[block]) for block in some]
+        for block, own, found in zip(some, weighted, _lassos(weighted, target, penalty), strict=True):
+            survivors.append(block[found != 0])
+            kept.append(own[found != 0])
     coefficients = np.zeros(len(columns))
     final = found[found != 0] if len(blocks) == 1 else _lasso(np.vstack(kept), target, penalty)
     coefficients[np.concatenate(survivors)] = final
@@ -75,6 +80,20 @@ class _Sample:
         drawn -= (drawn @ self.shares)[:, None]
         drawn *= self.roots
         return drawn
+
+
+def _lassos(blocks: list[Singles], target: Singles, penalty: float) -> list[Singles]:
+    """Each block's own Lasso. Narrow ones are solved as one, since a call costs more than their descent."""
+    if len(blocks) == 1:
+        return [_lasso(blocks[0], target, penalty)]
+    ends = np.cumsum([len(block) for block in blocks]).tolist()
+    gram, pull = np.zeros((ends[-1], ends[-1]), dtype=np.float32), np.empty(ends[-1], dtype=np.float32)
+    places = [slice(*pair) for pair in pairwise([0, *ends])]
+    for block, place in zip(blocks, places, strict=True):
+        gram[place, place], pull[place] = block @ block.T, block @ target
+    squares = len(blocks) * float(target @ target)
+    found = _sweep(gram, pull, squares, penalty, np.zeros_like(pull), TOLERANCE / len(blocks))
+    return [found[place] for place in places]
 
 
 def _lasso(columns: Singles, target: Singles, penalty: float) -> Singles:
@@ -100,29 +119,32 @@ def _entering(pull: Singles, working: Ints, penalty: float) -> Ints:
 
 def _descend(columns: Singles, target: Singles, penalty: float, start: Singles) -> Singles:
     """Coordinate descent always has the last word, so a poor leap costs time but not accuracy."""
+    gram, pull, squares = columns @ columns.T, columns @ target, float(target @ target)
+    if len(columns) >= NARROWEST_LEAP:
+        start = _leap(gram, pull, penalty, _sweep(gram, pull, squares, penalty, start, ROUGH_TOLERANCE))
+    return _sweep(gram, pull, squares, penalty, start, TOLERANCE)
+
+
+def _sweep(
+    gram: Singles, pull: Singles, squares: float, penalty: float, start: Singles, tolerance: float
+) -> Singles:
+    """Given the products, scikit-learn takes only the target's sum of `squares` from the rows. One row will do."""
     from sklearn.linear_model import enet_path
 
-    gram, pull = columns @ columns.T, columns @ target
-
-    def sweep(coefficients: Singles, tolerance: float) -> Singles:
-        path = enet_path(
-            columns.T,
-            target,
-            l1_ratio=1.0,
-            alphas=[penalty / len(target)],
-            precompute=gram,
-            Xy=pull,
-            coef_init=coefficients,
-            check_input=False,
-            do_screening=False,
-            tol=tolerance,
-            max_iter=100_000,
-        )
-        return path[1][:, 0]
-
-    if len(columns) >= NARROWEST_LEAP:
-        start = _leap(gram, pull, penalty, sweep(start, ROUGH_TOLERANCE))
-    return sweep(start, TOLERANCE)
+    path = enet_path(
+        np.zeros((1, len(pull)), dtype=np.float32),
+        np.sqrt([squares], dtype=np.float32),
+        l1_ratio=1.0,
+        alphas=[penalty],
+        precompute=gram,
+        Xy=pull,
+        coef_init=start,
+        check_input=False,
+        do_screening=False,
+        tol=tolerance,
+        max_iter=100_000,
+    )
+    return path[1][:, 0]
 
 
 def _leap(gram: Singles, pull: Singles, penalty: float, rough: Singles) -> Singles:

@@ -94,12 +94,13 @@ class Candidate:
     def fault(self, outcome: PartOutcome, options: CtqOptions, trusted: bool) -> str | None:
         """Why the column is of no use."""
         distinct, counts = self._distinct
-        missing = np.isnan(self.values)
-        if missing.mean() > options.max_missing and not self._has_telling_gaps(outcome, options):
+        count = int(counts.sum())
+        missing = (len(self.values) - count) / len(self.values)
+        if missing > options.max_missing and not self._has_telling_gaps(outcome, options):
             return "missing"
         if is_constant(distinct) or _is_rounding_noise(distinct):
             return "constant"
-        if not trusted and self._is_identifier(distinct, int(counts.sum())):
+        if not trusted and self._is_identifier(distinct, count):
             return "identifier"
         return "not_numeric" if self.type == "time" or not self.width else None
 
@@ -120,7 +121,7 @@ class Candidate:
     def _is_identifier(self, distinct: Floats, count: int) -> bool:
         if self.levels:
             return self.type != "time" and (names_identifier(self.name) or len(distinct) > 0.9 * count)
-        whole = bool((distinct % 1 == 0).all())
+        whole = distinct[0] % 1 == 0 and bool((distinct == np.floor(distinct)).all())
         if whole and (names_identifier(self.name) or names_label(self.name)):
             return True
         return len(distinct) >= 0.98 * count and _is_counter(distinct, whole)
@@ -145,8 +146,11 @@ def _is_rounding_noise(distinct: Floats) -> bool:
 
 def _is_counter(distinct: Floats, whole: bool) -> bool:
     """Values in equal steps, or whole numbers packed so closely that measurements would have repeated."""
-    steps = np.diff(distinct)
-    if len(steps) >= 10 and np.isclose(steps, np.median(steps), rtol=1e-4, atol=0).mean() > 0.6:
+    steps = np.sort(distinct[1:] - distinct[:-1])
+    if len(steps) < 10:
+        return False
+    median = (steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2
+    if np.count_nonzero(np.abs(steps - median) <= 1e-4 * median) > 0.6 * len(steps):
         return True
     # Independent readings leave a share of about 1 / (2 · step) repeated.
-    return whole and len(steps) >= 100 and bool(np.median(steps) <= 4)
+    return whole and len(steps) >= 100 and bool(median <= 4)

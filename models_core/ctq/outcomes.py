@@ -58,8 +58,8 @@ class PartOutcome(ABC):
         """With weighted mean 0 and standard deviation 1."""
 
     @abstractmethod
-    def regress(self, design: Floats) -> tuple[Floats, Floats]:
-        """Each row's residual and variance."""
+    def regress(self, design: Floats, start: Floats | None) -> tuple[Floats, Floats, Floats]:
+        """The coefficients, of which `start` is a guess; and each row's residual and variance."""
 
     @abstractmethod
     def score_line(self, design: Floats) -> tuple[Floats, bool]:
@@ -113,9 +113,10 @@ class PassFail(PartOutcome):
     def standard(self, scale: ScaleName) -> Floats:
         return 2 * self.y - 1
 
-    def regress(self, design: Floats) -> tuple[Floats, Floats]:
-        risk = logistic(design @ fit_logistic(design, self.y, ridge=1))
-        return self.y - risk, risk * (1 - risk)
+    def regress(self, design: Floats, start: Floats | None) -> tuple[Floats, Floats, Floats]:
+        coefficients = fit_logistic(design, self.y, ridge=1, start=start)
+        risk = logistic(design @ coefficients)
+        return coefficients, self.y - risk, risk * (1 - risk)
 
     def score_line(self, design: Floats) -> tuple[Floats, bool]:
         coefficients = fit_logistic(design, self.y, ridge=1)
@@ -161,14 +162,17 @@ class PassFail(PartOutcome):
         return OutcomeDescription(name=self.name, fail=self.fail, failure_rate=self.y.mean(), **counts)
 
     def resemblance(self, column: Floats) -> tuple[bool, bool]:
-        if not 2 <= self.y.sum() <= len(self.y) - 2:
+        passed, failed = np.sort(column[self.y == 0]), np.sort(column[self.y == 1])
+        if min(len(passed), len(failed)) < 2:
             return False, False
-        failed, passed = np.sort(column[self.y == 1]), np.sort(column[self.y == 0])
-        low, high = (passed, failed) if passed.mean() <= failed.mean() else (failed, passed)
+        gap = failed.sum() / len(failed) - passed.sum() / len(passed)
+        low, high = (passed, failed) if gap >= 0 else (failed, passed)
         # A count of defects is 0 for every good part; a limit on a measurement leaves spread on both sides.
         counts_defects = low[-1] < high[0] and (low[0] == low[-1] or high[0] == high[-1])
         apart = low[-1 - len(low) // 50] < high[len(high) // 50]
-        return counts_defects or _correlation(column, self.y) >= 0.95, bool(apart)
+        centred = column - column.sum() / len(column)
+        explained = gap**2 * len(passed) * len(failed) / len(column)
+        return counts_defects or explained > 0.95**2 * (centred @ centred), bool(apart)
 
 
 @dataclass(frozen=True)
@@ -184,11 +188,13 @@ class MeasuredOutcome(PartOutcome):
     def standard(self, scale: ScaleName) -> Floats:
         return fit_scale(self.y, scale).apply(self.y)
 
-    def regress(self, design: Floats) -> tuple[Floats, Floats]:
+    def regress(self, design: Floats, start: Floats | None) -> tuple[Floats, Floats, Floats]:
         # The columns are normal scores, so a skewed outcome must be too, or its curvature looks like a cause.
         y = self._normal_scores
-        residuals = y - design @ np.linalg.lstsq(design, y)[0]
-        return residuals, np.full(len(y), max(residuals @ residuals / (len(y) - design.shape[1]), 1e-6))
+        coefficients = np.linalg.lstsq(design, y)[0].astype(float)
+        residuals = y - design @ coefficients
+        variance = max(residuals @ residuals / (len(y) - design.shape[1]), 1e-6)
+        return coefficients, residuals, np.full(len(y), variance)
 
     def score_line(self, design: Floats) -> tuple[Floats, bool]:
         return np.linalg.lstsq(design, self.y)[0].astype(float), False

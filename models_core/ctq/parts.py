@@ -1,6 +1,7 @@
 """A table read as parts: their measurements, outcome, lot and time."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,6 @@ from setpoint.models_core.ctq.scaling import column_map
 from setpoint.models_core.domain.arrays import Flags, Floats, Ints
 from setpoint.models_core.domain.coding import level_indices
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
-from setpoint.models_core.domain.sample import group_rows
 from setpoint.models_core.domain.table import Table
 
 # With fewer columns, different parts can read alike.
@@ -60,16 +60,17 @@ def read_parts(table: Table, options: CtqOptions) -> Parts:
     check_size(len(roles.rows), sum(candidate.width for candidate in usable))
     measurements, columns = zip(*(pair for one in usable for pair in one.measurements()), strict=True)
     x = np.array(columns).T
-    order = np.lexsort([roles.outcome.y, *columns[::-1]])
+    ranks = row_ranks(columns)
+    order = np.lexsort([roles.outcome.y, ranks])
     lots = np.empty(len(x), dtype=np.intp)
-    lots[order] = _lots(table, roles, x, order, notices)
+    lots[order] = _lots(table, roles, ranks[order], len(columns), order, notices)
     moments = _moments(table, roles, options, x, lots, notices)
     starts = _lot_starts(moments, lots)
     order = order[np.lexsort([lots[order], starts[order]])]
     lots = np.cumsum(np.r_[0, np.diff(lots[order]) != 0])
     times = None if moments is None else starts[order]
     notices = [*roles.notices, *notices]
-    x, is_reading = x.T[:, order].T, np.array([one.level is None for one in measurements])
+    x, is_reading = x.T.take(order, axis=1).T, np.array([one.level is None for one in measurements])
     scaled = Scaled.of(x, is_reading, options.scale)
     return Parts(
         list(measurements),
@@ -83,6 +84,22 @@ def read_parts(table: Table, options: CtqOptions) -> Parts:
         dropped,
         notices,
     )
+
+
+def row_ranks(columns: Sequence[Floats]) -> Ints:
+    """Each row's place among the distinct rows, sorted by the first column, then the second. NaN comes last.
+
+    A column is looked at only where those before it leave a tie, which for measurements is soon nowhere.
+    """
+    order, is_new = np.arange(len(columns[0])), np.arange(len(columns[0])) == 0
+    for column in columns:
+        if not len(tied := np.flatnonzero(~(is_new & np.append(is_new[1:], True)))):
+            break
+        values = np.nan_to_num(column[order[tied]], nan=np.inf)
+        within = np.lexsort([values, np.cumsum(is_new[tied])])
+        order[tied] = order[tied][within]
+        is_new[tied[1:]] |= values[within][1:] != values[within][:-1]
+    return (np.cumsum(is_new) - 1)[np.argsort(order)]
 
 
 def _screen(
@@ -150,15 +167,14 @@ def _dropped_notices(reasons: dict[str, str]) -> list[Notice]:
     ]
 
 
-def _lots(table: Table, roles: Roles, x: Floats, order: Ints, notices: list[Notice]) -> Ints:
+def _lots(table: Table, roles: Roles, copies: Ints, width: int, order: Ints, notices: list[Notice]) -> Ints:
     """In `order`. Copies of a row count as a lot, as one in training would give away the other."""
     if roles.group is not None:
         return level_indices(table.labels(roles.group))[1][roles.rows[order]].astype(np.intp)
-    copies = group_rows(np.nan_to_num(x[order], copy=False, nan=np.inf))[1]
     repeated = [lot for lot, count in Counter(copies.tolist()).items() if count > 1]
     enough = most_folds(roles.outcome.rows(order), copies) >= FEWEST_FOLDS
-    if not (repeated and enough and x.shape[1] >= FEWEST_COLUMNS_OF_A_COPY):
-        return np.arange(len(x))
+    if not (repeated and enough and width >= FEWEST_COLUMNS_OF_A_COPY):
+        return np.arange(len(order))
     rows = listing(np.sort(roles.rows[order][np.isin(copies, repeated)]) + 1)
     message = (
         f"Rows {rows} have copies with the same measurements. They count once, and are never tested "

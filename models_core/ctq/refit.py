@@ -30,6 +30,7 @@ class Refit:
         self.most_leaders = min(SHORTLIST, x.shape[1], max(1, outcome.rarest // 3))
         self._trend = [] if times is None else [fit_scale(times, "zscore").apply(times)]
         self._squares = self.x**2
+        self._coefficients = np.zeros(x.shape[1] + 2)
         self._fits: dict[frozenset[int], tuple[Floats, Floats, Floats, Floats]] = {}
 
     def evidence(self, leaders: list[int]) -> tuple[Floats, Floats]:
@@ -52,7 +53,10 @@ class Refit:
         if leaders in self._fits:
             return self._fits[leaders]
         design = with_intercept(np.column_stack([self.x[:, sorted(leaders)], *self._trend]))
-        residuals, variances = self.outcome.regress(design)
+        # The last fit had a leader more or fewer, so it is a good start.
+        places = np.array([0, *(1 + one for one in sorted(leaders)), *[-1] * len(self._trend)])
+        start = self._coefficients[places] if self._coefficients.any() else None
+        self._coefficients[places], residuals, variances = self.outcome.regress(design, start)
         inverse = np.linalg.pinv((design.T * variances) @ design, hermitian=True).astype(float)
         if len(self._fits) * design.size < MOST_CELLS_REMEMBERED:
             self._fits[leaders] = design, residuals, variances, inverse

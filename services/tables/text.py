@@ -21,11 +21,13 @@ ENCODINGS = [
 ]
 # ASCII is the same in all of these, and a table's worth of it would drown the few words that tell them apart.
 _ASCII_WORDS = re.compile(rb"[\s,;](?:[\s -~]*[\s,;])?")
+_ASCII_JUDGED = 200_000
 
 
 def decode(data: bytes, charset: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding."""
-    words = data if data.isascii() else _ASCII_WORDS.sub(b"\n", data)
+    # Where all is ASCII, the start shows whether it is text at all.
+    words = data[:_ASCII_JUDGED] if data.isascii() else _ASCII_WORDS.sub(b"\n", data)
     charset = charset or chardet.detect(words, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]
     if charset is None:
         raise InputError(

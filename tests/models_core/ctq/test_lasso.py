@@ -27,7 +27,15 @@ def plain_round(x, y, weights, penalty, one):
 
 @pytest.mark.parametrize(
     ("columns", "samples", "blocks"),
-    [(40, 1, 1), (40, 1, 4), (40, 3, 1), (40, 3, 4), (3 * WIDEST_GRAM, 2, 1), (3 * WIDEST_GRAM, 2, 2)],
+    [
+        (40, 1, 1),
+        (40, 1, 4),
+        (40, 3, 1),
+        (40, 3, 4),
+        (3 * WIDEST_GRAM, 1, 23),
+        (3 * WIDEST_GRAM, 2, 1),
+        (3 * WIDEST_GRAM, 2, 2),
+    ],
 )
 def test_matches_a_loop_of_scikit_learn_on_resampled_rows(columns, samples, blocks):
     x, y, weights = problem(300, columns)

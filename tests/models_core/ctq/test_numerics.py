@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -10,6 +12,7 @@ from setpoint.models_core.ctq.calibration import RiskCalibration
 from setpoint.models_core.ctq.folds import deal_folds, periods
 from setpoint.models_core.ctq.options import CtqOptions
 from setpoint.models_core.ctq.outcomes import MeasuredOutcome, PassFail
+from setpoint.models_core.ctq.parts import row_ranks
 from setpoint.models_core.ctq.patterns import Scaled
 from setpoint.models_core.ctq.performance import detection
 from setpoint.models_core.ctq.permutation_test import shuffles_across, shuffles_within
@@ -130,3 +133,18 @@ def test_shuffles_move_lots_whole_and_rotate_time(random):
     singles = np.arange(30)
     steps = np.diff(shuffles_across(singles, shuffles_within(singles, 20, random), True, random)) % 30
     assert set(map(tuple, steps)) == {(1,) * 29, (29,) * 29}
+
+
+@given(st.integers(0, 10**6), st.integers(1, 60), st.integers(1, 6))
+def test_rows_are_ranked_as_by_sorting_on_every_column(seed, rows, columns):
+    x = np.random.default_rng(seed).choice([-1.5, -0.0, 0.0, 2.0, np.nan], (rows, columns))
+    plain = np.unique(np.nan_to_num(x + 0.0, nan=np.inf), axis=0, return_inverse=True)[1]
+    assert row_ranks(list(x.T)).tolist() == plain.ravel().tolist()
+
+
+def test_a_logistic_fit_ends_at_the_same_place_from_any_start():
+    random = np.random.default_rng(0)
+    design = with_intercept(random.standard_normal((200, 3)))
+    y = (random.random(200) < logistic(design @ [-2, 3, 0, 1])).astype(float)
+    for start in 5 * random.standard_normal((10, 4)):
+        assert fit_logistic(design, y, 1, start) == pytest.approx(fit_logistic(design, y, 1), abs=1e-4)
