@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 from setpoint.models_core.domain.notices import InputError, name_key
 
@@ -10,23 +11,36 @@ LONGEST_UNIT = 50
 
 # By quantity, its units between commas; each unit's spellings as `_plain` leaves them.
 _SPELLINGS = {
-    "temperature": "c celsius centigrade 摄氏, f fahrenheit 华氏, k kelvin",
-    "time": "ms msec millisecond, s sec sek second sekunde 秒, min minute 分 分钟, h hr hour std stunde 小时, d day 天",
+    "temperature": "c oc celsius centigrade 摄氏, f of fahrenheit 华氏, k kelvin",
+    "time": "μs us μsec usec microsecond, ms msec millisecond, s sec sek second sekunde sekunden 秒 秒钟, "
+    "min mn minute minuten 分 分钟, h hr hour std stunde stunden 小时, d day tag tage 天",
     "length": "nm nanometer, μm um micron micrometer 微米, mm millimeter 毫米, cm centimeter 厘米, m meter 米, "
     'mil thou, in inch inches ", ft foot feet, å angstrom',
+    "area": "mm2 sqmm, cm2 sqcm, m2 sqm, in2 sqin, ft2 sqft",
     "mass": "μg ug mcg, mg milligram 毫克, g gram gramm 克, kg kilogram 千克 公斤, t tonne, oz ounce, lb pound",
     "volume": "μl ul, ml cc cm3 ccm milliliter 毫升, l ltr dm3 liter 升, m3, gal gallon",
-    "pressure": "pa pascal, mbar hpa millibar, kpa, bar barg, mpa n/mm2 兆帕, gpa, psi psig, ksi, atm, "
-    "torr mmhg, mtorr",
+    "pressure": "pa pascal, mbar hpa millibar, kpa, bar barg, mpa n/mm2 兆帕, gpa, psi psig lb/in2 lbf/in2, ksi, "
+    "kgf/cm2 kg/cm2, atm, torr mmhg, mtorr",
     "force": "cn, n newton 牛, dan, kn, kgf, lbf",
-    "rate": "rpm 1/min /min min-1 r/min u/min rev/min upm 转/分, hz 1/s /s s-1 hertz, khz",
-    "share": "% percent pct prozent wt% %wt %w/w vol% %vol mol% %rh rh%, ‰, ppm, ppb",
+    "torque": "n*m, n*cm ncm, n*mm nmm, kn*m knm, lbf*ft lbfft lbft ftlb, lbf*in lbfin lbin inlb",
+    "energy": "j joule, kj, wh, kwh",
+    "rate": "rpm 1/min /min r/min u/min tr/min rev/min upm 转/分 转/分钟 转/min, hz 1/s /s hertz, khz",
+    "turn": "rev r u 转",
+    "share": "% percent pct prozent, ‰, ppm mg/kg, ppb",
     "viscosity": "cp mpas mpa*s centipoise, pas pa*s",
-    "voltage": "mv, v volt, kv",
+    "voltage": "mv, v volt vdc vac, kv",
     "current": "μa ua, ma, a amp ampere",
     "power": "mw, w watt, kw, megaw",
     "resistance": "mω mohm, ω ohm, kω kohm, megaω megaohm megohm",
     "count": "pcs pc piece part count ea stk stück 个 件",
+}
+_SHORT_FOR = {
+    "lpm": "l/min",
+    "gpm": "gal/min",
+    "mpm": "m/min",
+    "fpm": "ft/min",
+    "ipm": "in/min",
+    "gsm": "g/m2",
 }
 _KNOWN = {
     spelling: (quantity, unit.split()[0])
@@ -37,16 +51,15 @@ _KNOWN = {
 
 
 def _plain(unit: str) -> str:
+    text = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", unit)).replace("−", "-").replace("**", "^")
     # Letter case tells only mega from milli.
-    text = re.sub(
-        r"M(?=W$|Ω|[oO]hm)", "mega", unicodedata.normalize("NFKC", unit.replace("º", "°"))
-    ).casefold()
-    text = re.sub(r"[·⋅]", "*", re.sub(r"\bper\b", "/", text.replace("−", "-")))
-    return (
-        re.sub(r"[\s._^°度()\[\]]|deg(rees?)?|grad", "", text)
-        .replace("metre", "meter")
-        .replace("litre", "liter")
-    )
+    text = re.sub(r"M(?=W$|Ω|[oO]hm)", "mega", text).casefold()
+    # 'kg m-3' is kg/m3, 'N-m' is N·m, and 'wt.-%' is a percentage whatever of.
+    text = re.sub(r"[\s·⋅*]*([^\W\d]+)\^?-(\d)", lambda found: f"/{found[1]}{found[2].strip('1')}", text)
+    text = re.sub(r"[·⋅-]", "*", re.sub(r"\bper\b", "/", text))
+    text = re.sub(r"^[^/%]*%(\s*\(?[wvm]/[wvm]\)?|[^/]*)$", "%", text)
+    text = re.sub(r"[\s._^°度()\[\]]|deg(rees?)?|grad", "", text)
+    return _SHORT_FOR.get(text, text).replace("metre", "meter").replace("litre", "liter")
 
 
 def _parts(unit: str) -> list[tuple[str, str]]:
@@ -60,7 +73,7 @@ def units_differ(one: str | None, other: str | None) -> bool:
     """'°C' and 'deg C' do not. No unit, a dash and bare degrees differ from none."""
     ones, others = (_parts((unit or "").strip("-")) for unit in (one, other))
     # A product, such as N·m, may be written without its sign.
-    joined = {"".join(spelling for _, spelling in parts) for parts in (ones, others)}
+    joined = {"".join(spelling for _, spelling in parts).replace("*", "") for parts in (ones, others)}
     return bool(ones and others) and len(joined) > 1
 
 
@@ -68,6 +81,12 @@ def need_conversion(one: str | None, other: str | None) -> bool:
     """Whether they are known to be two units of one quantity, as mm and inch are."""
     quantities = {tuple(quantity for quantity, _ in _parts(unit or "")) for unit in (one, other)}
     return len(quantities) == 1 and units_differ(one, other)
+
+
+def can_be_added(units: Sequence[str | None]) -> bool:
+    """Whether they could be amounts of one whole, as far as they are known."""
+    is_temperature = any(quantity == "temperature" for unit in units for quantity, _ in _parts(unit or ""))
+    return not is_temperature and not any(units_differ(*pair) for pair in combinations(set(units), 2))
 
 
 def require_same_units(

@@ -6,14 +6,16 @@ from setpoint.models_core.domain.units import need_conversion, units_differ
 @pytest.mark.parametrize(
     "spellings",
     [
-        ["°C", "℃", "deg C", "degC", "C", "Celsius", "degrees Celsius", "Grad C", "ºC", "摄氏度"],
-        ["s", "sec", "Sek.", "seconds", "秒"],
+        ["°C", "℃", "deg C", "degC", "C", "Celsius", "degrees Celsius", "Grad C", "ºC", "˚C", "oC", "摄氏度"],
+        ["s", "sec", "Sek.", "seconds", "Sekunden", "秒"],
         ["µm", "μm", "um", "microns", "micrometres"],
         ["MPa", "N/mm²", "N/mm^2", "mpa"],
-        ["rpm", "RPM", "1/min", "U/min", "min⁻¹"],
-        ["g/cm³", "g/ml", "grams per cc"],
-        ["N·m", "Nm", "N m"],
-        ["%", "percent", "wt.%"],
+        ["rpm", "RPM", "1/min", "U/min", "min⁻¹", "tr/min", "转/分钟"],
+        ["g/cm³", "g/ml", "grams per cc", "g cm-3", "g·cm⁻³"],
+        ["l/min", "lpm", "L min-1"],
+        ["µs", "us"],
+        ["N·m", "Nm", "N m", "N-m"],
+        ["%", "percent", "wt.%", "Gew.-%", "% w/w", "% (v/v)", "% r.F."],
     ],
 )
 def test_spellings_of_one_unit(spellings):
@@ -21,7 +23,25 @@ def test_spellings_of_one_unit(spellings):
 
 
 @pytest.mark.parametrize(
-    "units", ["°C °F", "°C K", "s ms", "min h", "mm in", "bar psi", "mΩ MΩ", "mm/s m/min", "% ppm", "mm m"]
+    "units",
+    [
+        "°C °F",
+        "°C K",
+        "s ms",
+        "min h",
+        "mm in",
+        "bar psi",
+        "mΩ MΩ",
+        "mm/s m/min",
+        "% ppm",
+        "mm m",
+        "µs ms",
+        "J kJ",
+        "mm² cm²",
+        "N·m Ncm",
+        "%/min %/h",
+        "lpm gpm",
+    ],
 )
 def test_units_of_one_quantity(units):
     assert need_conversion(*units.split())
