@@ -9,6 +9,7 @@ from setpoint.models_core.domain.factors import FactorSpec
 from setpoint.models_core.domain.notices import InputError, Notice, listing, quoted
 from setpoint.models_core.domain.spec import Stored
 from setpoint.models_core.domain.table import Table
+from setpoint.models_core.domain.units import can_be_added
 
 # A recipe may miss its total by this share, as three thirds typed 0.33 do.
 TYPING = 0.0101
@@ -16,7 +17,8 @@ TYPING = 0.0101
 STEADY = 0.05
 # Amounts logged as weighed may miss their total by so many sds of their sum, and by this share at most.
 WEIGHING_SDS, WEIGHING = 6, 0.1
-# The most that their sum may vary, as a share of what free amounts would give: where it is 1 or 100, and elsewhere.
+# The most that their sum may vary, as a share of what free amounts would give: for three shares or more of
+# 1 or 100, and otherwise.
 STEADY_SHARES, STEADY_AMOUNTS = 0.4, 0.03
 # If this share of at least so many recipes have one sum, the others are mistyped.
 MOSTLY, LEAST_RECIPES = 0.8, 7
@@ -56,16 +58,19 @@ def find_mixture(
     if not factors:
         return None
     columns = factors | _other_amounts(table, used, taken)
+    units = {name: table.units.get(table.find(name)) for name in columns}
+    units |= {spec.name: spec.unit for spec in specs if spec.unit is not None}
     for names in [stated, *_steadiest_first([*_candidates(columns), list(factors)], columns)]:
         if len(names) < 2 or not set(stated) <= set(names) or names[0] not in factors:
             continue
         amounts = np.column_stack([columns[name] for name in names])
         rest = tuple(name for name in names if name not in factors)
-        if found := _total_of(amounts, names == stated):
+        weighed = names == stated or can_be_added([units[name] for name in names])
+        if found := _total_of(amounts, names == stated, weighed):
             components = tuple(spec.name for spec in specs if spec.name in names)
             return Mixture(components=components, total=found[0], rest=rest, tolerance=found[1])
         if not rest:
-            _refuse_mistyped(names, amounts, used)
+            _refuse_mistyped(names, amounts, used, weighed)
     if stated:
         sums = np.sum([numeric[name] for name in stated], axis=0)
         raise InputError(
@@ -139,12 +144,15 @@ def _roundest(sums: Floats) -> float:
     return next((each for each in rounded if low <= each <= high), float(middle))
 
 
-def _total_of(amounts: Floats, stated: bool) -> tuple[float, float] | None:
-    """The sum of (rows, components) and the share by which a recipe may miss it, if they are a mixture."""
+def _total_of(amounts: Floats, stated: bool, weighed: bool = True) -> tuple[float, float] | None:
+    """The sum of (rows, components) and the share by which a recipe may miss it, if they are a mixture.
+
+    Unless they can have been `weighed`, the sum must be exact.
+    """
     sums = amounts.sum(axis=1)
     if _is_exact(amounts, total := _roundest(sums), stated):
         return total, TYPING
-    if len(np.unique(amounts, axis=0)) < LEAST_RECIPES:
+    if not weighed or len(np.unique(amounts, axis=0)) < LEAST_RECIPES:
         return None
     total = _roundest(sums.mean() + np.array([-4, 4]) * sums.std(ddof=1) / np.sqrt(len(sums)))
     allowed = _allowed_gap(sums)
@@ -173,7 +181,8 @@ def _is_steady(amounts: Floats, total: float, stated: bool) -> bool:
     if ((amounts.sum(axis=1, keepdims=True) - amounts).var(axis=0) < scatter * (1 + 8 / len(amounts))).any():
         return False
     if min(abs(total / whole - 1) for whole in (1, 100)) < 0.02:
-        return bool(scatter < STEADY_SHARES * free)
+        # Any two columns that move against each other may happen to add up to about that.
+        return bool(scatter < (STEADY_SHARES if amounts.shape[1] > 2 else STEADY_AMOUNTS) * free)
     # Two settings that an operator trades against each other also have a steady sum.
     return bool(np.sort(amounts.var(axis=0))[:-2].sum() > scatter and scatter < STEADY_AMOUNTS * free)
 
@@ -193,11 +202,11 @@ def _is_factorial(amounts: Floats, off: Flags) -> bool:
     return same_levels and amounts.sum(axis=1).var() > amounts.var(axis=0).sum() / 2
 
 
-def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags) -> None:
+def _refuse_mistyped(names: list[str], amounts: Floats, used: Flags, weighed: bool) -> None:
     """Fitted as free factors, the mistyped rows alone would decide what the total does."""
     sums = amounts.sum(axis=1)
     off = np.abs(sums - np.median(sums)) >= 0.9 * _allowed_gap(sums)
-    if off.mean() >= 0.5 or not off.any() or not (found := _total_of(amounts[~off], stated=False)):
+    if off.mean() >= 0.5 or not off.any() or not (found := _total_of(amounts[~off], False, weighed)):
         return
     total = found[0]
     off = np.abs(sums - total) > found[1] * total

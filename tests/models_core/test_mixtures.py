@@ -257,6 +257,26 @@ def test_amounts_logged_with_weighing_error_are_a_mixture(total):
     assert "row 10 has" in refusal("confirm", mistyped, model=best.model).detail
 
 
+def test_two_settings_that_move_against_each_other_are_no_mixture_though_they_sum_to_about_100():
+    rng = np.random.default_rng(0)
+    heat, damp = rng.multivariate_normal([60, 40], [[1, -0.85], [-0.85, 1]], 40).T
+    table = pl.DataFrame({"heat": heat, "damp": damp, "y": rng.normal(heat + damp, 0.1)})
+    for factors in (["heat", "damp"], ["heat"]):
+        assert setpoint.run("fit", table, factors=factors, responses=["y"]).result.mixture is None
+    resin = rng.uniform(30, 70, 40)
+    table = table.with_columns(a=rng.normal(resin, 0.5), b=rng.normal(100 - resin, 0.5))
+    assert setpoint.run("fit", table, factors=["a", "b"], responses=["y"]).result.mixture.total == 100
+
+
+@pytest.mark.parametrize("units, found", [("kg kg kg", True), ("°C °C °C", False), ("kg bar s", False)])
+def test_only_amounts_in_one_unit_can_have_been_weighed(units, found):
+    rng = np.random.default_rng(0)
+    names = [f"{name} ({unit})" for name, unit in zip(ABC, units.split(), strict=True)]
+    table = blends(40, 600).with_columns(pl.col("a") + rng.normal(0, 8, 40).clip(min=0))
+    table = table.rename(dict(zip(ABC, names, strict=True)))
+    assert bool(setpoint.run("fit", table, factors=names, responses=["y"]).result.mixture) == found
+
+
 def test_factors_whose_sum_merely_varies_little_are_no_mixture():
     rng = np.random.default_rng(0)
     table = pl.DataFrame({name: rng.normal(1000, 1, 20) for name in [*ABC, "y"]})
