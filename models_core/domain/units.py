@@ -52,8 +52,8 @@ _KNOWN = {
 
 def _plain(unit: str) -> str:
     text = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", unit)).replace("−", "-").replace("**", "^")
-    # Letter case tells only mega from milli.
-    text = re.sub(r"M(?=W$|Ω|[oO]hm)", "mega", text).casefold()
+    # Letter case tells only mega from milli, and the newton metre from the nanometre.
+    text = re.sub(r"M(?=W$|Ω|[oO]hm)", "mega", re.sub(r"^Nm$", "N*m", text)).casefold()
     # 'kg m-3' is kg/m3, 'N-m' is N·m, and 'wt.-%' is a percentage whatever of.
     text = re.sub(r"[\s·⋅*]*([^\W\d]+)\^?-(\d)", lambda found: f"/{found[1]}{found[2].strip('1')}", text)
     text = re.sub(r"[·⋅-]", "*", re.sub(r"\bper\b", "/", text))

@@ -41,6 +41,7 @@ def test_spellings_of_one_unit(spellings):
         "N·m Ncm",
         "%/min %/h",
         "lpm gpm",
+        "Nm Ncm",
     ],
 )
 def test_units_of_one_quantity(units):
