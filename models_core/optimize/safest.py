@@ -1,6 +1,7 @@
 """The settings of highest conformance, which need limits but no goals."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from setpoint.models_core.surfaces.polynomial import equation_of
 MOST_FOUNDERS = 200
 # Puts conformance on the scale of the other objectives' scores.
 LOG_ODDS_PER_SCORE = 20
+# A search with this share of the generations will do if all its starts end within this score of each other.
+QUICK_PATIENCE, ONE_PEAK = 0.15, 0.015
 
 
 def require_limits(specs: Sequence[ResponseSpec], subject: str) -> None:
@@ -46,7 +49,8 @@ def best_settings(
     costly = bool(predictive.input_noise.any()) or (
         score is conformance_score and len(predictive.limited) > 2
     )
-    return maximise(
+    search = partial(
+        maximise,
         lambda x, effort: score(predictive.at(x, effort)),
         region,
         rng,
@@ -55,9 +59,12 @@ def best_settings(
         costly=costly,
         # Neither an integral over many dimensions nor a surface without an equation is more exact than this.
         tolerance=5e-5 if costly or not all(equation_of(each.surface) for each in model.responses) else 1e-5,
-        # Most generations go to finding where several responses' limits overlap.
-        patience=1 if len(model.every_response) > 1 else 0.15,
     )
+    # Most generations go to choosing among peaks, or to finding where several responses' limits overlap.
+    if rugged or len(model.every_response) > 1:
+        return search()
+    peaks = search(patience=QUICK_PATIENCE)
+    return peaks if np.ptp(peaks.scores) < ONE_PEAK else search(starts=peaks.x[:1])
 
 
 def safest_settings(

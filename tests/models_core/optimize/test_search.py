@@ -1,11 +1,13 @@
 import itertools
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
 
+import setpoint
 from benchmarks.tight_window import FACTORS, TightWindow
 from setpoint.models_core.domain.constraints import Constraint
 from setpoint.models_core.domain.factors import FactorSpec
@@ -104,6 +106,25 @@ def test_the_highest_of_many_peaks(seed):
         return np.sum(np.cos(2 * (x - 6.3)) - 0.04 * (x - 6.3) ** 2, axis=1)
 
     assert best_of(function, region(), seed) == pytest.approx([6.3] * 3, abs=0.01)
+
+
+def test_one_response_with_a_peak_in_many_corners_is_searched_in_full():
+    rng, names = np.random.default_rng(0), [f"x{place}" for place in range(10)]
+    bends = rng.normal(size=(10, 10))
+    np.fill_diagonal(bends, 0.1)
+
+    def height(x):
+        return np.vecdot(x @ bends, x) + 0.3 * x[..., 0]
+
+    x = rng.uniform(-1, 1, (100, 10))
+    table = pl.DataFrame(dict(zip(names, x.T, strict=True)) | {"y": rng.normal(height(x), 1e-3)})
+    factors = [{"name": name, "low": -1, "high": 1} for name in names]
+    responses = [{"name": "y", "goal": "maximize"}]
+    model = setpoint.run("fit", table, factors=factors, responses=responses, model="quadratic").model
+    highest = height(np.array(list(itertools.product([-1, 1], repeat=10)))).max()
+    for seed in range(4):
+        found = setpoint.run("optimize", model, region="box", seed=seed).result.responses[0].mean
+        assert found == pytest.approx(highest, abs=0.05)
 
 
 def test_the_conflicting_constraints_are_named():
