@@ -240,10 +240,11 @@ def _clusters(u: Floats) -> Ints:
     nearest = np.median(distances.min(axis=1))
     if nearest > WITHIN_SET_UP * u.var(axis=0).sum():
         return np.arange(len(u))
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    labels = connected_components(distances <= 16 * nearest + 1e-12, directed=False)[1]
+    labels = connected_components(csr_array(distances <= 16 * nearest + 1e-12), directed=False)[1]
     return _codes(labels[KDTree(seeds).query(u)[1]]) if labels.max() > 2 else np.arange(len(u))
 
 

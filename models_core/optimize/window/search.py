@@ -73,7 +73,8 @@ def find_window(
 def _seeds(survey: Survey, region: Region, threshold: float) -> list[Floats]:
     """Good settings far from any bad one and from each other, since a plateau may beat the peak; then the safest."""
     others, good = survey.x[1:], survey.log_odds[1:] > threshold
-    candidates = others[good]
+    # One that rounding left just beyond a wall would lie outside its own box, and be picked again and again.
+    candidates = region.box.clip(others[good])
     boxes = _empty_boxes(region, candidates, others[~good])
     left = np.argsort(-(boxes[1] - boxes[0])[:, movable(region)].prod(axis=1), kind="stable")
     seeds: list[Floats] = []

@@ -8,6 +8,7 @@ from benchmarks.processes import table_of
 from benchmarks.studies.windows import CASES, brute_force, largest_on_grid
 from setpoint.models_core.domain.notices import InputError
 from setpoint.models_core.domain.table import Table
+from setpoint.models_core.optimize.window import search
 from tests.support import EXAMPLES, analyse, clean_table, codes, named
 
 POLYMER = clean_table(EXAMPLES / "polymer.csv")
@@ -183,5 +184,12 @@ def test_a_long_thin_window_beats_a_roomier_looking_square():
 
 def test_a_survey_with_plenty_of_good_settings_gives_the_window_that_the_peak_gives(monkeypatch):
     quick = CASES[0].solve(3)[0]
-    monkeypatch.setattr("setpoint.models_core.optimize.window.search.PLENTY", np.inf)
+    monkeypatch.setattr(search, "PLENTY", np.inf)
     assert quick.volume == pytest.approx(CASES[0].solve(3)[0].volume, rel=0.01)
+
+
+def test_no_seed_is_tried_twice():
+    region = CASES[3].solve(0)[2]
+    beyond = np.array([[0, 0], [-1 - 1e-15, 0.5], [0.5, 0.5], [0.9, -0.9], [-0.5, -0.5]])
+    seeds = search._seeds(search.Survey(beyond, np.array([3.0, 2, 2, 2, -1])), region, 0)
+    assert len(np.unique(seeds, axis=0)) == len(seeds)
