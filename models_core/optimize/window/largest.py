@@ -39,22 +39,27 @@ def least_conforming(window: Window, rng: np.random.Generator) -> Floats:
 
 
 def window_around(
-    need: Requirement, demands: Demands, rival: Window | None, trail: Trail, rng: np.random.Generator
+    need: Requirement,
+    room: Floats,
+    demands: Demands,
+    rival: Window | None,
+    trail: Trail,
+    rng: np.random.Generator,
 ) -> Window | None:
-    """Grown from `need.base`. If the least widths cannot hold, the safest window of those widths.
+    """Grown from `need.base`, first towards the edges of its `room`.
 
-    None where the region has no room for them, or where the window would be no larger than `rival` or than one on
-    the `trail`.
+    If the least widths cannot hold, it is the safest window of those widths. None where the region is too small for
+    them, or where the window would be no larger than `rival` or than one on the `trail`.
     """
     placement, to_beat = _first_placement(need, demands, rival), rival.merit if rival else -np.inf
     core = need.base[need.moving] + np.outer([-0.5, 0.5], placement.least_widths)
     if not placement.least_widths.any():
-        return _largest(placement, core, to_beat, trail, rng)
+        return _largest(placement, core, room, to_beat, trail, rng)
     safest = _safest(replace(placement, safest=True), core, rng)
     if safest is None or not safest.audit.holds:
         return safest
     placement = replace(placement, watch=safest.audit.watch)
-    return _largest(placement, safest.edges, to_beat, trail, rng) or safest
+    return _largest(placement, safest.edges, need.widest, to_beat, trail, rng) or safest
 
 
 def _first_placement(need: Requirement, demands: Demands, rival: Window | None) -> Placement:
@@ -88,9 +93,9 @@ def _safest(placement: Placement, edges: Floats, rng: np.random.Generator) -> Wi
 
 
 def _largest(
-    placement: Placement, core: Floats, to_beat: float, trail: Trail, rng: np.random.Generator
+    placement: Placement, core: Floats, loose: Floats, to_beat: float, trail: Trail, rng: np.random.Generator
 ) -> Window | None:
-    loose, extra = placement.need.widest, 0.0
+    extra = 0.0
     for number in range(MOST_ROUNDS):
         trail.forget()
         try:

@@ -21,6 +21,8 @@ SURVEY = 1000
 PLENTY = 20
 # Seeds × factors. With many factors a seed costs far more, and the survey is too sparse to tell seeds apart.
 SEED_WORK = 50
+# Up to this many, the survey also shows the shape of the room around a seed.
+SURVEYED_FACTORS = 4
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ def find_window(
     """The largest with log-odds of `threshold` throughout; failing that, the safest of the least widths, if any."""
     windows: list[Window] = []
     largest, trails = None, Trails()
-    for seed, _ in stages(_seeds(survey, region, threshold), progress):
+    for (seed, room), _ in stages(_seeds(survey, region, threshold), progress):
         need = Requirement(predictive, region.without_holes_around(seed), threshold, seed)
-        if window := window_around(need, demands, largest, trails.of(need), rng):
+        if window := window_around(need, room[:, need.moving], demands, largest, trails.of(need), rng):
             windows.append(window)
         largest = max(
             (each for each in windows if each.audit.holds), key=lambda each: each.merit, default=None
@@ -70,20 +72,24 @@ def find_window(
     return largest or max(windows, key=lambda each: each.audit.surplus, default=None)
 
 
-def _seeds(survey: Survey, region: Region, threshold: float) -> list[Floats]:
-    """Good settings far from any bad one and from each other, since a plateau may beat the peak; then the safest."""
+def _seeds(survey: Survey, region: Region, threshold: float) -> list[tuple[Floats, Floats]]:
+    """Good settings far from any bad one and from each other, since a plateau may beat the peak; then the safest.
+
+    Each comes with the lows and highs of the room that it seems to have.
+    """
     others, good = survey.x[1:], survey.log_odds[1:] > threshold
     # One that rounding left just beyond a wall would lie outside its own box, and be picked again and again.
     candidates = region.box.clip(others[good])
     boxes = _empty_boxes(region, candidates, others[~good])
     left = np.argsort(-(boxes[1] - boxes[0])[:, movable(region)].prod(axis=1), kind="stable")
-    seeds: list[Floats] = []
-    most = SEED_WORK // movable(region).sum()
+    seeds: list[tuple[Floats, Floats]] = []
+    factors, whole = movable(region).sum(), np.array([region.box.low, region.box.high])
+    most = SEED_WORK // factors
     while len(left) and len(seeds) < most - 1:
-        seeds.append(candidates[left[0]])
+        seeds.append((candidates[left[0]], boxes[:, left[0]] if factors <= SURVEYED_FACTORS else whole))
         low, high = boxes[:, left[0]]
         left = left[((candidates[left] < low) | (candidates[left] > high)).any(axis=1)]
-    return [*seeds, survey.x[0]]
+    return [*seeds, (survey.x[0], whole)]
 
 
 def _empty_boxes(region: Region, centres: Floats, bad: Floats) -> Floats:

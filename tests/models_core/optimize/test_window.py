@@ -192,4 +192,4 @@ def test_no_seed_is_tried_twice():
     region = CASES[3].solve(0)[2]
     beyond = np.array([[0, 0], [-1 - 1e-15, 0.5], [0.5, 0.5], [0.9, -0.9], [-0.5, -0.5]])
     seeds = search._seeds(search.Survey(beyond, np.array([3.0, 2, 2, 2, -1])), region, 0)
-    assert len(np.unique(seeds, axis=0)) == len(seeds)
+    assert len({seed.tobytes() for seed, _ in seeds}) == len(seeds)
