@@ -11,4 +11,12 @@ def rough_ndtr(z: Floats) -> Floats:
     The log-odds are z√(8/π) near the middle and z²/2 far out, and this joins the two.
     """
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-z * np.sqrt(8 / np.pi + 0.25 * z * z)))
+        # In place, since the arrays are large.
+        share = z * z
+        share += 32 / np.pi
+        np.sqrt(share, out=share)
+        share *= z
+        share *= -0.5
+        np.exp(share, out=share)
+    share += 1
+    return np.divide(1, share, out=share)
