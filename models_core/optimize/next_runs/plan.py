@@ -18,7 +18,7 @@ from setpoint.models_core.predictive.quadrature import Effort
 
 # Runs may also go where the optimum will not be: a polynomial learns most at the edges.
 OTHER_CANDIDATES = 150
-OUTCOMES = 128
+OUTCOMES = 256
 # In each outcome, only this many rivals are measured: those that the quick utility puts first.
 FINALISTS = 6
 # Of a larger batch, only this many runs or a third explore. The rest refine the fitted surface's answer.
@@ -95,8 +95,10 @@ def _worth(
     now, after = (each[:, :size, :size] for each in (learning.beliefs.covariances, learning.covariances))
     forecast = model.predictive.at(rivals, Effort.SEARCH)
     moments, gains = learning.beliefs.moments.at(np.arange(size)), []
-    for learnt in (now - after, now):
-        outcomes = Outcomes.drawn(forecast, now, learnt, rng)
+    soon = Outcomes.drawn(forecast, now, now - after, rng)
+    # Each truth goes on from one of those outcomes, so that the two gains share most of their sampling error.
+    truths = soon.shifts + draw_errors(after, soon.shifts.shape[1], rng)
+    for outcomes in (soon, Outcomes(forecast, truths, np.zeros_like(soon.unresolved))):
         variances = moments.scatter + moments.model_variance * outcomes.unresolved
         utilities = yardstick.utility(moments.mean[:, None] + outcomes.shifts, variances[:, None])
         finalists = np.argsort(-utilities, axis=1, kind="stable")[:, :FINALISTS]
