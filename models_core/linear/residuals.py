@@ -85,10 +85,8 @@ def least_squares_influence(fit: LeastSquares) -> Influence:
 def surface_influence(sample: Sample, residuals: Residuals) -> Influence:
     """By analogy with least squares."""
     errors, leverage = (sample.y - residuals.fitted) * np.sqrt(sample.weights), residuals.leverage.clip(0, 1)
-    usable = leverage < 1 - 1e-9
     df = max(len(sample) - leverage.sum(), 0)
-    variance = np.mean(errors[usable] ** 2 / (1 - leverage[usable])) if usable.any() else 0.0
-    return _influence(errors, leverage, float(variance * df), df, max(residuals.model_df, leverage.sum()))
+    return _influence(errors, leverage, float(errors @ errors), df, max(residuals.model_df, leverage.sum()))
 
 
 def _influence(errors: Floats, leverage: Floats, error_ss: float, df: float, model_df: float) -> Influence:

@@ -31,12 +31,14 @@ class ThirdOrder:
     """The posterior of all the coefficients, the constant first, as one t. `covariance` is its squared scale.
 
     `log_odds` are those against the quadratic alone. `doubt` is the covariance that the third order adds to the
-    quadratic's own fit, were it left out of the mean.
+    quadratic's own fit, were it left out of the mean. `mean_noise` is the noise variance that `covariance` goes
+    with: the posterior mean, which is above the t's `noise_variance`.
     """
 
     coefficients: Floats
     covariance: Floats
     noise_variance: float
+    mean_noise: float
     df: float
     log_odds: float
     doubt: Floats
@@ -108,7 +110,10 @@ def third_order(sample: Sample, basis: Basis, sds: Floats, count: int, noise: fl
     coefficients, covariance = expand @ mean, expand @ covariance @ expand.T
     coefficients[0] += data.means[-1]
     covariance[0, 0] += found / data.precision
-    return ThirdOrder(coefficients, covariance, found, min(df, len(sample) - 1), float(log_odds), doubt)
+    mean_noise = float(weights.sum(axis=0) @ noises)
+    return ThirdOrder(
+        coefficients, covariance, found, mean_noise, min(df, len(sample) - 1), float(log_odds), doubt
+    )
 
 
 def _doubt(covariance: Floats, mean: Floats, third: Flags, sds: Floats, probability: float) -> Floats:

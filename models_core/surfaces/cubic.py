@@ -20,18 +20,24 @@ NEGLIGIBLE = 0.15
 
 
 class CubicSurface(PolynomialSurface):
-    """Unless they are `shown`, the third-order coefficients are 0 and the mean is that of `quadratic`."""
+    """Unless they are `shown`, the third-order coefficients are 0 and the mean is that of `quadratic`.
+
+    The `dispersion` is wider, by `widening`, than the one that says how far the fit follows each row.
+    """
 
     form: Literal["cubic"] = "cubic"  # type: ignore[assignment]
     quadratic: AveragedSurface
     shown: bool
+    widening: float = 1
 
     @property
     def shape(self) -> Surface:
         return self if self.shown else self.quadratic
 
     def residuals(self, sample: Sample) -> Residuals:
-        return super().residuals(sample) if self.shown else self.quadratic.residuals(sample)
+        if not self.shown:
+            return self.quadratic.residuals(sample)
+        return PolynomialSurface.residuals(self.replace(dispersion=self.dispersion / self.widening), sample)
 
     def leaving_out(self, sample: Sample) -> LeavingOut | None:
         return None if self.shown else self.quadratic.leaving_out(sample)
@@ -60,6 +66,7 @@ def with_third_order(quadratic: AveragedSurface, sample: Sample) -> PolynomialSu
         return CubicSurface(
             **common,
             shown=True,
+            widening=found.mean_noise / found.noise_variance,
             coefficients=found.coefficients,
             dispersion=found.covariance / found.noise_variance,
             noise_variance=found.noise_variance,

@@ -61,6 +61,11 @@ def test_a_third_order_that_the_runs_show_joins_the_equation_and_leaves_the_nois
     assert "lack_of_fit" not in [notice.code for notice in outcome.notices]
 
 
+def test_a_third_order_that_meets_its_settings_blames_no_sound_run():
+    outcomes = [fitted(0.6, seed) for seed in range(20)]
+    assert sum("outlier" in [notice.code for notice in each.notices] for each in outcomes) <= 2
+
+
 def test_a_third_order_that_they_do_not_show_stays_out_of_the_equation():
     response = fitted(0).result.responses[0]
     assert max(len(row.term) for row in response.terms) == 2
