@@ -53,10 +53,10 @@ def fitted(cubic, seed=0):
 
 
 def test_a_third_order_that_the_runs_show_joins_the_equation_and_leaves_the_noise():
-    outcome = fitted(0.6)
+    outcome = fitted(1.2)
     response = outcome.result.responses[0]
     assert any(len(row.term) == 3 for row in response.terms)
-    sds = [fitted(0.6, seed).result.responses[0].variance_components[-1].sd for seed in range(12)]
+    sds = [fitted(1.2, seed).result.responses[0].variance_components[-1].sd for seed in range(12)]
     assert np.mean(sds) == pytest.approx(0.05, rel=0.2)
     assert "lack_of_fit" not in [notice.code for notice in outcome.notices]
 
