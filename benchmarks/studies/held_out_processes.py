@@ -174,6 +174,15 @@ SIMULATIONS = {
     "Film, 2³ twice": partial(
         measured, partial(fixed, np.tile(grid(2, 3), (2, 1))), film_thickness, 2, {"lower": 95, "upper": 105}
     ),
+    "Film, precise, face-centred": partial(
+        measured, partial(fixed, face_centred(3, 3)), film_thickness, 0.3, {"lower": 109, "upper": 111}
+    ),
+    "Reactor, precise, Box-Behnken": partial(
+        measured, partial(fixed, box_behnken()), reactor_yield, 0.4, {"lower": 68.5, "upper": 71.5}
+    ),
+    "Shrinkage, precise, face-centred": partial(
+        measured, partial(fixed, face_centred(3, 3)), shrinkage, 0.03, {"lower": 19.1, "upper": 19.3}
+    ),
     "Shrinkage over 8 days": days,
     "Seal, 40 unnamed reels": reels,
     "Shrinkage, split plot": split_plot,
