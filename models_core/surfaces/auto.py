@@ -44,7 +44,8 @@ AMPLE_POINTS = 40
 MOST_BY_EVIDENCE = 300
 # With more settings or factors than these, the prior for narrow peaks adds nothing.
 MOST_SHARP_POINTS, MOST_SHARP_FACTORS = 120, 10
-CLEAR_LOG_ODDS = 20.0
+# For each setting: the log odds of a fit that explains about four fifths of the variation.
+CLEAR_LOG_ODDS = 0.8
 # What each length scale that Kriging tunes costs it in log evidence, beside the choice of its factors.
 SCALE_COST = 1.5
 # Neither member is the truth, so the evidence counts for less than it claims.
@@ -104,8 +105,12 @@ def best_kriging(sample: Sample) -> tuple[KrigingSpec, KrigingSurface, float]:
         return spec, surface, surface.log_likelihood_ratio - cost
 
     _, surface, log_odds = plain = weighed(KRIGING)
-    # The prior for narrow peaks has every factor count, so it cannot beat a clear fit that does without some.
-    settled = log_odds > CLEAR_LOG_ODDS and surface.active_count < factors
+    # The prior for narrow peaks has every factor count, so it cannot beat a clear, smooth fit that does without some.
+    settled = (
+        log_odds > CLEAR_LOG_ODDS * len(sample.points)
+        and surface.active_count < factors
+        and not surface.rugged
+    )
     if settled or len(sample.points) > MOST_SHARP_POINTS or factors > MOST_SHARP_FACTORS:
         return plain
     return max(plain, weighed(SHARP_KRIGING), key=lambda each: each[2])
