@@ -18,6 +18,7 @@ from setpoint.models_core.optimize.region import Region
 from setpoint.models_core.optimize.search import Score, polish
 from setpoint.models_core.predictive.process_model import ProcessModel
 from setpoint.models_core.predictive.quadrature import Effort
+from setpoint.models_core.surfaces.cubic import CubicSurface
 
 STEPS = 5
 # In half ranges.
@@ -115,8 +116,17 @@ def _uphill(
     """Kriging falls back to its mean beyond the runs, so the explorer is asked about the approach, not the step."""
     best = yardstick.peaks[0]
     before, at = _height(explorer, yardstick)(np.array([2 * best - step, best]), Effort.ROUGH)
-    x = np.array([best, step])
+    x, model = np.array([best, step]), _without_unseen_bends(model)
     covariances = Beliefs.at(model, x).covariances
     outcomes = Outcomes.drawn(model.predictive.at(x, Effort.ROUGH), covariances, covariances, rng)
     scores = outcomes.measured(yardstick.score, np.arange(len(x))[None])
     return bool(at > before and np.mean(scores[:, 1] > scores[:, 0]) >= SURE)
+
+
+def _without_unseen_bends(model: ProcessModel) -> ProcessModel:
+    """Whether the process turns over beyond the runs is what the path is run to find out."""
+    responses = (
+        each.replace(surface=each.surface.shape) if isinstance(each.surface, CubicSurface) else each
+        for each in model.responses
+    )
+    return model.replace(responses=tuple(responses))

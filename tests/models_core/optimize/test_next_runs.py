@@ -215,11 +215,14 @@ def test_doubt_about_curvature_does_not_bend_the_path_to_a_far_limit(wanted):
     assert coded[:, 1] / coded[:, 0] == pytest.approx(np.full(5, 1 / 2), abs=0.05)
 
 
-def test_the_path_keeps_to_steps_constraints_and_zero():
+@pytest.mark.parametrize("seed", range(3))
+def test_the_path_keeps_to_steps_constraints_and_zero(seed):
     factors = [{"name": "x1", "step": 1}, {"name": "x2", "step": 5}]
     limit = {"coefficients": {"x2": 1}, "upper": 210}
     path = settings_of(
-        on_a_factorial(lambda a, b: b - 3 * a, {"goal": "maximize"}, factors, constraints=[limit]).path
+        on_a_factorial(
+            lambda a, b: b - 3 * a, {"goal": "maximize"}, factors, constraints=[limit], seed=seed
+        ).path
     )
     assert not (path % [1, 5]).any()
     assert path[-1].tolist() == [0, 210]
