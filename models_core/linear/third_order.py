@@ -24,6 +24,8 @@ MOST_FACTORS, MOST_TERMS = 10, 60
 NOISE_SHARES = 2.0 ** np.arange(-14, 2.1, 0.5)
 # The quadratic's terms are estimated again, under a prior this many times as wide as they were found to be.
 WIDE = 2.0
+# In noise sd: a coefficient that is this sure adds about 1% to the variance of a part.
+LEAST_DOUBT = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,12 @@ class ThirdOrder:
     """The posterior of all the coefficients, the constant first, as one t. `covariance` is its squared scale.
 
     `log_odds` are those against the quadratic alone. `doubt` is the covariance that the third order adds to the
-    quadratic's own fit, were it left out of the mean. `mean_noise` is the noise variance that `covariance` goes
-    with: the posterior mean, which is above the t's `noise_variance`.
+    quadratic's own fit, were it left out of the mean. It is 0 for the terms that add next to none.
     """
 
     coefficients: Floats
     covariance: Floats
     noise_variance: float
-    mean_noise: float
     df: float
     log_odds: float
     doubt: Floats
@@ -106,18 +106,21 @@ def third_order(sample: Sample, basis: Basis, sds: Floats, count: int, noise: fl
 
     # The constant is y's mean less the columns' means times their slopes.
     expand = np.vstack([-data.means[:-1], np.eye(len(mean))])
-    doubt = expand @ _doubt(covariance, mean, third, sds[third], expit(log_odds)) @ expand.T
+    doubt = _doubt(covariance, mean, third, sds, expit(log_odds))
+    if (telling := third & (doubt.diagonal() > LEAST_DOUBT**2 * noise)).sum() < count:
+        doubt = _doubt(covariance, mean, telling, sds, expit(log_odds)) * np.outer(*[telling | ~third] * 2)
+    doubt = expand @ doubt @ expand.T
+    # A t's squared scale is below its variance, by as much for the coefficients as for the noise.
+    covariance *= found / (weights.sum(axis=0) @ noises)
     coefficients, covariance = expand @ mean, expand @ covariance @ expand.T
     coefficients[0] += data.means[-1]
     covariance[0, 0] += found / data.precision
-    mean_noise = float(weights.sum(axis=0) @ noises)
-    return ThirdOrder(
-        coefficients, covariance, found, mean_noise, min(df, len(sample) - 1), float(log_odds), doubt
-    )
+    return ThirdOrder(coefficients, covariance, found, min(df, len(sample) - 1), float(log_odds), doubt)
 
 
 def _doubt(covariance: Floats, mean: Floats, third: Flags, sds: Floats, probability: float) -> Floats:
     """What the runs could have shown counts only as far as they speak for it. What they could not counts in full."""
+    sds = sds[third]
     left, axes = np.linalg.eigh(covariance[np.ix_(third, third)] / np.outer(sds, sds))
     left = left.clip(min=1e-14)
     # How every coefficient moves with an error along each axis.

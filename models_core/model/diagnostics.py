@@ -30,6 +30,8 @@ from setpoint.models_core.surfaces.polynomial import equation_of
 
 # A row with this Cook's distance is named if it is this unusual.
 INFLUENTIAL, DOUBTFUL = 0.5, 0.02
+# The leverage above which a row has few others near it.
+ISOLATED = 0.75
 # Where the posterior leaves this much to no effect at all, the runs have shown none.
 NO_EFFECT = 0.1
 # An effect is shown to be small if its slope is surely below this many noise sds, on at least this many df.
@@ -286,16 +288,25 @@ def _outliers(
         and _misfit_remains(classical, certain | doubtful)
     ):
         return
+    # A flexible surface's own error is not normal, and where few runs lie near, it is most of a row's.
+    alone = (influence.leverage > ISOLATED) & (sample.points.counts[sample.points.index] == 1)
+    alone &= (certain | doubtful) & (classical is None)
+    typing = "It was kept; check for a typing error."
     for code, flags, finding in (
-        ("outlier", certain, "is far from what the other runs predict"),
-        ("influential_run", doubtful, "is unusual and pulls the fit"),
+        ("outlier", certain & ~alone, f"is far from what the other runs predict. {typing}"),
+        ("influential_run", doubtful & ~alone, f"is unusual and pulls the fit. {typing}"),
+        (
+            "influential_run",
+            alone,
+            "departs from the others, but few lie near it, so the process may bend there. Repeat that run.",
+        ),
     ):
         if flags.any():
             worst = np.flatnonzero(flags)[np.argsort(influence.p_values[flags], kind="stable")]
             rows = listing(
                 f"row {measured.row_numbers[index]} ({measured.sample.y[index]:g})" for index in worst
             )
-            message = f"'{sample.name}' in {rows} {finding}. It was kept; check for a typing error."
+            message = f"'{sample.name}' in {rows} {finding}"
             yield Notice(code=code, message=message)
 
 

@@ -1,5 +1,6 @@
 """The averaged quadratic with the third order that it leaves out: as doubt, or in the mean where the runs show it."""
 
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -20,24 +21,18 @@ NEGLIGIBLE = 0.15
 
 
 class CubicSurface(PolynomialSurface):
-    """Unless they are `shown`, the third-order coefficients are 0 and the mean is that of `quadratic`.
-
-    The `dispersion` is wider, by `widening`, than the one that says how far the fit follows each row.
-    """
+    """Unless they are `shown`, the third-order coefficients are 0 and the mean is that of `quadratic`."""
 
     form: Literal["cubic"] = "cubic"  # type: ignore[assignment]
     quadratic: AveragedSurface
     shown: bool
-    widening: float = 1
 
     @property
     def shape(self) -> Surface:
         return self if self.shown else self.quadratic
 
     def residuals(self, sample: Sample) -> Residuals:
-        if not self.shown:
-            return self.quadratic.residuals(sample)
-        return PolynomialSurface.residuals(self.replace(dispersion=self.dispersion / self.widening), sample)
+        return super().residuals(sample) if self.shown else self.quadratic.residuals(sample)
 
     def leaving_out(self, sample: Sample) -> LeavingOut | None:
         return None if self.shown else self.quadratic.leaving_out(sample)
@@ -56,30 +51,34 @@ def with_third_order(quadratic: AveragedSurface, sample: Sample) -> PolynomialSu
     basis = Basis(sample.space, [*quadratic.terms, *third])
     found = third_order(sample, basis, np.r_[sizes, list(third.values())], len(third), noise)
     assert quadratic.inclusion is not None
-    common = {
-        "space": sample.space,
-        "terms": basis.terms,
-        "inclusion": np.r_[quadratic.inclusion, np.full(len(third), expit(found.log_odds))],
-        "quadratic": quadratic,
-    }
+    inclusion = np.r_[quadratic.inclusion, np.full(len(third), expit(found.log_odds))]
     if found.log_odds > SHOWN:
         return CubicSurface(
-            **common,
-            shown=True,
-            widening=found.mean_noise / found.noise_variance,
+            space=sample.space,
+            terms=tuple(basis.terms),
             coefficients=found.coefficients,
             dispersion=found.covariance / found.noise_variance,
+            inclusion=inclusion,
             noise_variance=found.noise_variance,
             df=found.df,
             choice="The runs bend in a way that a quadratic misses, so the equation has third-order terms too.",
+            quadratic=quadratic,
+            shown=True,
         )
+    doubted = found.doubt.diagonal()[len(own) :] > 0
+    if not doubted.any():
+        return quadratic
+    columns, count = np.r_[np.ones(len(own), dtype=bool), doubted], int(doubted.sum())
     return CubicSurface(
-        **common,
-        shown=False,
-        coefficients=np.pad(own, (0, len(third))),
-        dispersion=np.pad(quadratic.dispersion, (0, len(third))) + found.doubt / noise,
+        space=sample.space,
+        terms=(*quadratic.terms, *compress(third, doubted)),
+        coefficients=np.pad(own, (0, count)),
+        dispersion=np.pad(quadratic.dispersion, (0, count)) + found.doubt[np.ix_(columns, columns)] / noise,
+        inclusion=inclusion[: len(quadratic.terms) + count],
         noise_variance=noise,
         df=quadratic.df,
         choice=quadratic.choice,
         validation=quadratic.validation,
+        quadratic=quadratic,
+        shown=False,
     )

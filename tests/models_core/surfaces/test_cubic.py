@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from benchmarks.processes import central_composite
+from benchmarks.processes import central_composite, latin_hypercube
 from benchmarks.samples import sample_of
+from benchmarks.smooth_processes import smooth_process
 from benchmarks.sparse_processes import face_centred
 from benchmarks.studies.small_designs import precise
 from benchmarks.truth import Case, trials
@@ -87,3 +88,13 @@ def test_the_posterior_equals_the_plain_formula_where_the_noise_is_known():
     found = third_order(sample, basis, sds, 2, 0.01)
     assert found.log_odds == pytest.approx(np.log(np.mean(evidence[1:]) / evidence[0]), abs=1e-3)
     assert found.coefficients == pytest.approx(np.average(means[1:], 0, evidence[1:]), abs=1e-4)
+
+
+def test_precise_runs_in_a_far_corner_are_not_called_typing_errors():
+    blamed = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = 2 * latin_hypercube(30, 3, rng) - 1
+        outcome = Case(x, {"y": rng.normal(smooth_process(3, rng)(x), 0.01)}, {}, np.ones).run("fit")
+        blamed += any("typing error" in notice.message for notice in outcome.notices)
+    assert blamed <= 1
