@@ -66,10 +66,17 @@ def surface_at(surface: Surface, x: Point) -> SurfaceAt:
 
 def _polynomial(surface: PolynomialSurface, x: Point) -> SurfaceAt:
     columns = basis_values(surface.basis, x)
-    return SurfaceAt(
-        weighted_sum(surface.coefficients, columns),
-        lambda: abs(total(product(surface.coefficient_covariance, stack(columns)) * stack(columns))),
-    )
+
+    def variance() -> Expression:
+        """By a triangular root of the covariance, which takes half the arithmetic."""
+        covariance = surface.coefficient_covariance
+        sds = np.sqrt(np.abs(covariance.diagonal())) + 1e-150
+        values, axes = np.linalg.eigh(covariance / sds / sds[:, None])
+        return total(
+            product(np.linalg.qr((axes * np.sqrt(values.clip(min=0))).T).R * sds, stack(columns)) ** 2
+        )
+
+    return SurfaceAt(weighted_sum(surface.coefficients, columns), variance)
 
 
 def _formula(surface: FormulaSurface, x: Point) -> SurfaceAt:

@@ -49,6 +49,12 @@ def by_method(model, seed=0):
     return fitted(columns | y, list(columns), [{"name": "y", "lower": 57, "upper": 64}], model)
 
 
+def on_three_levels(seed=0):
+    a, b = np.tile(np.indices((3, 3)).reshape(2, -1) - 1.0, 2)
+    y = np.random.default_rng(seed).normal(10 * np.sin(a + 0.5) + 4 * b, 0.1)
+    return fitted({"a": a, "b": b, "y": y}, ["a", "b"], [{"name": "y", "lower": 5, "upper": 7}])
+
+
 def on_scales(seed=0):
     columns, signal, rng = process(60, seed)
     noise = rng.normal(size=(4, 60))
@@ -171,6 +177,7 @@ def released_models():
 
 
 SEEDED = {
+    "three_levels": on_three_levels,
     **{method: partial(by_method, method) for method in METHODS},
     "bma": partial(by_method, {"method": "ensemble", "rule": "bma"}),
     "stack": partial(
