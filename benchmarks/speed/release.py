@@ -22,7 +22,9 @@ from benchmarks.workloads import Workload, workloads
 ROOT = Path(__file__).parent.parent.parent
 RELEASE = "4b0a534"
 # Jobs are timed in turns until the two have taken this many seconds, and at most so often.
-PATIENCE, MOST_TURNS = 3, 7
+PATIENCE, MOST_TURNS = 2, 5
+# At the usual size, a time can differ threefold from one data set to the next.
+DATA_SETS = 4
 
 
 @dataclass(frozen=True)
@@ -76,18 +78,25 @@ def answer(kind: str, result: dict[str, Any]) -> str:
     return ""
 
 
-def measure(work: Workload, today: Release, released: Release) -> Row:
+def least_times(work: Workload, today: Release, released: Release) -> list[Timing]:
     """The least processor time of each, which on one core and a quiet machine is the time on the clock."""
     turns: list[tuple[Timing, Timing]] = []
     while len(turns) < MOST_TURNS and sum(own.processor + old.processor for own, old in turns) < PATIENCE:
         turns.append((today.time(work), released.time(work)))
-    own, old = (min(each, key=lambda timing: timing.processor) for each in zip(*turns, strict=True))
+    return [min(each, key=lambda timing: timing.processor) for each in zip(*turns, strict=True)]
+
+
+def measure(works: list[Workload], today: Release, released: Release) -> Row:
+    """The mean over data sets of one size. The note is of the last."""
+    timings, work = [least_times(work, today, released) for work in works], works[-1]
+    own, old = timings[-1]
     note = answer(work.kind, own.result)
     note = note and f"{note}; 0.1.0 {answer(work.kind, old.result)}"
     if work.kind == "ctq":
         shared = today.time(work, cores=2).clock
         note = f"{duration(shared)} on two cores, {own.clock / shared:.2f} times as fast"
-    return Row(f"`{work.kind}`, {work.size}", own.processor, "0.1.0", old.processor, note)
+    now, before = np.mean([[each.processor for each in pair] for pair in timings], axis=0)
+    return Row(f"`{work.kind}`, {work.size}", now, "0.1.0", before, note)
 
 
 def run() -> Iterator[Row]:
@@ -95,8 +104,9 @@ def run() -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         with started(folder, "") as today, started(folder, str(install_release(folder))) as released:
-            for warming, usual, tenfold in zip(*(workloads(scale, rng) for scale in (1, 1, 10)), strict=True):
+            scales = (10, *[1] * DATA_SETS)
+            for tenfold, *usual in zip(*(workloads(scale, rng) for scale in scales), strict=True):
                 # A kind's first run imports its libraries.
-                today.time(warming), released.time(warming)
+                today.time(usual[0]), released.time(usual[0])
                 yield measure(usual, today, released)
-                yield measure(tenfold, today, released)
+                yield measure([tenfold], today, released)

@@ -63,6 +63,8 @@ class ActiveFactors:
 
 def prior_root(basis: Basis) -> Floats:
     """Times independent normals, gives coefficients that treat a categorical factor's levels alike."""
+    if not basis.space.categorical.any():
+        return np.eye(len(basis))
     counts = basis.space.contrast_counts
     roots = [np.linalg.cholesky((np.eye(count) * (count + 1) - 1) / count) for count in counts]
     by_term = ([np.eye(1), *(roots[index] for index in term)] for term in basis.terms)

@@ -64,11 +64,6 @@ class Centred:
         constant = LOG_PRIOR - 0.5 * (self.sample.covariance.log_determinant + np.log(self.precision))
         return constant - 0.5 * (volume + df * np.log(noise)), noise, df
 
-    def spectrum(self) -> tuple[Floats, Floats]:
-        """What `evidence` takes, for all the columns."""
-        eigenvalues, axes = np.linalg.eigh(self.columns.T @ self.columns)
-        return eigenvalues.clip(min=0), self.y @ self.columns @ axes
-
 
 def normalised(log_weights: Floats) -> Floats:
     weights = np.exp(log_weights - log_weights.max())

@@ -196,11 +196,18 @@ def _refined(
 class _Evidence:
     def __init__(self, sample: Sample, features: Floats) -> None:
         self._sample, self._features = sample, features
+        self._axes = np.eye(features.shape[1])
 
     def at(self, effects: tuple[RandomEffect, ...]) -> tuple[float, float]:
         """The log marginal likelihood, and the noise variance."""
         data = Centred.of(replace(self._sample, shared=effects), self._features)
-        evidence, noise, _ = data.evidence(*data.spectrum())
+        # Where equal groups each hold one setting, every ratio has the same axes.
+        gram = data.columns.T @ data.columns
+        images = gram @ self._axes
+        eigenvalues = np.vecdot(self._axes.T, images.T)
+        if np.abs(images - self._axes * eigenvalues).max(initial=0) > 1e-13 * gram.trace():
+            eigenvalues, self._axes = np.linalg.eigh(gram)
+        evidence, noise, _ = data.evidence(eigenvalues.clip(min=0), data.y @ data.columns @ self._axes)
         return float(np.logaddexp.reduce(evidence)), float((normalised(evidence) @ np.sqrt(noise)) ** 2)
 
     def select(self, candidates: list[Source]) -> SharedError:

@@ -39,7 +39,7 @@ class AveragedSurface(PolynomialSurface):
     def log_bayes_factor(self, sample: Sample) -> float:
         """Against no effect at all."""
         nothing = Centred.of(sample, np.zeros((len(sample), 1)))
-        return self.log_evidence - float(np.logaddexp.reduce(nothing.evidence(*nothing.spectrum())[0]))
+        return self.log_evidence - float(np.logaddexp.reduce(nothing.evidence(np.zeros(1), np.zeros(1))[0]))
 
     def leaving_out(self, sample: Sample) -> LeavingOut:
         """Divides the rows' likelihood out of the posterior, whose covariance holds the choice of terms too."""
