@@ -15,7 +15,7 @@ from benchmarks.workloads import CYCLE_LIMITS
 
 FACTORS, NOISE = 7, 0.02
 # Runs, and how many experiments of that size.
-SIZES = ((60, 20), (600, 2))
+SIZES = ((60, 100), (600, 6))
 LIMITS = dict(zip(("lower", "upper"), CYCLE_LIMITS, strict=True))
 
 

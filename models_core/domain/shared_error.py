@@ -55,11 +55,13 @@ class RandomEffect:
 
     def sums(self, columns: Floats) -> Floats:
         """(rows, k) to (levels, k)."""
-        from scipy.sparse import csc_array
-
         count = len(self.levels)
+        if self.level_count == count:
+            return columns[np.argsort(self.levels)]
         if self.level_count * columns.size < 50_000:
             return (np.arange(self.level_count)[:, None] == self.levels) @ columns
+        from scipy.sparse import csc_array
+
         return csc_array((np.ones(count), self.levels, np.arange(count + 1))) @ columns
 
     def scatter(self, columns: Floats) -> Floats:

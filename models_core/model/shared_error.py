@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from setpoint.models_core.domain.arrays import Floats, Ints
-from setpoint.models_core.domain.layout import Source
+from setpoint.models_core.domain.layout import SET_UP, Source
 from setpoint.models_core.domain.sample import Sample
 from setpoint.models_core.domain.shared_error import RandomEffect
 from setpoint.models_core.linear.active_factors import prior_root
@@ -151,6 +151,10 @@ def _with_kriging(
     most, effects = _held_to_its_odds(best), best.effects
     rivals = [(KRIGING, 1.0), (KRIGING, 0.05)]
     groups = [each for each in best.found if each.effect.times is None]
+    if any(each.effect.name != SET_UP for each in groups):
+        # Lots take up most of a drift, so one that did not show beside them is not worth another search.
+        drifts = any(effect.times is not None for effect in effects)
+        candidates = [each for each in candidates if drifts or each.effect.times is None]
     if len(part) < LONG_HISTORY and not groups:
         # Later runs that crowd around a narrow peak look like a drift.
         rivals.append((SHARP_KRIGING, 0.01))
