@@ -39,6 +39,8 @@ FALL, CROWDED = 4.5, 0.55
 TUNING_COST = 2.2
 # And what it costs to take most of the groups' error for shape: if that is wrong, the quote is far too high.
 ROUGH_COST = 3.0
+# Two Kriging fits whose θ differ by less than this share are one rival.
+SAME_SHAPE = 0.5
 ENOUGH_GROUPS = 10
 # The least share of the prior variance that a term has while a shared error's size is judged.
 OPEN_SHARE = 0.15
@@ -158,15 +160,20 @@ def _with_kriging(
     if len(part) < LONG_HISTORY and not groups:
         # Later runs that crowd around a narrow peak look like a drift.
         rivals.append((SHARP_KRIGING, 0.01))
+    tried: list[Floats] = []
     for spec, share in rivals:
         shared = tuple(replace(effect, ratio=share * effect.ratio) for effect in effects)
         kriging = spec.fit(replace(part, shared=shared).thinned(KRIGING_POINTS))
+        rates = np.exp(kriging.logs[:-1])
+        if not spec.sharp and any(np.abs(rates - other).sum() < SAME_SHAPE * other.sum() for other in tried):
+            continue
         evidence = _Evidence(part, kriging.features(part.x, MOST_FEATURES))
         cost = (SCALE_COST if spec.sharp else TUNING_COST) * kriging.active_count
         cost += ROUGH_COST if groups and share < 1 else 0
         if max(evidence.at(each)[0] for each in (effects, shared)) - cost < at_best - FALL:
             continue
         rival = evidence.select(candidates)
+        tried.append(rates)
         # A rough surface and the groups' luck look alike, so the groups stay in, at what size the rival leaves them.
         if dropped := [
             each for each in groups if each.effect.name not in [own.name for own in rival.effects]
