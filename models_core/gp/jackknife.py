@@ -19,7 +19,14 @@ class Jackknife:
 
     def __init__(self, process: GaussianProcess, covariance: Floats) -> None:
         self._process, self._covariance = process, covariance
-        self._precision, self._gradient = process.system.precision(), process.gradient()
+        self._precision = process.system.precision()
+        self._whole_gradient = self._gradient(self._precision, process.alpha, process.variance)
+
+    def _gradient(self, precision: Floats, alpha: Floats, variance: float) -> Floats:
+        """Of the deviance of the runs that `precision` and `alpha` belong to."""
+        gradient = self._process.trace(precision - np.outer(alpha / variance, alpha))
+        gradient[-1] -= self._process.pure_error / variance
+        return gradient
 
     def without(self, held: Flags) -> tuple[Floats, Floats]:
         """At the `held` runs: the other runs' estimate of the surface, and its variance."""
@@ -31,10 +38,8 @@ class Jackknife:
         alpha = process.alpha - whitened @ lost
         variance = (max(runs.y @ alpha, 0) + process.pure_error + LEAST_SQUARES) / (process.df - len(root))
 
-        # The deviance's gradient is linear in this matrix.
-        gradient = process.trace(self._precision - lost.T @ lost - np.outer(alpha / variance, alpha))
-        gradient[-1] -= process.pure_error / variance
-        step = self._covariance @ (self._gradient - gradient) / (2 * (1 - held.mean()))
+        gradient = self._gradient(self._precision - lost.T @ lost, alpha, variance)
+        step = self._covariance @ (self._whole_gradient - gradient) / (2 * (1 - held.mean()))
         shift = process.shifts_of(alpha) @ np.expm1(step.clip(-LONGEST_STEP, LONGEST_STEP))
         errors = (whitened - lost @ shift) @ root
 

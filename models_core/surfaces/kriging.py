@@ -60,7 +60,6 @@ class KrigingSurface(Surface):
     log_covariance: StoredFloats
     process_variance: float
     yardstick: "KrigingSurface | None" = None
-    sharp: bool = False
 
     @lazy
     def _basis(self) -> Basis:
@@ -204,21 +203,16 @@ class KrigingSpec(SurfaceSpec):
     def fit(self, sample: Sample) -> KrigingSurface:
         self.check(sample)
         runs = Runs.of(sample.thinned(MOST_SHARING_POINTS) if sample.shared else sample)
-        surface = self.tuned(sample.space, runs)
+        surface = self._tuned(sample.space, runs)
         if self.tuning == "likelihood":
             return surface
-        tuned = self.tuned(sample.space, runs, self.tuning)
+        tuned = self._tuned(sample.space, runs, self.tuning)
         return tuned.replace(yardstick=surface, noise_variance=surface.noise_variance, df=surface.df)
 
-    def tuned(
-        self,
-        space: FactorSpace,
-        runs: Runs,
-        criterion: CriterionName = "likelihood",
-        start: Floats | None = None,
+    def _tuned(
+        self, space: FactorSpace, runs: Runs, criterion: CriterionName = "likelihood"
     ) -> KrigingSurface:
-        if self.sharp and start is None:
-            start = np.r_[np.full(len(space), SHARP.rate.mean), SHARP.nugget.mean]
+        start = np.r_[np.full(len(space), SHARP.rate.mean), SHARP.nugget.mean] if self.sharp else None
         tuned_on = _tuning_runs(runs)
         columns = _trend_basis(space, self.trend)(tuned_on.x)
         axes = _estimable_axes(columns)
@@ -238,7 +232,6 @@ class KrigingSpec(SurfaceSpec):
             logs=process.logs,
             log_covariance=covariance,
             process_variance=process.variance,
-            sharp=self.sharp,
         )
 
     def _require_spare_runs(self, sample: Sample) -> None:
